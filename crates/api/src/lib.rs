@@ -1,0 +1,1 @@
+//! Resource types and the CRDs made from them.

@@ -1,0 +1,3 @@
+//! The scanmill command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! The finding model, report parsers and transforms.

@@ -1,0 +1,3 @@
+//! The sidecar that uploads a scanner's result.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Reconcilers that carry out the plan's decisions on a cluster.

@@ -1,0 +1,1 @@
+//! Watch cache, event bus, work queue and leader election.

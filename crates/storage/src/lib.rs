@@ -1,0 +1,1 @@
+//! Signed URLs, transfers and the volume store.
