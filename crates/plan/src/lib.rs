@@ -1,1 +1,3 @@
 //! Every decision, as pure functions of objects and a time.
+
+pub mod pattern;
