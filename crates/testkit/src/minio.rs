@@ -1,0 +1,92 @@
+//! A real S3 server with one empty bucket.
+
+use std::fs;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::process::Command;
+
+use anyhow::Result;
+use tempfile::TempDir;
+use tokio::sync::OnceCell;
+
+use crate::tools::{self, Tool};
+use crate::{Process, free_address, get, random_name, scratch_dir};
+
+pub struct Minio {
+    pub address: SocketAddr,
+    pub secret_key: String,
+    process: Process,
+    _dir: TempDir,
+}
+
+impl Minio {
+    pub const BUCKET: &str = "scans";
+    pub const ACCESS_KEY: &str = "scanmill";
+
+    /// The one server that the tests of this binary share.
+    pub async fn shared() -> Result<&'static Self> {
+        static SHARED: OnceCell<Minio> = OnceCell::const_new();
+        SHARED.get_or_try_init(Self::start).await
+    }
+
+    pub async fn start() -> Result<Self> {
+        Self::start_on(Ipv4Addr::LOCALHOST.into()).await
+    }
+
+    pub async fn start_on(ip: IpAddr) -> Result<Self> {
+        let (dir, address, secret_key) = (scratch_dir()?, free_address(ip)?, random_name("secret"));
+        // To MinIO, a folder in its drive is a bucket.
+        let drive = dir.path().join("drive");
+        fs::create_dir_all(drive.join(Self::BUCKET))?;
+
+        let mut command = Command::new(tools::path(Tool::Minio)?);
+        command.arg("server").arg(drive).args(["--address", &address.to_string()]);
+        command.env_clear().env("HOME", dir.path()).envs([
+            ("MINIO_ROOT_USER", Self::ACCESS_KEY),
+            ("MINIO_ROOT_PASSWORD", &secret_key),
+            ("MINIO_UPDATE", "off"),
+            ("MINIO_BROWSER", "off"),
+            // Without this it sets aside a gigabyte or two of buffers.
+            ("MINIO_CI_CD", "on"),
+        ]);
+        let minio = Self { address, secret_key, process: Process::spawn("minio", command)?, _dir: dir };
+        minio.wait_until_ready().await?;
+        Ok(minio)
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    /// The environment that points the operator at the bucket.
+    pub fn env(&self) -> Vec<(&'static str, String)> {
+        vec![
+            ("S3_ENDPOINT", self.address.ip().to_string()),
+            ("S3_PORT", self.address.port().to_string()),
+            ("S3_BUCKET", Self::BUCKET.to_owned()),
+            ("S3_USE_SSL", "false".to_owned()),
+            ("S3_AUTH_TYPE", "access-secret-key".to_owned()),
+            ("MINIO_ACCESS_KEY", Self::ACCESS_KEY.to_owned()),
+            ("MINIO_SECRET_KEY", self.secret_key.clone()),
+        ]
+    }
+
+    /// Begins an outage, which [`Self::restart`] ends.
+    pub fn stop(&self) -> Result<()> {
+        self.process.kill()
+    }
+
+    /// Starts again on the same port, with the same files.
+    pub async fn restart(&self) -> Result<()> {
+        self.process.respawn()?;
+        self.wait_until_ready().await
+    }
+
+    pub fn process(&self) -> &Process {
+        &self.process
+    }
+
+    async fn wait_until_ready(&self) -> Result<()> {
+        let health = format!("{}/minio/health/cluster", self.url());
+        self.process.wait_until("is ready", async || get(&health).await.map(drop)).await
+    }
+}

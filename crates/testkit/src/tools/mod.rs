@@ -1,0 +1,105 @@
+//! Finds the programs that tests need, and fetches each on first use.
+//!
+//! They are kept in `$SCANMILL_TOOLS`, by default `scanmill/tools` in the user's cache folder.
+
+mod conda;
+mod debian;
+
+use std::env;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tool {
+    CoreDns,
+    Etcd,
+    Garage,
+    Helm,
+    KubeApiserver,
+    KubeControllerManager,
+    KubeProxy,
+    KubeScheduler,
+    Kubectl,
+    Kubelet,
+    Minio,
+    Nmap,
+    Prometheus,
+}
+
+enum Source {
+    /// A conda-forge package. It is used even if the program is on `PATH`, as the version matters.
+    Conda(&'static str),
+    /// The program on `PATH`, or else this Debian package.
+    Debian(&'static str),
+}
+
+impl Tool {
+    fn origin(self) -> (&'static str, Source) {
+        use Source::{Conda, Debian};
+        const SERVER: Source = Conda("kubernetes-server=1.34");
+        const NODE: Source = Conda("kubernetes-node=1.34");
+        match self {
+            Self::CoreDns => ("coredns", Conda("coredns")),
+            Self::Etcd => ("etcd", Conda("etcd")),
+            Self::Garage => ("garage", Conda("garage=2")),
+            Self::Helm => ("helm", Conda("kubernetes-helm=4")),
+            Self::KubeApiserver => ("kube-apiserver", SERVER),
+            Self::KubeControllerManager => ("kube-controller-manager", SERVER),
+            Self::KubeProxy => ("kube-proxy", NODE),
+            Self::KubeScheduler => ("kube-scheduler", SERVER),
+            Self::Kubectl => ("kubectl", Conda("kubernetes-client=1.34")),
+            Self::Kubelet => ("kubelet", NODE),
+            Self::Minio => ("minio", Conda("minio-server")),
+            Self::Nmap => ("nmap", Debian("nmap")),
+            Self::Prometheus => ("prometheus", Conda("prometheus")),
+        }
+    }
+}
+
+/// The path of `tool`, after fetching it if need be.
+pub fn path(tool: Tool) -> Result<PathBuf> {
+    let (program, source) = tool.origin();
+    let prefix = match source {
+        Source::Conda(package) => fetched(package, |prefix| conda::install(package, prefix)),
+        Source::Debian(package) => match on_path(program) {
+            Some(installed) => return Ok(installed),
+            None => fetched(package, |prefix| debian::unpack(package, prefix)),
+        },
+    };
+    Ok(prefix.with_context(|| format!("cannot fetch {program}"))?.join("bin").join(program))
+}
+
+pub(crate) fn on_path(program: &str) -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join(program)).find(|path| path.is_file())
+}
+
+fn cache() -> Result<PathBuf> {
+    let set = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let user_cache = || set("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+    let dir = set("SCANMILL_TOOLS").or_else(|| Some(user_cache()?.join("scanmill/tools")));
+    Ok(std::path::absolute(dir.context("there is no home folder: set SCANMILL_TOOLS")?)?)
+}
+
+/// The folder of `package`, filled by `fetch` unless an earlier run did so to the end.
+fn fetched(package: &str, fetch: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    let cache = cache()?;
+    let prefix = cache.join(package.replace('=', "-"));
+    let complete = prefix.join(".complete");
+    if complete.exists() {
+        return Ok(prefix);
+    }
+    fs::create_dir_all(&cache)?;
+    let lock = File::create(cache.join(".lock"))?;
+    lock.lock()?;
+    if !complete.exists() {
+        eprintln!("Fetching {package} into {}", prefix.display());
+        if prefix.exists() {
+            fs::remove_dir_all(&prefix)?;
+        }
+        fetch(&prefix)?;
+        File::create(complete)?;
+    }
+    Ok(prefix)
+}

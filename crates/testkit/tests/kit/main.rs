@@ -1,0 +1,4 @@
+//! The test kit against the real programs that it starts.
+#![cfg(test)]
+
+mod servers;
