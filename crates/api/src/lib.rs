@@ -1,1 +1,40 @@
-//! Resource types and the CRDs made from them.
+//! The resources that users apply, as Rust types, and the CRDs made from them.
+//!
+//! Unset and empty are different things throughout: an optional list is an `Option<Vec<_>>`, and is
+//! written back exactly as it was read. Doc comments on fields are what `kubectl explain` shows.
+
+mod cascade;
+pub mod crd;
+mod definition;
+mod duration;
+mod hook;
+pub mod labels;
+mod parser;
+mod pool;
+mod scan;
+mod scan_type;
+mod schedule;
+mod status;
+
+pub use cascade::{
+    CascadeSpec, CascadingRule, CascadingRuleSpec, FindingPattern, Matches, ScopeLimiter, ScopeRequirement,
+};
+pub use definition::{Definition, PodSettings};
+pub use duration::{GoDuration, InvalidDuration};
+pub use hook::{
+    BuiltinHook, ClusterScanCompletionHook, ClusterScanCompletionHookSpec, HookType, ScanCompletionHook,
+    ScanCompletionHookSpec,
+};
+pub use parser::{
+    ClusterParseDefinition, ClusterParseDefinitionSpec, ContentType, ParseDefinition, ParseDefinitionSpec,
+};
+pub use pool::{ScanPool, ScanPoolSpec};
+pub use scan::{ResourceMode, Scan, ScanSpec};
+pub use scan_type::{
+    ClusterScanType, ClusterScanTypeSpec, ExtractResults, JobTemplate, RESULTS_FOLDER, ScanType, ScanTypeSpec,
+};
+pub use schedule::{ConcurrencyPolicy, ScheduledScan, ScheduledScanSpec, ScheduledScanStatus};
+pub use status::{FindingStats, HookState, HookStatus, ScanCondition, ScanState, ScanStatus, SeverityCounts};
+
+/// Labels, annotations and node selectors.
+pub type StringMap = std::collections::BTreeMap<String, String>;

@@ -1,3 +1,5 @@
 //! Every decision, as pure functions of objects and a time.
 
 pub mod pattern;
+
+pub mod names;

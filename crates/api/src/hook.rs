@@ -1,0 +1,103 @@
+//! What to do with a Scan's findings.
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::PodSettings;
+use crate::definition::cluster_twin;
+
+/// A hook image, or one of the built-in hooks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[kube(
+    group = "execution.securecodebox.io",
+    version = "v1",
+    kind = "ScanCompletionHook",
+    doc = "A step that runs on the findings of each Scan that selects it.",
+    namespaced,
+    derive = "PartialEq",
+    printcolumn = r#"{"name":"Type","type":"string","jsonPath":".spec.type"}"#,
+    printcolumn = r#"{"name":"Priority","type":"string","jsonPath":".spec.priority"}"#,
+    printcolumn = r#"{"name":"Image","type":"string","jsonPath":".spec.image"}"#,
+    printcolumn = r#"{"name":"Builtin","type":"string","jsonPath":".spec.builtin"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct ScanCompletionHookSpec {
+    /// Whether the hook may change the findings.
+    #[serde(rename = "type")]
+    pub hook_type: HookType,
+    /// Higher runs first. Within one priority, ReadAndWrite hooks run one at a time, then ReadOnly hooks together.
+    #[serde(default)]
+    pub priority: i64,
+    /// The built-in hook to use in place of an image.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub builtin: Option<BuiltinHook>,
+    /// Also runs this ReadOnly hook when the Scan fails.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_on_failure: Option<bool>,
+    /// The account of the hook's pod, in place of scan-completion-hook.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service_account_name: Option<String>,
+    #[serde(flatten)]
+    pub pod: PodSettings,
+}
+
+cluster_twin!(
+    ScanCompletionHook(ScanCompletionHookSpec) => ClusterScanCompletionHook(ClusterScanCompletionHookSpec),
+    kind = "ClusterScanCompletionHook",
+    doc = "A ScanCompletionHook for Scans with resourceMode: clusterWide, in any namespace.",
+    printcolumn = r#"{"name":"Type","type":"string","jsonPath":".spec.type"}"#,
+    printcolumn = r#"{"name":"Priority","type":"string","jsonPath":".spec.priority"}"#,
+    printcolumn = r#"{"name":"Image","type":"string","jsonPath":".spec.image"}"#,
+    printcolumn = r#"{"name":"Builtin","type":"string","jsonPath":".spec.builtin"}"#
+);
+
+// Declared in the order they run within one priority.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum HookType {
+    ReadAndWrite,
+    ReadOnly,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum BuiltinHook {
+    UpdateField,
+    FindingPostProcessing,
+    CascadingScans,
+    GenericWebhook,
+    Notification,
+}
+
+impl BuiltinHook {
+    pub const ALL: [Self; 5] = [
+        Self::UpdateField,
+        Self::FindingPostProcessing,
+        Self::CascadingScans,
+        Self::GenericWebhook,
+        Self::Notification,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::UpdateField => "update-field",
+            Self::FindingPostProcessing => "finding-post-processing",
+            Self::CascadingScans => "cascading-scans",
+            Self::GenericWebhook => "generic-webhook",
+            Self::Notification => "notification",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|hook| hook.name() == name)
+    }
+
+    pub fn changes_findings(self) -> bool {
+        matches!(self, Self::UpdateField | Self::FindingPostProcessing)
+    }
+
+    /// Whether the hook connects to an address that its definition chooses.
+    pub fn calls_out(self) -> bool {
+        matches!(self, Self::GenericWebhook | Self::Notification)
+    }
+}

@@ -1,0 +1,21 @@
+//! The labels, annotations and finalizers that other programs rely on.
+
+/// Which stage a Job belongs to.
+pub const JOB_TYPE: &str = "securecodebox.io/job-type";
+/// Which hook a hook Job runs.
+pub const HOOK_NAME: &str = "securecodebox.io/hook-name";
+pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+/// The value of [`MANAGED_BY`] on every pod of a Scan. Users' network policies select on it.
+pub const MANAGER: &str = "securecodebox";
+pub const DISCOVERY_IGNORE: &str = "auto-discovery.securecodebox.io/ignore";
+pub const ISTIO_INJECT: &str = "sidecar.istio.io/inject";
+
+/// Holds a Scan until its stored files are gone.
+pub const FINALIZER: &str = "s3.storage.securecodebox.io/scan-files";
+/// What older secureCodeBox releases wrote in place of [`FINALIZER`].
+pub const OLD_FINALIZER: &str = "s3.storage.securecodebox.io";
+
+/// On a scanner Job: the SHA-256 of the token with which its sidecar may renew the upload URL.
+pub const RENEWAL_DIGEST: &str = "scanmill.dev/renewal-digest";
+/// On a scanner pod: tells the sidecar that the scanner succeeded though the pod lives on.
+pub const SCANNER_SUCCEEDED: &str = "scanmill.dev/scanner-succeeded";

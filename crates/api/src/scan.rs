@@ -1,0 +1,107 @@
+//! One run of one scanner.
+
+use k8s_openapi::api::core::v1::{
+    Affinity, Container, EnvVar, ResourceRequirements, Toleration, Volume, VolumeMount,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{CascadeSpec, GoDuration, ScanState, ScanStatus, StringMap};
+
+/// What to scan, and with which scanner.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[kube(
+    group = "execution.securecodebox.io",
+    version = "v1",
+    kind = "Scan",
+    doc = "One run of a scanner, with the parsing and the hooks that follow it.",
+    namespaced,
+    status = "ScanStatus",
+    derive = "Default",
+    derive = "PartialEq",
+    printcolumn = r#"{"name":"UID","type":"string","jsonPath":".metadata.uid","priority":1}"#,
+    printcolumn = r#"{"name":"Type","type":"string","jsonPath":".spec.scanType"}"#,
+    printcolumn = r#"{"name":"State","type":"string","jsonPath":".status.state"}"#,
+    printcolumn = r#"{"name":"Findings","type":"string","jsonPath":".status.findings.count"}"#,
+    printcolumn = r#"{"name":"Parameters","type":"string","jsonPath":".spec.parameters","priority":1}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct ScanSpec {
+    /// The name of the ScanType to run.
+    pub scan_type: String,
+    /// Arguments added to the scanner's command.
+    pub parameters: Vec<String>,
+    /// Whether the ScanType, ParseDefinition and hooks come from this namespace or from the Cluster* kinds.
+    #[serde(default)]
+    pub resource_mode: ResourceMode,
+    /// Selects the hooks to run. Unset selects all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hook_selector: Option<Box<LabelSelector>>,
+    /// Starts follow-up scans from the CascadingRules that it selects. Unset starts none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cascades: Option<Box<CascadeSpec>>,
+    /// Added to the scanner's environment, after the ScanType's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub env: Option<Vec<EnvVar>>,
+    /// Added to the scanner's pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub volumes: Option<Vec<Volume>>,
+    /// Added to the scanner's container.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub volume_mounts: Option<Vec<VolumeMount>>,
+    /// Run before the scanner, after the ScanType's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub init_containers: Option<Vec<Container>>,
+    /// Replaces the scanner's resources.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resources: Option<Box<ResourceRequirements>>,
+    /// Replaces the affinity of scanner, parser and hook pods. Unset keeps each definition's; {} removes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub affinity: Option<Box<Affinity>>,
+    /// Replaces the tolerations of scanner, parser and hook pods. Unset keeps each definition's; [] removes them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tolerations: Option<Vec<Toleration>>,
+    /// Merged over the node selector of scanner, parser and hook pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_selector: Option<StringMap>,
+    /// Pauses the Scan: pods that run go on, and nothing new starts.
+    #[serde(default)]
+    pub suspend: bool,
+    /// Deletes the Scan and its stored files this long after it finished.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ttl_seconds_after_finished: Option<i32>,
+    /// Orders Scans that wait for a ScanPool: higher goes first. Unset is 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<i32>,
+    /// Fails the Scan if its scanner has not ended this long after its Job was made, as in 30m.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<GoDuration>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum ResourceMode {
+    #[default]
+    NamespaceLocal,
+    ClusterWide,
+}
+
+impl Scan {
+    pub fn name(&self) -> &str {
+        self.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    pub fn namespace_name(&self) -> &str {
+        self.metadata.namespace.as_deref().unwrap_or_default()
+    }
+
+    pub fn uid_str(&self) -> &str {
+        self.metadata.uid.as_deref().unwrap_or_default()
+    }
+
+    pub fn state(&self) -> ScanState {
+        self.status.as_ref().and_then(|status| status.state).unwrap_or_default()
+    }
+}

@@ -1,0 +1,176 @@
+//! What a Scan reports about itself.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::HookType;
+
+/// How far the Scan has come, and what it found.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ScanStatus {
+    /// The stage that the Scan is in. Done and Errored are final.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<ScanState>,
+    /// Started, Scanned, Parsed, Complete, Failed and Finished, each with its reason.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// Why the Scan is Errored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error_description: Option<String>,
+    /// When the Scan became Done or Errored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finished_at: Option<Time>,
+    /// The report's format, which names its parser.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub raw_result_type: Option<String>,
+    /// The report's file name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub raw_result_file: Option<String>,
+    /// A signed GET link to the report, good for 7 days.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub raw_result_download_link: Option<String>,
+    /// A signed HEAD link to the report.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub raw_result_head_link: Option<String>,
+    /// A signed GET link to the findings, good for 7 days.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finding_download_link: Option<String>,
+    /// A signed HEAD link to the findings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finding_head_link: Option<String>,
+    /// How many findings there are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub findings: Option<FindingStats>,
+    /// The hooks in the order they run. Those in one inner list run together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ordered_hook_statuses: Option<Vec<Vec<HookStatus>>>,
+    /// Written by early secureCodeBox releases only.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read_and_write_hook_status: Option<Vec<HookStatus>>,
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+pub enum ScanState {
+    #[default]
+    Init,
+    Scanning,
+    ScanCompleted,
+    Parsing,
+    ParseCompleted,
+    HookProcessing,
+    Done,
+    Errored,
+}
+
+impl ScanState {
+    pub fn is_finished(self) -> bool {
+        matches!(self, Self::Done | Self::Errored)
+    }
+}
+
+/// The condition types of a Scan, for `kubectl wait --for=condition=...`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ScanCondition {
+    /// The scanner's Job exists. False says what the Scan waits for.
+    Started,
+    /// The report is stored.
+    Scanned,
+    /// The findings are stored.
+    Parsed,
+    /// The Scan is Done.
+    Complete,
+    /// The Scan is Errored.
+    Failed,
+    /// Either of the last two.
+    Finished,
+}
+
+impl ScanCondition {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Started => "Started",
+            Self::Scanned => "Scanned",
+            Self::Parsed => "Parsed",
+            Self::Complete => "Complete",
+            Self::Failed => "Failed",
+            Self::Finished => "Finished",
+        }
+    }
+}
+
+impl ScanStatus {
+    pub fn condition(&self, wanted: ScanCondition) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.type_ == wanted.name())
+    }
+
+    /// Every hook, in the order they run.
+    pub fn hooks(&self) -> impl Iterator<Item = &HookStatus> {
+        self.ordered_hook_statuses.iter().flatten().flatten()
+    }
+}
+
+/// Finding counts.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(transform = crate::crd::without_defaults)]
+pub struct FindingStats {
+    /// All findings.
+    pub count: i64,
+    /// Findings by severity.
+    pub severities: SeverityCounts,
+    /// Findings by category.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub categories: BTreeMap<String, i64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(transform = crate::crd::without_defaults)]
+pub struct SeverityCounts {
+    pub informational: i64,
+    pub low: i64,
+    pub medium: i64,
+    pub high: i64,
+}
+
+/// One hook's progress.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HookStatus {
+    pub hook_name: String,
+    pub state: HookState,
+    pub priority: i64,
+    #[serde(rename = "type")]
+    pub hook_type: HookType,
+    /// The Job that runs the hook. Unset for a hook that runs inside the operator.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job_name: Option<String>,
+    /// The version of the findings file before a built-in hook changed it, so that a retry can tell whether it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input_version: Option<String>,
+    /// Why the hook failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum HookState {
+    Pending,
+    InProgress,
+    Completed,
+    Cancelled,
+    Failed,
+}
+
+impl HookState {
+    pub fn is_finished(self) -> bool {
+        !matches!(self, Self::Pending | Self::InProgress)
+    }
+}
