@@ -1,1 +1,36 @@
-//! Watch cache, event bus, work queue and leader election.
+//! What an operator needs besides its reconcilers. It knows no scans.
+//!
+//! A watch feeds a [`cache`], whose [`bus`] tells subscribers of each change. They add keys to the
+//! [`queue`], and [`workers`] reconcile those keys while the [`lease`] is held. Writes go through a
+//! [`client`] that refuses them once it is not.
+
+pub mod admin;
+mod backoff;
+pub mod bus;
+pub mod cache;
+pub mod client;
+pub mod events;
+mod key;
+pub mod lease;
+pub mod metrics;
+pub mod predicate;
+pub mod queue;
+pub mod readiness;
+pub mod scope;
+pub mod shutdown;
+pub mod workers;
+
+pub use backoff::Backoff;
+pub use key::ObjectKey;
+
+/// An error and its causes on one line. Transport errors say little without their causes.
+fn with_causes(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()) {
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}

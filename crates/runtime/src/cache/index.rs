@@ -1,0 +1,75 @@
+//! Finds cached objects by something other than their key.
+
+use std::{collections::HashSet, sync::Arc};
+
+use dashmap::DashMap;
+
+use super::store::Store;
+use crate::{ObjectKey, bus::Change};
+
+/// Keys filed under terms. A term with no keys takes no memory.
+#[derive(Default)]
+pub(super) struct Postings(DashMap<Box<str>, HashSet<ObjectKey>>);
+
+impl Postings {
+    pub fn insert(&self, term: &str, key: &ObjectKey) {
+        self.0.entry(term.into()).or_default().insert(key.clone());
+    }
+
+    pub fn remove(&self, term: &str, key: &ObjectKey) {
+        self.0.remove_if_mut(term, |_, keys| keys.remove(key) && keys.is_empty());
+    }
+
+    pub fn keys(&self, term: &str) -> Vec<ObjectKey> {
+        self.0.get(term).map(|keys| keys.iter().cloned().collect()).unwrap_or_default()
+    }
+}
+
+type TermOf<V> = fn(&V) -> Option<&str>;
+
+pub(super) struct Indexer<V> {
+    pub term_of: TermOf<V>,
+    pub postings: Postings,
+}
+
+impl<V> Indexer<V> {
+    pub fn follow(&self, change: &Change<V>) {
+        let old = change.old_value().and_then(|value| (self.term_of)(value));
+        let new = change.new_value().and_then(|value| (self.term_of)(value));
+        if old == new {
+            return;
+        }
+        if let Some(term) = new {
+            self.postings.insert(term, &change.key);
+        }
+        if let Some(term) = old {
+            self.postings.remove(term, &change.key);
+        }
+    }
+}
+
+/// A secondary index, made by [`Cache::index`](super::Cache::index).
+pub struct Index<V> {
+    pub(super) store: Arc<Store<V>>,
+    pub(super) indexer: Arc<Indexer<V>>,
+}
+
+impl<V: PartialEq> Index<V> {
+    /// The readable values filed under `term`, in no order.
+    pub fn get(&self, term: &str) -> Vec<Arc<V>> {
+        let keys = self.keys(term);
+        let values = keys.iter().filter_map(|key| self.store.get(key)?.0.ok());
+        // A value may have moved to another term since its key was read.
+        values.filter(|value| (self.indexer.term_of)(value) == Some(term)).collect()
+    }
+
+    pub fn keys(&self, term: &str) -> Vec<ObjectKey> {
+        self.indexer.postings.keys(term)
+    }
+}
+
+impl<V> Clone for Index<V> {
+    fn clone(&self) -> Self {
+        Self { store: self.store.clone(), indexer: self.indexer.clone() }
+    }
+}
