@@ -1,0 +1,100 @@
+//! The configured store: keys in, signed URLs and transfers out.
+
+use std::{sync::Arc, time::Duration};
+
+use http::Method;
+
+use crate::{
+    Body, ByteStream, Client, Error, Key, KeyError, KeyTemplate, Outcome, ScanFields, Settings,
+    SettingsError, SignedUrl, Spool, Stored, s3, store,
+};
+
+/// The longest that S3 honours a signed URL. A longer lifetime is cut to this.
+pub const MAX_URL_LIFETIME: Duration = Duration::from_hours(7 * 24);
+/// The lifetime of a URL that is used at once. It is S3's allowance for clock skew.
+pub(crate) const OWN_URL_LIFETIME: Duration = Duration::from_mins(15);
+
+/// An S3 bucket or a volume store. Clones share credentials and connections.
+#[derive(Clone)]
+pub struct Storage {
+    signer: Arc<Signer>,
+    template: Arc<KeyTemplate>,
+    client: Client,
+}
+
+pub(crate) enum Signer {
+    S3(Box<s3::Signer>),
+    Store(Box<store::Signer>),
+}
+
+impl Storage {
+    /// Checks the settings. It sends no request, so a store that is down does not stop a start.
+    pub fn new(settings: &Settings) -> Result<Self, SettingsError> {
+        let template = settings.key_template()?;
+        if !template.is_unique() {
+            tracing::warn!(
+                "S3_URL_TEMPLATE lacks .Scan.UID, so Scans with the same name can share their files"
+            );
+        }
+        Ok(Self { signer: Arc::new(settings.signer()?), template: Arc::new(template), client: Client::new() })
+    }
+
+    /// See [`Client::observed`].
+    pub fn observed(self, observer: impl Fn(&Method, Outcome, Duration) + Send + Sync + 'static) -> Self {
+        Self { client: self.client.observed(observer), ..self }
+    }
+
+    /// The key of a Scan's file under the configured template.
+    pub fn key(&self, scan: &ScanFields<'_>, filename: &str) -> Result<Key, KeyError> {
+        self.template.render(scan, filename)
+    }
+
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
+    /// Signs a URL for one method on one key. This is local work, except when the bucket's region is not yet
+    /// known or temporary credentials are due.
+    pub async fn sign(&self, method: Method, key: &Key, lifetime: Duration) -> Result<SignedUrl, Error> {
+        let lifetime = lifetime.clamp(Duration::from_secs(1), MAX_URL_LIFETIME);
+        match &*self.signer {
+            Signer::S3(bucket) => bucket.sign(&self.client, method, key, lifetime).await,
+            Signer::Store(store) => Ok(store.sign(&method, key, lifetime)),
+        }
+    }
+
+    /// Describes a file, or gives `None` if the store says that there is no such file.
+    pub async fn head(&self, key: &Key) -> Result<Option<Stored>, Error> {
+        match self.client.head(&self.own_url(Method::HEAD, key).await?).await {
+            // Only the answer to a GET tells a missing file from a missing bucket.
+            Err(Error::Refused(refusal)) if refusal.status.is_client_error() && refusal.code.is_empty() => {
+                Ok(self.get(key).await?.map(|(stored, _)| stored))
+            }
+            result => result,
+        }
+    }
+
+    /// See [`Client::get`].
+    pub async fn get(&self, key: &Key) -> Result<Option<(Stored, ByteStream)>, Error> {
+        self.client.get(&self.own_url(Method::GET, key).await?).await
+    }
+
+    /// See [`Client::download`].
+    pub async fn download(&self, key: &Key, limit: u64) -> Result<Option<(Stored, Spool)>, Error> {
+        self.client.download(&self.own_url(Method::GET, key).await?, limit).await
+    }
+
+    /// See [`Client::put`].
+    pub async fn put(&self, key: &Key, body: impl Into<Body>) -> Result<String, Error> {
+        self.client.put(&self.own_url(Method::PUT, key).await?, body).await
+    }
+
+    /// See [`Client::delete`].
+    pub async fn delete(&self, key: &Key) -> Result<(), Error> {
+        self.client.delete(&self.own_url(Method::DELETE, key).await?).await
+    }
+
+    async fn own_url(&self, method: Method, key: &Key) -> Result<SignedUrl, Error> {
+        self.sign(method, key, OWN_URL_LIFETIME).await
+    }
+}

@@ -1,0 +1,72 @@
+//! The store's refusals, worded as S3 error documents so that one client reads both.
+
+use std::io;
+
+use axum::response::{IntoResponse, Response};
+use http::{StatusCode, header};
+
+/// Repeats the error's code, because the answer to a HEAD has no body.
+pub(crate) const ERROR_CODE_HEADER: &str = "x-scanmill-error-code";
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Failure {
+    #[error("files are under /files/")]
+    UnknownPath,
+    #[error("the key is not a valid relative path")]
+    BadKey,
+    #[error(
+        "the signature does not fit this method and key; SCANMILL_STORE_KEY may differ from the signer's"
+    )]
+    BadSignature,
+    #[error("the URL has expired")]
+    Expired,
+    #[error("only GET, HEAD, PUT and DELETE are served")]
+    BadMethod,
+    #[error("there is no such file")]
+    Absent,
+    #[error("the key is a folder of other files, or lies inside a file")]
+    Conflict,
+    #[error("the file is larger than SCANMILL_STORE_MAX_FILE_SIZE, which is {0} bytes")]
+    TooLarge(u64),
+    #[error("the upload stopped sending")]
+    Stalled,
+    #[error("the upload ended early")]
+    Incomplete,
+    #[error("the store's volume is full")]
+    Full,
+    #[error("the store's volume failed: {0}")]
+    Volume(io::Error),
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        use io::ErrorKind::{AlreadyExists, IsADirectory, NotADirectory, QuotaExceeded, StorageFull};
+        match error.kind() {
+            StorageFull | QuotaExceeded => Self::Full,
+            AlreadyExists | IsADirectory | NotADirectory => Self::Conflict,
+            _ => Self::Volume(error),
+        }
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let (status, code) = match self {
+            Self::UnknownPath => (StatusCode::NOT_FOUND, "NoSuchBucket"),
+            Self::BadKey => (StatusCode::BAD_REQUEST, "InvalidURI"),
+            Self::BadSignature => (StatusCode::FORBIDDEN, "SignatureDoesNotMatch"),
+            Self::Expired => (StatusCode::FORBIDDEN, "AccessDenied"),
+            Self::BadMethod => (StatusCode::METHOD_NOT_ALLOWED, "MethodNotAllowed"),
+            Self::Absent => (StatusCode::NOT_FOUND, "NoSuchKey"),
+            Self::Conflict => (StatusCode::CONFLICT, "KeyConflict"),
+            Self::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "EntityTooLarge"),
+            Self::Stalled => (StatusCode::REQUEST_TIMEOUT, "RequestTimeout"),
+            Self::Incomplete => (StatusCode::BAD_REQUEST, "IncompleteBody"),
+            Self::Full => (StatusCode::INSUFFICIENT_STORAGE, "StorageFull"),
+            Self::Volume(_) => (StatusCode::INTERNAL_SERVER_ERROR, "InternalError"),
+        };
+        let headers = [(header::CONTENT_TYPE.as_str(), "application/xml"), (ERROR_CODE_HEADER, code)];
+        (status, headers, format!("<Error><Code>{code}</Code><Message>{self}</Message></Error>\n"))
+            .into_response()
+    }
+}

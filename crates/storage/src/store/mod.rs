@@ -1,0 +1,176 @@
+//! `scanmill store`: a small server that keeps files on a volume and serves them through signed URLs, so that
+//! a default install needs no third-party store.
+
+mod failure;
+mod requests;
+mod signature;
+mod volume;
+
+use std::{convert::Infallible, io, net::SocketAddr, path::PathBuf, pin::pin, sync::Arc, time::Duration};
+
+use hyper::{server::conn::http1, service::service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use self::{
+    failure::ERROR_CODE_HEADER,
+    signature::{Signer, SigningKey},
+};
+use self::{requests::Store, volume::Volume};
+use crate::{Secret, SettingsError};
+
+/// How long a connection may take to send a request's headers, or stay idle.
+const HEADER_LIMIT: Duration = Duration::from_secs(30);
+/// Within the 30 s that Kubernetes grants by default.
+const DRAIN_LIMIT: Duration = Duration::from_secs(25);
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+#[derive(Debug, Clone, clap::Args)]
+#[group(id = "store")]
+pub struct Settings {
+    /// Address to listen on; `:PORT` means every interface
+    #[arg(long, env = "SCANMILL_STORE_LISTEN", value_name = "ADDRESS", default_value = ":9000")]
+    pub listen: String,
+    /// Folder that holds the files
+    #[arg(long, env = "SCANMILL_STORE_DIR", value_name = "PATH")]
+    pub dir: PathBuf,
+    /// Signing key shared with the operator, at least 16 characters
+    #[arg(long, env = "SCANMILL_STORE_KEY", hide_env_values = true)]
+    pub key: Secret,
+    /// Largest file accepted, in bytes or with a suffix such as Mi or Gi
+    #[arg(long, env = "SCANMILL_STORE_MAX_FILE_SIZE", value_name = "SIZE", default_value = "5Gi", value_parser = size)]
+    pub max_file_size: u64,
+}
+
+fn size(text: &str) -> Result<u64, &'static str> {
+    let units = [
+        ("Ki", 1 << 10),
+        ("Mi", 1 << 20),
+        ("Gi", 1 << 30),
+        ("k", 1000),
+        ("M", 1_000_000),
+        ("G", 1_000_000_000),
+        ("", 1),
+    ];
+    let bytes = units
+        .iter()
+        .find_map(|(suffix, unit)| text.strip_suffix(suffix)?.parse::<u64>().ok()?.checked_mul(*unit));
+    bytes.filter(|bytes| *bytes > 0).ok_or("SCANMILL_STORE_MAX_FILE_SIZE takes a size such as 500Mi or 5Gi")
+}
+
+/// Serves until `shutdown` resolves, then lets running transfers finish.
+pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Result<(), SettingsError> {
+    Server::bind(&settings).await?.run(shutdown).await;
+    Ok(())
+}
+
+/// A store that has its port, for a caller that needs to learn which one.
+pub struct Server {
+    listener: TcpListener,
+    address: SocketAddr,
+    store: Arc<Store>,
+}
+
+impl Server {
+    pub async fn bind(settings: &Settings) -> Result<Self, SettingsError> {
+        let key = SigningKey::new(settings.key.expose())?;
+        let unusable =
+            |error| SettingsError::new("SCANMILL_STORE_LISTEN", format!("{}: {error}", settings.listen));
+        let listener = listen(&settings.listen).await.map_err(unusable)?;
+        let address = listener.local_addr().map_err(unusable)?;
+        let volume = Volume::open(&settings.dir).map_err(|error| {
+            SettingsError::new("SCANMILL_STORE_DIR", format!("{}: {error}", settings.dir.display()))
+        })?;
+        let store = Store { volume: Arc::new(volume), key, max_file_size: settings.max_file_size };
+        Ok(Self { listener, address, store: Arc::new(store) })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    pub async fn run(self, shutdown: impl Future<Output = ()>) {
+        let Self { listener, address, store } = self;
+        tracing::info!(%address, "the store is serving");
+        let stopping = CancellationToken::new();
+        let (volume, stop_sweep) = (Arc::clone(&store.volume), stopping.clone());
+        tokio::task::spawn_blocking(move || {
+            if let Err(error) = volume.sweep(&|| !stop_sweep.is_cancelled()) {
+                tracing::warn!(%error, "cannot remove empty folders");
+            }
+        });
+
+        let (mut shutdown, mut connections) = (pin!(shutdown), JoinSet::new());
+        loop {
+            tokio::select! {
+                () = &mut shutdown => break,
+                Some(_) = connections.join_next() => {}
+                accepted = listener.accept() => match accepted {
+                    Ok((socket, _)) => drop(connections.spawn(converse(socket, Arc::clone(&store), stopping.clone()))),
+                    Err(error) => {
+                        tracing::warn!(%error, "cannot accept a connection");
+                        sleep(ACCEPT_PAUSE).await;
+                    }
+                },
+            }
+        }
+        drop(listener);
+        stopping.cancel();
+        if timeout(DRAIN_LIMIT, async { while connections.join_next().await.is_some() {} }).await.is_err() {
+            tracing::warn!(transfers = connections.len(), "stopping with transfers unfinished");
+        }
+    }
+}
+
+async fn listen(address: &str) -> io::Result<TcpListener> {
+    match address.strip_prefix(':') {
+        // The IPv6 wildcard serves both families, where the kernel has IPv6.
+        Some(port) => match TcpListener::bind(format!("[::]:{port}")).await {
+            Err(_) => TcpListener::bind(format!("0.0.0.0:{port}")).await,
+            bound => bound,
+        },
+        None => TcpListener::bind(address).await,
+    }
+}
+
+async fn converse(socket: TcpStream, store: Arc<Store>, stopping: CancellationToken) {
+    // Without it answers are only slower.
+    let _ = socket.set_nodelay(true);
+    let service = service_fn(|request: http::Request<_>| async {
+        Ok::<_, Infallible>(store.answer(request.map(axum::body::Body::new)).await)
+    });
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(HEADER_LIMIT);
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), service));
+    let ended = tokio::select! {
+        ended = &mut connection => ended,
+        () = stopping.cancelled() => {
+            connection.as_mut().graceful_shutdown();
+            connection.await
+        }
+    };
+    if let Err(error) = ended {
+        tracing::debug!(%error, "a connection ended badly");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_are_written_as_in_kubernetes() {
+        assert_eq!(
+            [size("12"), size("2k"), size("3Mi"), size("5Gi")],
+            [Ok(12), Ok(2000), Ok(3 << 20), Ok(5 << 30)]
+        );
+        for text in ["", "0", "-1", "1.5Gi", "5GB", "99999999999Gi"] {
+            assert!(size(text).is_err(), "{text}");
+        }
+    }
+}

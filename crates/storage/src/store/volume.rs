@@ -1,0 +1,145 @@
+//! Files on disk. A file is whole and synced before it gets its name, so a crash never leaves part of one.
+//!
+//! Everything here blocks.
+
+use std::{
+    fs::{self, File, Metadata},
+    io::{self, ErrorKind, Write},
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use parking_lot::RwLock;
+use tempfile::NamedTempFile;
+
+use crate::Key;
+
+/// Syncing along the way keeps the last sync short, so a client does not take it for a stall.
+const SYNC_EVERY_BYTES: usize = 64 << 20;
+
+pub(super) struct Volume {
+    files: PathBuf,
+    incoming: PathBuf,
+    /// Shared while a file moves into a folder; exclusive while an empty folder is removed.
+    folders: RwLock<()>,
+}
+
+/// An upload in progress. Dropping it removes it.
+pub(super) struct Draft {
+    file: NamedTempFile,
+    unsynced: usize,
+}
+
+impl Draft {
+    pub fn write(&mut self, data: &[u8]) -> io::Result<()> {
+        self.file.as_file().write_all(data)?;
+        self.unsynced += data.len();
+        if self.unsynced >= SYNC_EVERY_BYTES {
+            self.file.as_file().sync_data()?;
+            self.unsynced = 0;
+        }
+        Ok(())
+    }
+}
+
+impl Volume {
+    /// Drops the uploads that an earlier process left unfinished.
+    pub fn open(root: &Path) -> io::Result<Self> {
+        let volume =
+            Self { files: root.join("files"), incoming: root.join("incoming"), folders: RwLock::default() };
+        unless_absent(fs::remove_dir_all(&volume.incoming))?;
+        fs::create_dir_all(&volume.incoming)?;
+        fs::create_dir_all(&volume.files)?;
+        File::open(root)?.sync_all()?;
+        Ok(volume)
+    }
+
+    pub fn read(&self, key: &Key) -> io::Result<Option<(File, Metadata)>> {
+        let Some(file) = unless_absent(File::open(self.files.join(key.as_str())))? else {
+            // A volume that has gone away must not read as a file that was never stored.
+            return fs::metadata(&self.files).map(|_| None);
+        };
+        let metadata = file.metadata()?;
+        Ok(metadata.is_file().then_some((file, metadata)))
+    }
+
+    pub fn draft(&self) -> io::Result<Draft> {
+        Ok(Draft { file: NamedTempFile::new_in(&self.incoming)?, unsynced: 0 })
+    }
+
+    pub fn commit(&self, draft: Draft, key: &Key) -> io::Result<Metadata> {
+        let (path, file) = (self.files.join(key.as_str()), draft.file.as_file());
+        // The kernel's own stamps tick in milliseconds, which is too coarse for `version`.
+        file.set_modified(SystemTime::now())?;
+        file.sync_all()?;
+        let metadata = file.metadata()?;
+        {
+            let _keep_folders = self.folders.read();
+            fs::create_dir_all(path.parent().unwrap_or(&self.files))?;
+            draft.file.persist(&path)?;
+        }
+        self.folders_of(&path).chain([&*self.files]).try_for_each(sync_folder)?;
+        Ok(metadata)
+    }
+
+    pub fn delete(&self, key: &Key) -> io::Result<()> {
+        let path = self.files.join(key.as_str());
+        if unless_absent(fs::remove_file(&path))?.is_none() {
+            return Ok(());
+        }
+        let kept = self.folders_of(&path).find(|folder| !self.remove_if_empty(folder));
+        sync_folder(kept.unwrap_or(&self.files))
+    }
+
+    /// Removes the empty folders that a crash left behind, for as long as `wanted` says so.
+    pub fn sweep(&self, wanted: &dyn Fn() -> bool) -> io::Result<()> {
+        self.sweep_below(&self.files, wanted)
+    }
+
+    fn sweep_below(&self, folder: &Path, wanted: &dyn Fn() -> bool) -> io::Result<()> {
+        for entry in unless_absent(fs::read_dir(folder))?.into_iter().flatten().take_while(|_| wanted()) {
+            let entry = entry?;
+            if entry.file_type()?.is_dir() {
+                self.sweep_below(&entry.path(), wanted)?;
+                self.remove_if_empty(&entry.path());
+            }
+        }
+        Ok(())
+    }
+
+    fn remove_if_empty(&self, folder: &Path) -> bool {
+        let _no_arrivals = self.folders.write();
+        fs::remove_dir(folder).is_ok()
+    }
+
+    /// The folders that a key made, innermost first.
+    fn folders_of<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = &'a Path> {
+        path.ancestors().skip(1).take_while(|folder| *folder != self.files)
+    }
+}
+
+/// Differs for each write: a draft never shares its inode with the file it replaces, nor its time with an
+/// older one.
+pub(super) fn version(file: &Metadata) -> String {
+    format!("\"{:x}-{:x}-{:x}-{:x}\"", file.mtime(), file.mtime_nsec(), file.ino(), file.len())
+}
+
+fn sync_folder(folder: &Path) -> io::Result<()> {
+    // A delete may have removed the folder since.
+    unless_absent(File::open(folder))?.map_or(Ok(()), |folder| folder.sync_all())
+}
+
+fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error)
+            if matches!(
+                error.kind(),
+                ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::IsADirectory
+            ) =>
+        {
+            Ok(None)
+        }
+        result => result.map(Some),
+    }
+}
