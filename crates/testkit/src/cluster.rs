@@ -32,10 +32,10 @@ impl Cluster {
         Ok(Self { kubeconfig, home: scratch_dir()? })
     }
 
-    pub(crate) fn from_parts(cluster: &Value, user: &Value) -> Result<Self> {
+    pub(crate) fn from_parts(cluster: &Value, user: &Value, namespace: &str) -> Result<Self> {
         let home = scratch_dir()?;
         let kubeconfig = home.path().join("kubeconfig");
-        fs::write(&kubeconfig, kubeconfig_text(cluster, user))?;
+        fs::write(&kubeconfig, kubeconfig_text(cluster, user, namespace))?;
         Ok(Self { kubeconfig, home })
     }
 
@@ -107,12 +107,12 @@ impl Cluster {
         Ok(Api::all(self.client().await?).create(&PostParams::default(), &namespace).await?.name_any())
     }
 
-    /// The same cluster as an existing service account sees it, with a real token.
+    /// The same cluster as an existing service account sees it, with a real token and its own namespace.
     pub async fn as_service_account(&self, namespace: &str, name: &str) -> Result<Self> {
         let token =
             self.kubectl(&["create", "token", name, "--namespace", namespace, "--duration=24h"]).await?;
         let (cluster, _) = self.parts().await?;
-        Self::from_parts(&cluster, &json!({"token": token.trim()}))
+        Self::from_parts(&cluster, &json!({"token": token.trim()}), namespace)
     }
 
     /// The same cluster as the user `name` sees it, by impersonation.
@@ -120,7 +120,13 @@ impl Cluster {
         let (cluster, mut user) = self.parts().await?;
         user["as"] = json!(name);
         user["as-groups"] = json!(groups);
-        Self::from_parts(&cluster, &user)
+        Self::from_parts(&cluster, &user, &self.config().await?.default_namespace)
+    }
+
+    /// The same cluster and identity, with `namespace` as the context's namespace.
+    pub async fn in_namespace(&self, namespace: &str) -> Result<Self> {
+        let (cluster, user) = self.parts().await?;
+        Self::from_parts(&cluster, &user, namespace)
     }
 
     async fn parts(&self) -> Result<(Value, Value)> {
@@ -136,12 +142,12 @@ impl Cluster {
     }
 }
 
-pub(crate) fn kubeconfig_text(cluster: &Value, user: &Value) -> String {
+pub(crate) fn kubeconfig_text(cluster: &Value, user: &Value, namespace: &str) -> String {
     json!({
         "apiVersion": "v1",
         "kind": "Config",
         "current-context": "test",
-        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test", "namespace": namespace}}],
         "clusters": [{"name": "test", "cluster": cluster}],
         "users": [{"name": "test", "user": user}],
     })

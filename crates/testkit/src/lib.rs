@@ -1,22 +1,35 @@
 //! Real clusters and stores for tests. It depends on no other scanmill crate and drives the binaries from
 //! outside. Every server listens on loopback or in a private network, and ends with the test process.
 
+mod binary;
 mod cluster;
 mod command;
 mod control_plane;
 mod minio;
 mod net;
+mod netns;
+mod operator;
 mod pki;
+mod pods;
 mod process;
+pub mod proxy;
+mod server;
 mod session;
+mod store;
 pub mod tools;
 mod wait;
 
+pub use binary::{binary, workspace_path};
 pub use cluster::{Cluster, random_name};
 pub use control_plane::{ControlPlane, ControlPlaneOptions};
 pub use minio::Minio;
 pub use net::{free_address, get, http_client};
 pub use nix::sys::signal::Signal;
+pub use operator::{Operator, OperatorCommand};
+pub use pods::{Image, PodCluster};
 pub use process::Process;
+pub use proxy::Proxy;
+pub use server::Server;
 pub use session::scratch_dir;
+pub use store::Store;
 pub use wait::{PATIENCE, eventually, eventually_within};

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::ops::Deref;
 use std::process::Command;
 
 use anyhow::Result;
@@ -9,12 +10,12 @@ use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
 use crate::tools::{self, Tool};
-use crate::{Process, free_address, get, random_name, scratch_dir};
+use crate::{Server, free_address, random_name, scratch_dir};
 
 pub struct Minio {
     pub address: SocketAddr,
     pub secret_key: String,
-    process: Process,
+    server: Server,
     _dir: TempDir,
 }
 
@@ -48,9 +49,9 @@ impl Minio {
             // Without this it sets aside a gigabyte or two of buffers.
             ("MINIO_CI_CD", "on"),
         ]);
-        let minio = Self { address, secret_key, process: Process::spawn("minio", command)?, _dir: dir };
-        minio.wait_until_ready().await?;
-        Ok(minio)
+        let server =
+            Server::start("minio", command, format!("http://{address}/minio/health/cluster")).await?;
+        Ok(Self { address, secret_key, server, _dir: dir })
     }
 
     pub fn url(&self) -> String {
@@ -69,24 +70,12 @@ impl Minio {
             ("MINIO_SECRET_KEY", self.secret_key.clone()),
         ]
     }
+}
 
-    /// Begins an outage, which [`Self::restart`] ends.
-    pub fn stop(&self) -> Result<()> {
-        self.process.kill()
-    }
+impl Deref for Minio {
+    type Target = Server;
 
-    /// Starts again on the same port, with the same files.
-    pub async fn restart(&self) -> Result<()> {
-        self.process.respawn()?;
-        self.wait_until_ready().await
-    }
-
-    pub fn process(&self) -> &Process {
-        &self.process
-    }
-
-    async fn wait_until_ready(&self) -> Result<()> {
-        let health = format!("{}/minio/health/cluster", self.url());
-        self.process.wait_until("is ready", async || get(&health).await.map(drop)).await
+    fn deref(&self) -> &Server {
+        &self.server
     }
 }

@@ -44,6 +44,7 @@ impl Pki {
                 "client-certificate-data": BASE64_STANDARD.encode(&certificate),
                 "client-key-data": BASE64_STANDARD.encode(key.serialize_pem()),
             }),
+            "default",
         );
 
         let token_key = KeyPair::generate()?;

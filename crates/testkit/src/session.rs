@@ -3,11 +3,14 @@
 //! Servers held in a static are never dropped, and a killed test runs no code at all. So the janitor is a
 //! process of its own, which waits for the pipe from this one to close.
 
+use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
-use std::{env, fs, io};
+use std::time::Duration;
+use std::{env, io};
 
 use anyhow::{Context, Result, anyhow};
 use tempfile::TempDir;
@@ -18,8 +21,8 @@ pub(crate) struct Session {
     /// Every server joins this process group, so that one signal ends them all.
     pub group: i32,
     pub logs: PathBuf,
-    on_disk: PathBuf,
-    in_memory: PathBuf,
+    on_disk: Folder,
+    in_memory: Folder,
     _pipes: [Child; 2],
 }
 
@@ -30,28 +33,65 @@ impl Session {
     }
 
     fn open() -> Result<Self> {
-        let folder_in = |parent: &Path| TempDir::with_prefix_in("scanmill-", parent).map(TempDir::keep);
-        let on_disk = folder_in(&env::temp_dir())?;
-        let in_memory = folder_in("/dev/shm".as_ref()).unwrap_or_else(|_| on_disk.clone());
+        let on_disk = Folder::create_in(&env::temp_dir())?;
+        let in_memory =
+            Folder::create_in("/dev/shm".as_ref()).or_else(|_| Folder::create_in(&on_disk.path))?;
 
         let leader = until_we_end(&mut Command::new("cat"))?;
         let group = i32::try_from(leader.id())?;
         let janitor = until_we_end(
-            Command::new("sh").args(["-c", JANITOR, &group.to_string()]).args([&on_disk, &in_memory]),
+            Command::new("sh")
+                .args(["-c", JANITOR, &group.to_string()])
+                .args([&on_disk.path, &in_memory.path]),
         )?;
 
-        let logs = profile_dir()?.join("test-logs").join(on_disk.file_name().unwrap_or_default());
+        let logs = profile_dir()?.join("test-logs").join(on_disk.path.file_name().unwrap_or_default());
         fs::create_dir_all(&logs)?;
         Ok(Self { group, logs, on_disk, in_memory, _pipes: [leader, janitor] })
     }
 
     pub fn memory_dir(&self) -> Result<TempDir> {
-        Ok(TempDir::new_in(&self.in_memory)?)
+        Ok(TempDir::new_in(&self.in_memory.path)?)
     }
 }
 
+/// A folder that is locked for as long as its test process lives.
+struct Folder {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Folder {
+    const PREFIX: &str = "scanmill-testkit-";
+
+    fn create_in(parent: &Path) -> io::Result<Self> {
+        for entry in fs::read_dir(parent)?.flatten() {
+            if entry.file_name().to_string_lossy().starts_with(Self::PREFIX) {
+                // This fails for a folder that is in use, or is another user's.
+                let _ = Self::remove_if_abandoned(&entry.path());
+            }
+        }
+        let path = TempDir::with_prefix_in(Self::PREFIX, parent)?.keep();
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o700))?;
+        let lock = File::open(&path)?;
+        lock.lock()?;
+        Ok(Self { path, _lock: lock })
+    }
+
+    /// Cleans up after a run whose janitor was killed with it. A young folder may not be locked yet.
+    fn remove_if_abandoned(path: &Path) -> Result<()> {
+        let folder = File::open(path)?;
+        if folder.metadata()?.modified()?.elapsed()? > Duration::from_mins(1) {
+            folder.try_lock()?;
+            fs::remove_dir_all(path)?;
+        }
+        Ok(())
+    }
+}
+
+/// Starts a program whose standard input closes when this process ends.
 /// Its own process group keeps the program out of reach of the Ctrl-C that ends the test.
-fn until_we_end(command: &mut Command) -> io::Result<Child> {
+pub(crate) fn until_we_end(command: &mut Command) -> io::Result<Child> {
     command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
 }
 
@@ -64,5 +104,5 @@ pub(crate) fn profile_dir() -> Result<PathBuf> {
 
 /// An empty folder that is removed when dropped, or else when the test process ends.
 pub fn scratch_dir() -> Result<TempDir> {
-    Ok(TempDir::new_in(&Session::get()?.on_disk)?)
+    Ok(TempDir::new_in(&Session::get()?.on_disk.path)?)
 }

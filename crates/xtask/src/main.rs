@@ -1,3 +1,102 @@
-//! Developer commands.
+//! Developer commands, run as `cargo xtask COMMAND`.
+//!
+//! Cargo builds this crate with features of its own, so any library that it shared with the rest of the
+//! workspace would be compiled twice. It leaves the real work to the workspace's binaries.
 
-fn main() {}
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs, thread};
+
+use anyhow::{Context, Result, bail, ensure};
+
+const USAGE: &str = "usage: cargo xtask COMMAND
+
+  test [ARGS...]           Fetch what the tests need and run them all. ARGS go to `cargo test`
+  demo                     Scan this machine's loopback address with nmap, and show the findings
+  crds                     Write deploy/crds.yaml from the Rust types
+  cluster [-- COMMAND...]  Run a command, by default a shell, with a private cluster that has real pods";
+
+/// Ports that nmap scans by default, and that need no root.
+const DEMO_PORTS: [u16; 4] = [8080, 8000, 8888, 3000];
+
+fn main() -> Result<()> {
+    let args: Vec<String> = env::args().skip(1).collect();
+    match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["test", ref args @ ..] => test(args),
+        ["demo"] => demo(),
+        ["crds"] => crds(),
+        ["cluster", "--", ref command @ ..] | ["cluster", ref command @ ..] => {
+            run(built("testkit")?.arg("cluster").args(command))
+        }
+        ["help" | "--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => bail!("{USAGE}"),
+    }
+}
+
+fn test(args: &[&str]) -> Result<()> {
+    run(built("testkit")?.arg("fetch"))?;
+    run(cargo().args(["test", "--workspace", "--locked", "--no-fail-fast"]).args(args))
+}
+
+fn demo() -> Result<()> {
+    let mut scanmill = built("scanmill")?;
+    let nmap = PathBuf::from(output(built("testkit")?.arg("nmap"))?);
+    let path = env::var_os("PATH").unwrap_or_default();
+    let path = env::join_paths(nmap.parent().map(Path::to_owned).into_iter().chain(env::split_paths(&path)))?;
+
+    // If every port is taken, the scan has enough to find already.
+    if let Some(listener) =
+        DEMO_PORTS.iter().find_map(|&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).ok())
+    {
+        println!("Listening on {}, so that there is something to find.", listener.local_addr()?);
+        thread::spawn(move || listener.incoming().for_each(drop));
+    }
+    run(scanmill.current_dir(root()).env("PATH", path).args(["run", "examples/nmap-localhost.yaml"]))
+}
+
+fn crds() -> Result<()> {
+    let deploy = root().join("deploy");
+    fs::create_dir_all(&deploy)?;
+    Ok(fs::write(deploy.join("crds.yaml"), output(built("scanmill")?.arg("crds"))?)?)
+}
+
+/// Builds a binary of the workspace, and gives the command that runs it.
+fn built(name: &str) -> Result<Command> {
+    // `--workspace --examples` selects the same features as `cargo test --workspace`.
+    run(cargo().args(["build", "--workspace", "--locked", "--examples", "--bin", name]))?;
+    Ok(Command::new(env::current_exe()?.with_file_name(name)))
+}
+
+fn cargo() -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(root());
+    for (name, _) in env::vars_os().filter(|(name, _)| describes_this_crate(&name.to_string_lossy())) {
+        cargo.env_remove(name);
+    }
+    cargo
+}
+
+/// Build scripts watch these variables, and would run again.
+fn describes_this_crate(variable: &str) -> bool {
+    variable.starts_with("CARGO_PKG_") || variable.starts_with("CARGO_MANIFEST_")
+}
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    output(command.stdout(Stdio::inherit())).map(drop)
+}
+
+fn output(command: &mut Command) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let command = command.stdin(Stdio::inherit()).stderr(Stdio::inherit());
+    let output = command.output().with_context(|| format!("cannot run {program}"))?;
+    ensure!(output.status.success(), "{program} ended with {}", output.status);
+    Ok(String::from_utf8(output.stdout)?)
+}

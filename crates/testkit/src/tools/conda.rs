@@ -5,10 +5,22 @@ use std::process::Command;
 
 use anyhow::Result;
 
+use super::{cache, on_path};
+use crate::binary::cargo;
 use crate::command::run;
+use crate::workspace_path;
 
 pub(super) fn install(package: &str, prefix: &Path) -> Result<()> {
-    let mut create = Command::new("micromamba");
-    create.args(["create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge", package]);
-    run(create.arg("--prefix").arg(prefix)).map(drop)
+    let mut install;
+    if let Some(micromamba) = on_path("micromamba") {
+        install = Command::new(micromamba);
+        install.args(["create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge", package]);
+        install.arg("--prefix").arg(prefix);
+    } else {
+        install = cargo();
+        install.args(["run", "--quiet", "--locked", "--manifest-path"]);
+        install.arg(workspace_path("crates/testkit/conda-install/Cargo.toml"));
+        install.arg("--target-dir").arg(cache()?.join("conda-install")).args(["--", package]).arg(prefix);
+    }
+    run(&mut install).map(drop)
 }

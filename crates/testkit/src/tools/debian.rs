@@ -53,7 +53,8 @@ pub(super) fn unpack(package: &str, prefix: &Path) -> Result<()> {
     Ok(())
 }
 
-fn library_path(root: &Path) -> String {
+/// Where the shared libraries under `root` are, as a value for `LD_LIBRARY_PATH`.
+pub(crate) fn library_path(root: &Path) -> String {
     let dir = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
     // An installed BLAS is linked into place by a script of its package, which does not run here.
     [format!("usr/{dir}"), format!("usr/{dir}/blas"), dir]

@@ -10,13 +10,18 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+pub(crate) use debian::library_path;
+
+use crate::netns;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tool {
+    Containerd,
     CoreDns,
     Etcd,
     Garage,
     Helm,
+    Ip,
     KubeApiserver,
     KubeControllerManager,
     KubeProxy,
@@ -24,8 +29,10 @@ pub enum Tool {
     Kubectl,
     Kubelet,
     Minio,
+    Nft,
     Nmap,
     Prometheus,
+    Runc,
 }
 
 enum Source {
@@ -41,10 +48,12 @@ impl Tool {
         const SERVER: Source = Conda("kubernetes-server=1.34");
         const NODE: Source = Conda("kubernetes-node=1.34");
         match self {
+            Self::Containerd => ("containerd", Debian("containerd")),
             Self::CoreDns => ("coredns", Conda("coredns")),
             Self::Etcd => ("etcd", Conda("etcd")),
             Self::Garage => ("garage", Conda("garage=2")),
             Self::Helm => ("helm", Conda("kubernetes-helm=4")),
+            Self::Ip => ("ip", Debian("iproute2")),
             Self::KubeApiserver => ("kube-apiserver", SERVER),
             Self::KubeControllerManager => ("kube-controller-manager", SERVER),
             Self::KubeProxy => ("kube-proxy", NODE),
@@ -52,8 +61,10 @@ impl Tool {
             Self::Kubectl => ("kubectl", Conda("kubernetes-client=1.34")),
             Self::Kubelet => ("kubelet", NODE),
             Self::Minio => ("minio", Conda("minio-server")),
+            Self::Nft => ("nft", Debian("nftables")),
             Self::Nmap => ("nmap", Debian("nmap")),
             Self::Prometheus => ("prometheus", Conda("prometheus")),
+            Self::Runc => ("runc", Debian("runc")),
         }
     }
 }
@@ -71,6 +82,14 @@ pub fn path(tool: Tool) -> Result<PathBuf> {
     Ok(prefix.with_context(|| format!("cannot fetch {program}"))?.join("bin").join(program))
 }
 
+/// The folder under which a Debian package's `file` is: `/` if it is installed, or else where it was unpacked.
+pub(crate) fn debian_root(package: &str, file: &str) -> Result<PathBuf> {
+    if Path::new("/").join(file).exists() {
+        return Ok("/".into());
+    }
+    Ok(fetched(package, |prefix| debian::unpack(package, prefix))?.join("root"))
+}
+
 pub(crate) fn on_path(program: &str) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join(program)).find(|path| path.is_file())
 }
@@ -83,7 +102,7 @@ fn cache() -> Result<PathBuf> {
 }
 
 /// The folder of `package`, filled by `fetch` unless an earlier run did so to the end.
-fn fetched(package: &str, fetch: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+fn fetched(package: &str, fetch: impl FnOnce(&Path) -> Result<()> + Send) -> Result<PathBuf> {
     let cache = cache()?;
     let prefix = cache.join(package.replace('=', "-"));
     let complete = prefix.join(".complete");
@@ -98,7 +117,7 @@ fn fetched(package: &str, fetch: impl FnOnce(&Path) -> Result<()>) -> Result<Pat
         if prefix.exists() {
             fs::remove_dir_all(&prefix)?;
         }
-        fetch(&prefix)?;
+        netns::outside(|| fetch(&prefix))?;
         File::create(complete)?;
     }
     Ok(prefix)

@@ -1,0 +1,4 @@
+//! Tests with real pods. They share one cluster, and each works in a namespace of its own.
+#![cfg(test)]
+
+mod cluster;

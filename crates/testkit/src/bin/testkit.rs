@@ -1,0 +1,40 @@
+//! The parts of `cargo xtask` that need the test kit.
+
+use std::env;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result, bail};
+use scanmill_testkit::PodCluster;
+use scanmill_testkit::tools::{self, Tool};
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<ExitCode> {
+    let args: Vec<String> = env::args().skip(1).collect();
+    match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["fetch"] => {
+            for tool in [Tool::Etcd, Tool::KubeApiserver, Tool::Kubectl, Tool::Minio, Tool::Nmap] {
+                tools::path(tool)?;
+            }
+        }
+        ["nmap"] => print!("{}", tools::path(Tool::Nmap)?.display()),
+        ["cluster"] => return in_cluster(&env::var("SHELL").unwrap_or_else(|_| "sh".into()), &[]).await,
+        ["cluster", program, ref args @ ..] => return in_cluster(program, args).await,
+        _ => bail!("use `cargo xtask`"),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn in_cluster(program: &str, args: &[&str]) -> Result<ExitCode> {
+    let cluster = PodCluster::shared().await?.context("there is no cluster")?;
+    let mut dirs = Vec::new();
+    for path in [tools::path(Tool::Kubectl)?, tools::path(Tool::Helm)?, env::current_exe()?] {
+        dirs.extend(path.parent().map(ToOwned::to_owned));
+    }
+    dirs.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
+
+    eprintln!("The cluster runs until {program} ends. Pods reach this machine at {}.", cluster.host_ip());
+    let mut command = Command::new(program);
+    command.args(args).envs(cluster.env()).env("KUBECONFIG", cluster.kubeconfig());
+    let status = command.env("PATH", env::join_paths(dirs)?).status().context(program.to_owned())?;
+    Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
