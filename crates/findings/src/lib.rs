@@ -6,6 +6,7 @@
 mod context;
 mod draft;
 mod error;
+pub mod export;
 mod file;
 mod finding;
 mod input;

@@ -33,7 +33,7 @@ impl Summary {
         self.record(finding.category(), finding.severity());
     }
 
-    pub(crate) fn record(&mut self, category: &str, severity: Option<Severity>) {
+    pub fn record(&mut self, category: &str, severity: Option<Severity>) {
         self.count += 1;
         match severity {
             Some(Severity::Informational) => self.severities.informational += 1,

@@ -30,7 +30,7 @@ impl Body {
         self.size
     }
 
-    pub(crate) fn chunks(self) -> impl Stream<Item = io::Result<Bytes>> + Send + 'static {
+    pub fn chunks(self) -> impl Stream<Item = io::Result<Bytes>> + Send + 'static {
         stream::try_unfold((self, 0), |(body, offset)| async move {
             let length =
                 usize::try_from(body.size - offset).map_or(CHUNK_BYTES, |left| left.min(CHUNK_BYTES));

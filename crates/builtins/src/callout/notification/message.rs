@@ -1,0 +1,99 @@
+//! What a notification says, before any channel gives it a form.
+//!
+//! It holds counts, never a finding's own text: a finding can quote a secret, and a chat has many readers.
+
+use std::cmp::Reverse;
+
+use scanmill_api::{Scan, ScanState};
+use scanmill_findings::Summary;
+use scanmill_findings::export::printable;
+
+const LISTED_CATEGORIES: usize = 15;
+const MAX_LINE_CHARS: usize = 160;
+const MAX_REASON_CHARS: usize = 1000;
+
+/// The title and each line are bounded, and free of line breaks and other controls. They may hold markup.
+pub(super) struct Message {
+    pub title: String,
+    pub sections: Vec<Section>,
+    pub uid: String,
+}
+
+pub(super) struct Section {
+    pub heading: &'static str,
+    pub lines: Vec<String>,
+}
+
+pub(super) fn has_failed(scan: &Scan) -> bool {
+    scan.status.as_ref().is_some_and(|status| status.state == Some(ScanState::Errored))
+}
+
+impl Message {
+    /// `summary` counts the findings that the channel's rules match, if the Scan has a findings file.
+    pub fn new(scan: &Scan, summary: Option<&Summary>, is_filtered: bool) -> Self {
+        let name = line(scan.metadata.name.as_deref().unwrap_or_default(), MAX_LINE_CHARS);
+        let matching = if is_filtered { "matching " } else { "" };
+        let outcome = match summary.map(|summary| summary.count) {
+            _ if has_failed(scan) => "failed".to_owned(),
+            None => "ended without a findings file".to_owned(),
+            Some(1) => format!("has 1 {matching}finding"),
+            Some(count) => format!("has {count} {matching}findings"),
+        };
+
+        let mut sections = Vec::new();
+        if has_failed(scan) {
+            let reason = scan.status.as_ref().and_then(|status| status.error_description.as_deref());
+            let reason = reason.filter(|reason| !reason.is_empty()).unwrap_or("The Scan gives no reason.");
+            sections.push(Section { heading: "Error", lines: vec![line(reason, MAX_REASON_CHARS)] });
+        }
+        sections.push(details(scan));
+        if let Some(summary) = summary.filter(|summary| summary.count > 0) {
+            sections.extend([severities(summary), categories(summary)]);
+        }
+        let uid = scan.metadata.uid.clone().unwrap_or_default();
+        Self { title: format!("Scan {name} {outcome}"), sections, uid }
+    }
+}
+
+/// Parameters are left out: scanners take passwords and tokens there.
+fn details(scan: &Scan) -> Section {
+    let facts = [
+        ("Type", Some(scan.spec.scan_type.clone())),
+        ("Namespace", scan.metadata.namespace.clone()),
+        ("Created", scan.metadata.creation_timestamp.as_ref().map(|time| time.0.to_string())),
+    ];
+    let fact =
+        |(label, value): (&str, Option<String>)| Some(format!("{label}: {}", line(&value?, MAX_LINE_CHARS)));
+    Section { heading: "Scan", lines: facts.into_iter().filter_map(fact).collect() }
+}
+
+fn severities(summary: &Summary) -> Section {
+    let counts = summary.severities;
+    let other = summary.count - counts.high - counts.medium - counts.low - counts.informational;
+    let mut lines = vec![
+        format!("High: {}", counts.high),
+        format!("Medium: {}", counts.medium),
+        format!("Low: {}", counts.low),
+        format!("Informational: {}", counts.informational),
+    ];
+    lines.extend((other > 0).then(|| format!("Unknown: {other}")));
+    Section { heading: "Findings by severity", lines }
+}
+
+fn categories(summary: &Summary) -> Section {
+    let mut counts: Vec<_> = summary.categories.iter().collect();
+    counts.sort_by_key(|(_, count)| Reverse(**count));
+    let (listed, rest) = counts.split_at(counts.len().min(LISTED_CATEGORIES));
+    let mut lines: Vec<_> =
+        listed.iter().map(|(name, count)| format!("{}: {count}", line(name, MAX_LINE_CHARS))).collect();
+    let rest: u64 = rest.iter().map(|(_, count)| **count).sum();
+    lines.extend((rest > 0).then(|| format!("Further categories: {rest}")));
+    Section { heading: "Findings by category", lines }
+}
+
+fn line(text: &str, max_chars: usize) -> String {
+    let mut characters = printable(text);
+    let mut line: String = characters.by_ref().take(max_chars).collect();
+    line.extend(characters.next().map(|_| '…'));
+    line
+}

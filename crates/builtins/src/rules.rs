@@ -1,0 +1,27 @@
+//! The `matches` clause that post-processing rules and notification rules share.
+
+use scanmill_plan::pattern::{AnyOf, Strings};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+/// A misspelt key is an error: a rule that silently never matches would hide findings.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Matches {
+    any_of: Vec<Map<String, Value>>,
+}
+
+impl Matches {
+    /// Strings are literal, as in the stock hooks. Severities are stored in upper case, so a pattern's is too.
+    pub fn compile(self) -> AnyOf {
+        let patterns: Vec<_> = self.any_of.into_iter().map(with_upper_case_severity).collect();
+        AnyOf::new(&patterns, Strings::Literal)
+    }
+}
+
+pub(crate) fn with_upper_case_severity(mut fields: Map<String, Value>) -> Value {
+    if let Some(Value::String(severity)) = fields.get_mut("severity") {
+        severity.make_ascii_uppercase();
+    }
+    Value::Object(fields)
+}
