@@ -83,3 +83,38 @@ pub fn metrics_routes() -> Router {
     };
     Router::new().route("/metrics", get(scrape))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses_are_read_as_go_reads_them() {
+        assert_eq!("0".parse::<BindAddress>().unwrap(), BindAddress::Off);
+        assert_eq!(":8080".parse::<BindAddress>().unwrap(), BindAddress::AllInterfaces(8080));
+        assert_eq!("[::1]:1".parse::<BindAddress>().unwrap(), BindAddress::Host("::1".into(), 1));
+        for bad in ["8080", "localhost", ":70000", ":"] {
+            assert!(bad.parse::<BindAddress>().is_err(), "{bad}");
+        }
+    }
+
+    #[tokio::test]
+    async fn readyz_names_what_is_awaited_until_nothing_is() {
+        let readiness = Readiness::default();
+        let (scans, jobs) = (readiness.pending("listing scans"), readiness.pending("listing jobs"));
+        let routes = health_routes(&readiness).merge(metrics_routes());
+        let address = serve(&"127.0.0.1:0".parse().unwrap(), routes).await.unwrap().unwrap();
+        let get = async |path: &str| scanmill_testkit::get(&format!("http://{address}/{path}")).await;
+
+        drop(scans);
+        assert_eq!(get("readyz").await.unwrap_err().to_string(), "503 Service Unavailable: listing jobs\n");
+        assert_eq!(get("healthz").await.unwrap(), "ok\n");
+        drop(jobs);
+        assert_eq!(get("readyz").await.unwrap(), "ok\n");
+        let has_memory = get("metrics").await.unwrap().contains("\nscanmill_process_resident_memory_bytes ");
+        assert_eq!(has_memory, cfg!(target_os = "linux"));
+
+        let taken = address.to_string().parse::<BindAddress>().unwrap().bind().await.unwrap_err();
+        assert!(taken.to_string().starts_with(&format!("cannot listen on {address}")));
+    }
+}

@@ -56,7 +56,7 @@ impl Events {
             client,
             controller: controller.to_owned(),
             instance: capped(instance, FIELD_LIMIT),
-            recent: Mutex::new(Recent { young: HashSet::new(), old: HashSet::new(), since: Instant::now() }),
+            recent: Mutex::new(Recent::new()),
             backlog: Arc::new(Semaphore::new(BACKLOG as usize)),
             writers: Semaphore::new(WRITERS),
         }))
@@ -156,6 +156,10 @@ impl Recent {
     const GENERATION_SIZE: usize = 10_000;
     const GENERATION_TIME: Duration = Duration::from_mins(10);
 
+    fn new() -> Self {
+        Self { young: HashSet::new(), old: HashSet::new(), since: Instant::now() }
+    }
+
     /// Returns whether `id` is new.
     fn insert(&mut self, id: u128) -> bool {
         let age = self.since.elapsed();
@@ -172,5 +176,27 @@ impl Recent {
     fn forget(&mut self, id: u128) {
         self.young.remove(&id);
         self.old.remove(&id);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_repeat_is_known_for_minutes_and_forgotten_within_the_hour() {
+        let mut recent = Recent::new();
+        assert!(recent.insert(1));
+        sleep(Duration::from_mins(15)).await;
+        assert!(!recent.insert(1));
+        sleep(Duration::from_mins(15)).await;
+        assert!(recent.insert(1));
+    }
+
+    #[test]
+    fn memory_for_repeats_is_bounded() {
+        let mut recent = Recent::new();
+        assert!((0..50_000).all(|id| recent.insert(id)));
+        assert!(recent.young.len() + recent.old.len() <= 2 * Recent::GENERATION_SIZE);
     }
 }

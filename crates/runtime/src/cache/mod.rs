@@ -118,3 +118,6 @@ impl<V, W> Clone for Cache<V, W> {
         Self { store: self.store.clone(), project: self.project.clone() }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -142,7 +142,7 @@ async fn follow<V: PartialEq + Send + Sync + 'static, W: Wire>(
                 pending.explain(explanation);
             }
             sleep(RETRY.delay(failures)).await;
-            if failures.is_multiple_of(RESUME_ATTEMPTS) {
+            if status_code(&error) == Some(410) || failures.is_multiple_of(RESUME_ATTEMPTS) {
                 break;
             }
         }
@@ -159,6 +159,16 @@ fn unwrapped<W>(event: Event<Decoded<W>>) -> Event<Result<W, Box<super::Unreadab
     }
 }
 
+fn status_code(error: &watcher::Error) -> Option<u16> {
+    use watcher::Error::{InitialListFailed, WatchError, WatchStartFailed};
+    match error {
+        InitialListFailed(kube::Error::Api(status))
+        | WatchStartFailed(kube::Error::Api(status))
+        | WatchError(status) => Some(status.code),
+        _ => None,
+    }
+}
+
 /// What one connection watches, for messages.
 struct Target {
     resource: ApiResource,
@@ -167,19 +177,14 @@ struct Target {
 
 impl Target {
     fn explain(&self, error: &watcher::Error) -> String {
-        use watcher::Error::{InitialListFailed, WatchError, WatchStartFailed};
-        let code = match error {
-            InitialListFailed(kube::Error::Api(status))
-            | WatchStartFailed(kube::Error::Api(status))
-            | WatchError(status) => status.code,
-            _ => 0,
-        };
         let role = if self.namespace.is_some() { "Role" } else { "ClusterRole" };
         let ApiResource { kind, api_version, .. } = &self.resource;
-        match code {
-            403 => format!("not allowed to watch {self}: bind a {role} with list and watch to this account"),
-            404 => format!("the cluster does not serve {kind} in {api_version}: install its CRD"),
-            410 => format!("the watch on {self} expired, so it is listed again"),
+        match status_code(error) {
+            Some(403) => {
+                format!("not allowed to watch {self}: bind a {role} with list and watch to this account")
+            }
+            Some(404) => format!("the cluster does not serve {kind} in {api_version}: install its CRD"),
+            Some(410) => format!("the watch on {self} expired, so it is listed again"),
             _ => format!("cannot watch {self}: {}", with_causes(error)),
         }
     }

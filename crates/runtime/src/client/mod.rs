@@ -121,3 +121,6 @@ fn transport(config: &Config, fence: Option<Leadership>) -> kube::Result<Transpo
 fn is_watch<B>(request: &Request<B>) -> bool {
     request.uri().query().is_some_and(|query| query.split('&').any(|pair| pair == "watch=true"))
 }
+
+#[cfg(test)]
+mod tests;

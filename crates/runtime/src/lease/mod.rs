@@ -250,3 +250,6 @@ async fn within(limit: Duration, requests: impl Future<Output = kube::Result<()>
 fn is_lost_race(error: &kube::Error) -> bool {
     matches!(error, kube::Error::Api(status) if status.code == 409)
 }
+
+#[cfg(test)]
+mod tests;

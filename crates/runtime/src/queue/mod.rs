@@ -176,3 +176,6 @@ impl<K: Key> Drop for Claim<K> {
 fn later(now: Instant, delay: Duration) -> Instant {
     now + delay.min(Duration::from_hours(365 * 24))
 }
+
+#[cfg(test)]
+mod tests;

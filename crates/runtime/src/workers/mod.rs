@@ -161,3 +161,6 @@ async fn work<K, R, F, E>(
     ERRORS.with_label_values(&[reconciler]).inc_by((outcome == Outcome::Failed).into());
     claim.finish(outcome);
 }
+
+#[cfg(test)]
+mod tests;
