@@ -1,11 +1,14 @@
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
+use k8s_openapi::api::core::v1::ConfigMap;
 use kube::runtime::watcher::Event::{Apply, Delete, Init, InitApply, InitDone};
+use kube::{Client, client::Body};
 use parking_lot::Mutex;
 use serde_json::json;
+use tokio::time::sleep;
 
 use super::{wire::Decoded, *};
-use crate::{bus::Cause, predicate::Predicate};
+use crate::{bus::Cause, predicate::Predicate, readiness::Readiness};
 
 type Note = Slim<String>;
 
@@ -209,27 +212,39 @@ fn a_ledger_and_an_index_agree_with_the_cache_while_writes_race_the_watch() {
     }
 }
 
-#[tokio::test(start_paused = true)]
-async fn an_expired_watch_is_listed_again_at_once() {
-    let object = json!({"metadata": {"name": "a", "namespace": "team", "resourceVersion": "9"}, "spec": "y"});
+/// Watches a server that lists nothing, answers the watch with `code` or never, and then lists `a`.
+fn watch_that_misses_a(bench: &Bench, code: Option<u16>) -> WatchHandle {
+    let a = json!({"metadata": {"name": "a", "namespace": "team", "resourceVersion": "9"}, "spec": "y"});
     let mut replies = [
-        (200, json!({"metadata": {"resourceVersion": "1"}, "items": []})),
-        (410, json!({"kind": "Status", "code": 410})),
-        (200, json!({"metadata": {"resourceVersion": "9"}, "items": [object]})),
+        Some((200, json!({"metadata": {"resourceVersion": "1"}, "items": []}))),
+        code.map(|code| (code, json!({"kind": "Status", "code": code}))),
+        Some((200, json!({"metadata": {"resourceVersion": "9"}, "items": [a]}))),
     ]
     .into_iter();
     let server = tower::service_fn(move |_| {
-        let reply = replies.next();
+        let reply = replies.next().flatten();
         async move {
             let Some((code, body)) = reply else { return std::future::pending().await };
-            http::Response::builder()
-                .status(code)
-                .body(kube::client::Body::from(body.to_string().into_bytes()))
+            http::Response::builder().status(code).body(Body::from(body.to_string().into_bytes()))
         }
     });
-    let (bench, client) = (Bench::listing([]), kube::Client::new(server, "team"));
-    let watch = Watch::of::<k8s_openapi::api::core::v1::ConfigMap>();
-    let _watch = watch.start(&client, &bench.cache, &crate::readiness::Readiness::default());
-    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    Watch::of::<ConfigMap>().start(&Client::new(server, "team"), &bench.cache, &Readiness::default())
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_expired_watch_is_listed_again_at_once() {
+    let bench = Bench::listing([]);
+    let _watch = watch_that_misses_a(&bench, Some(410));
+    sleep(Duration::from_secs(1)).await;
+    assert_eq!(bench.a(), "y@9");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_requested_relist_overtakes_a_stalled_watch() {
+    let bench = Bench::listing([]);
+    let watch = watch_that_misses_a(&bench, None);
+    sleep(Duration::from_secs(1)).await;
+    assert!(bench.cache.is_empty());
+    watch.relist().await;
     assert_eq!(bench.a(), "y@9");
 }

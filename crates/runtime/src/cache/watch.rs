@@ -10,6 +10,7 @@ use kube::{
 };
 use prometheus::IntCounterVec;
 use tokio::{
+    sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel},
     task::JoinSet,
     time::{Instant, sleep},
 };
@@ -49,6 +50,20 @@ pub struct Watch<W> {
 #[must_use = "the watch stops when its handle is dropped"]
 pub struct WatchHandle {
     _tasks: JoinSet<()>,
+    relists: Vec<UnboundedSender<Pending>>,
+}
+
+impl WatchHandle {
+    /// Lists afresh, and returns once the cache holds everything written before the call. A new
+    /// leader that enforces a limit needs this: its watch may trail the old leader's last writes.
+    pub async fn relist(&self) {
+        let listed = Readiness::default();
+        for watch in &self.relists {
+            // Cannot fail: the tasks live as long as the handle.
+            let _ = watch.send(listed.pending("listing again"));
+        }
+        listed.ready().await;
+    }
 }
 
 impl<W: Wire> Watch<W> {
@@ -91,7 +106,7 @@ impl<W: Wire> Watch<W> {
             Some(names) => names.iter().cloned().map(Some).collect(),
             None => vec![None],
         };
-        let mut tasks = JoinSet::new();
+        let (mut tasks, mut relists) = (JoinSet::new(), Vec::new());
         for namespace in namespaces {
             let api = match &namespace {
                 Some(namespace) => Api::namespaced_with(client.clone(), namespace, &self.resource),
@@ -101,9 +116,11 @@ impl<W: Wire> Watch<W> {
             let mut feed = Feed::new(cache);
             (feed.namespace, feed.scope, feed.filter) = (namespace, self.scope.clone(), self.filter.clone());
             let first_list = readiness.pending(format!("listing {target}"));
-            tasks.spawn(follow(api, self.config.clone(), target, feed, first_list));
+            let (relist, requests) = unbounded_channel();
+            relists.push(relist);
+            tasks.spawn(follow(api, self.config.clone(), target, feed, first_list, requests));
         }
-        WatchHandle { _tasks: tasks }
+        WatchHandle { _tasks: tasks, relists }
     }
 }
 
@@ -113,18 +130,28 @@ async fn follow<V: PartialEq + Send + Sync + 'static, W: Wire>(
     target: Target,
     mut feed: Feed<V, W>,
     first_list: Pending,
+    mut relists: UnboundedReceiver<Pending>,
 ) {
     let errors = ERRORS.with_label_values(&[&target.resource.kind]);
-    let mut first_list = Some(first_list);
+    let mut awaiting_list = vec![first_list];
     let (mut failures, mut last_failure) = (0u32, Instant::now());
     loop {
         let mut events = watcher::watcher(api.clone(), config.clone()).boxed();
-        while let Some(event) = events.next().await {
+        loop {
+            let event = tokio::select! {
+                Some(event) = events.next() => event,
+                Some(waiter) = relists.recv() => {
+                    awaiting_list.push(waiter);
+                    break;
+                }
+            };
             let error = match event {
                 Ok(event) => {
                     let listed = matches!(event, Event::InitDone);
                     feed.handle(unwrapped(event));
-                    first_list.take_if(|_| listed);
+                    if listed {
+                        awaiting_list.clear();
+                    }
                     // A page of a list, or a burst of events, is ready all at once.
                     tokio::task::consume_budget().await;
                     continue;
@@ -138,8 +165,8 @@ async fn follow<V: PartialEq + Send + Sync + 'static, W: Wire>(
             if failures.is_power_of_two() {
                 tracing::warn!(failures, "{explanation}");
             }
-            if let Some(pending) = &first_list {
-                pending.explain(explanation);
+            for waiter in &awaiting_list {
+                waiter.explain(explanation.clone());
             }
             sleep(RETRY.delay(failures)).await;
             if status_code(&error) == Some(410) || failures.is_multiple_of(RESUME_ATTEMPTS) {

@@ -52,12 +52,16 @@ async fn it_is_ready_only_with_every_page_and_skips_excluded_namespaces() -> Res
 
     let (notes, namespaces, readiness) = (names(), names(), Readiness::default());
     let scope = Scope::all_except(&format!("kube-*, {excluded}"))?;
-    let _notes = Watch::of::<ConfigMap>().within(&scope).start(&client, &notes, &readiness);
+    let watch = Watch::of::<ConfigMap>().within(&scope).start(&client, &notes, &readiness);
     let _namespaces = Watch::of::<Namespace>().start(&client, &namespaces, &readiness);
     until("both are listed", readiness.ready()).await?;
 
     assert_eq!([&kept, &excluded, "kube-system"].map(|name| notes.list_in(name).len()), [260, 0, 0]);
-    assert!(namespaces.contains(&ObjectKey::cluster(kept)));
+    assert!(namespaces.contains(&ObjectKey::cluster(&*kept)));
+
+    create_note(&client, &kept, "last").await?;
+    until("it is listed again", watch.relist()).await?;
+    assert_eq!(notes.list_in(&kept).len(), 261);
     Ok(())
 }
 
