@@ -70,3 +70,16 @@ impl IntoResponse for Failure {
             .into_response()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_full_disk_is_reported_as_such() {
+        let response = Failure::from(std::fs::write("/dev/full", "x").unwrap_err()).into_response();
+        assert_eq!(response.status(), StatusCode::INSUFFICIENT_STORAGE);
+        assert_eq!(response.headers()[ERROR_CODE_HEADER], "StorageFull");
+    }
+}
