@@ -207,6 +207,6 @@ impl<'a> Stamper<'a> {
 }
 
 /// The first half of a SHA-256.
-fn hash(bytes: &[u8]) -> u128 {
+pub(crate) fn hash(bytes: &[u8]) -> u128 {
     digest(&SHA256, bytes).as_ref().first_chunk().map_or(0, |half| u128::from_be_bytes(*half))
 }

@@ -4,10 +4,12 @@
 //! input at a time. [`Parser::convert`] is the whole job in one call.
 
 mod context;
+pub mod diff;
 mod draft;
 mod error;
 pub mod export;
 mod file;
+mod filter;
 mod finding;
 mod input;
 mod parsers;
@@ -16,6 +18,7 @@ mod summary;
 pub use context::Context;
 pub use error::{Error, Position};
 pub use file::{FindingsReader, FindingsWriter};
+pub use filter::Filter;
 pub use finding::{Finding, Severity};
 pub use parsers::Parser;
 pub use summary::{Severities, Summary};

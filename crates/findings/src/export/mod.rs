@@ -1,5 +1,164 @@
 //! Findings in the forms that people and other tools read.
+//!
+//! Every format streams, and in each one the text of a finding stays text: never markup, a formula or
+//! a terminal command.
 
+mod csv;
+mod html;
+mod json;
+mod sarif;
+mod table;
 mod text;
 
+use std::io::{self, BufWriter, Write};
+use std::str::FromStr;
+
+use serde::Serialize;
 pub use text::printable;
+
+use crate::diff::Change;
+use crate::{Finding, Summary};
+
+const BUFFER_BYTES: usize = 64 << 10;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Format {
+    #[default]
+    Table,
+    Json,
+    Csv,
+    Sarif,
+    Html,
+}
+
+impl Format {
+    pub const ALL: [Self; 5] = [Self::Table, Self::Json, Self::Csv, Self::Sarif, Self::Html];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Table => "table",
+            Self::Json => "json",
+            Self::Csv => "csv",
+            Self::Sarif => "sarif",
+            Self::Html => "html",
+        }
+    }
+}
+
+impl FromStr for Format {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let format = Self::ALL.into_iter().find(|format| format.name().eq_ignore_ascii_case(name));
+        format.ok_or_else(|| format!("expected one of {}", Self::ALL.map(Self::name).join(", ")))
+    }
+}
+
+/// Each format uses the options that concern it.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The findings come from a diff, through [`Exporter::write_change`].
+    pub diff: bool,
+    /// The terminal's columns. Without it, the table cuts nothing short.
+    pub width: Option<usize>,
+    /// Whether the table uses ANSI colours.
+    pub colour: bool,
+    /// The HTML report's heading, and the line under it.
+    pub title: String,
+    pub subtitle: String,
+    /// The roots of the cascade. The HTML report draws it, and it and SARIF say if a Scan is not `Done`.
+    pub scans: Vec<ScanNode>,
+}
+
+/// A Scan and those it started. The report counts its findings by their `scan.name`.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct ScanNode {
+    pub name: String,
+    pub scan_type: String,
+    pub state: String,
+    pub children: Vec<ScanNode>,
+}
+
+/// How many of `scans` and their descendants failed or still run, so that their findings may be missing.
+fn count_not_done(scans: &[ScanNode]) -> usize {
+    scans.iter().map(|scan| usize::from(scan.state != "Done") + count_not_done(&scan.children)).sum()
+}
+
+/// Writes findings in one format. The output is whole only after [`finish`](Self::finish).
+pub struct Exporter<'a> {
+    output: Output<'a>,
+    layout: Box<dyn Layout + Send>,
+    summary: Summary,
+    is_diff: bool,
+}
+
+type Output<'a> = BufWriter<Box<dyn Write + Send + 'a>>;
+
+/// One finding on its way out.
+#[derive(Clone, Copy)]
+struct Entry<'a> {
+    finding: &'a Finding,
+    change: Option<Change>,
+    /// How many came before.
+    index: u64,
+}
+
+/// What differs between the formats, once their opening is written.
+trait Layout {
+    fn entry(&mut self, output: &mut Output, entry: Entry) -> io::Result<()>;
+
+    fn close(&mut self, _output: &mut Output) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl<'a> Exporter<'a> {
+    pub fn new(format: Format, options: &Options, output: impl Write + Send + 'a) -> io::Result<Self> {
+        let mut output: Output = BufWriter::with_capacity(BUFFER_BYTES, Box::new(output));
+        let layout: Box<dyn Layout + Send> = match format {
+            Format::Table => Box::new(table::Table::new(options)),
+            Format::Json => Box::new(json::Json::open(&mut output)?),
+            Format::Csv => Box::new(csv::Csv::open(&mut output, options)?),
+            Format::Sarif => Box::new(sarif::Sarif::open(&mut output, options)?),
+            Format::Html => Box::new(html::Html::open(&mut output, options)?),
+        };
+        Ok(Self { output, layout, summary: Summary::default(), is_diff: options.diff })
+    }
+
+    /// In a diff, the finding is written as a new one.
+    pub fn write(&mut self, finding: &Finding) -> io::Result<()> {
+        self.write_change(Change::New, finding)
+    }
+
+    /// The change shows only with [`Options::diff`].
+    pub fn write_change(&mut self, change: Change, finding: &Finding) -> io::Result<()> {
+        let entry = Entry { finding, change: self.is_diff.then_some(change), index: self.summary.count };
+        self.summary.add(finding);
+        self.layout.entry(&mut self.output, entry)
+    }
+
+    /// Ends the document, flushes it, and gives the counts of all that was written.
+    pub fn finish(mut self) -> io::Result<Summary> {
+        self.layout.close(&mut self.output)?;
+        self.output.flush()?;
+        Ok(self.summary)
+    }
+}
+
+impl Entry<'_> {
+    /// The severity as it was written, if it is none of the four.
+    fn severity(&self) -> &str {
+        self.finding
+            .severity()
+            .map_or_else(|| self.finding.text("severity").unwrap_or_default(), |it| it.as_str())
+    }
+
+    fn scan(&self, field: &str) -> &str {
+        self.finding.get("scan").and_then(|scan| scan[field].as_str()).unwrap_or_default()
+    }
+
+    /// What goes before this entry in a JSON array.
+    fn separator(&self) -> &'static [u8] {
+        if self.index == 0 { b"\n" } else { b",\n" }
+    }
+}

@@ -1,5 +1,7 @@
 //! The crate, tested through its public API.
 
+mod diff;
+mod export;
 mod recordings;
 
 use scanmill_findings::{Context, Error, FindingsReader, Parser};

@@ -1,0 +1,79 @@
+//! CSV after RFC 4180, for spreadsheets.
+
+use std::io::{self, Write};
+
+use serde_json::Value;
+
+use super::text::is_control;
+use super::{Entry, Layout, Options, Output};
+use crate::diff::{Change, fingerprint};
+
+const HEADER: &str = "severity,name,category,location,description,mitigation,references,scan,namespace,scan_type,id,fingerprint,attributes";
+
+/// Spreadsheets in East Asian locales also take the full-width forms.
+const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+
+pub(super) struct Csv {
+    row: String,
+}
+
+impl Csv {
+    pub fn open(output: &mut Output, options: &Options) -> io::Result<Self> {
+        write!(output, "{}{HEADER}\r\n", if options.diff { "change," } else { "" })?;
+        Ok(Self { row: String::new() })
+    }
+}
+
+impl Layout for Csv {
+    fn entry(&mut self, output: &mut Output, entry: Entry) -> io::Result<()> {
+        let finding = entry.finding;
+        let text = |field| finding.text(field).unwrap_or_default();
+        let references = finding.get("references").and_then(Value::as_array).into_iter().flatten();
+        let references: Vec<_> = references.filter_map(|reference| reference["value"].as_str()).collect();
+        let cells = [
+            entry.severity(),
+            finding.name(),
+            finding.category(),
+            text("location"),
+            text("description"),
+            text("mitigation"),
+            &references.join(" "),
+            entry.scan("name"),
+            entry.scan("namespace"),
+            entry.scan("scan_type"),
+            text("id"),
+            &fingerprint(finding),
+            &finding.get("attributes").map(Value::to_string).unwrap_or_default(),
+        ];
+        self.row.clear();
+        for cell in entry.change.map(Change::as_str).into_iter().chain(cells) {
+            if !self.row.is_empty() {
+                self.row.push(',');
+            }
+            push_cell(&mut self.row, cell);
+        }
+        self.row.push_str("\r\n");
+        output.write_all(self.row.as_bytes())
+    }
+}
+
+/// Puts `'` before what could start a formula. That is also after a semicolon or a line break: where
+/// the list separator is `;`, a spreadsheet does not see our quotes and starts a new cell there.
+fn push_cell(row: &mut String, text: &str) {
+    row.push('"');
+    let mut could_start_cell = true;
+    for character in text.chars() {
+        match character {
+            '"' => row.push_str("\"\""),
+            '\n' => row.push('\n'),
+            '\r' => {}
+            '\t' => row.push(' '),
+            _ if is_control(character) => row.extend(character.escape_unicode()),
+            _ if could_start_cell && FORMULA_STARTS.contains(&character) => row.extend(['\'', character]),
+            _ => row.push(character),
+        }
+        could_start_cell = matches!(character, ';' | '\n')
+            || could_start_cell && (character == '"' || character.is_whitespace());
+    }
+    row.push('"');
+}

@@ -1,0 +1,71 @@
+//! One HTML file that needs nothing else.
+//!
+//! The markup, style and script are constants. Whatever varies is JSON in data blocks, and the content
+//! security policy lets nothing run or load but that style and that script.
+
+use std::io::{self, Write};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use ring::digest::{SHA256, digest};
+use serde_json::json;
+
+use super::{Entry, Layout, Options, Output, count_not_done, json};
+
+const BODY: &str = include_str!("report.html");
+const STYLE: &str = include_str!("report.css");
+const SCRIPT: &str = include_str!("report.js");
+
+/// A browser's strings have a size limit, so no block holds all findings.
+const FINDINGS_PER_BLOCK: u64 = 100;
+const OPEN_BLOCK: &str = r#"<script type="application/json" class="findings">["#;
+const CLOSE_BLOCK: &str = "]</script>\n";
+
+pub(super) struct Html;
+
+impl Html {
+    pub fn open(output: &mut Output, options: &Options) -> io::Result<Self> {
+        let (style, script) = (source_hash(STYLE), source_hash(SCRIPT));
+        write!(
+            output,
+            r#"<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src '{style}'; script-src '{script}'; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'">
+<meta http-equiv="x-dns-prefetch-control" content="off">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Findings</title>
+<style>{STYLE}</style>
+{BODY}<script type="application/json" id="about">"#
+        )?;
+        let Options { title, subtitle, scans, diff, .. } = options;
+        let title = if title.is_empty() { "Findings" } else { title };
+        let not_done = count_not_done(scans);
+        let about =
+            json!({"title": title, "subtitle": subtitle, "scans": scans, "notDone": not_done, "diff": diff});
+        json::write(output, &about)?;
+        write!(output, "</script>\n{OPEN_BLOCK}").map(|()| Self)
+    }
+}
+
+impl Layout for Html {
+    fn entry(&mut self, output: &mut Output, entry: Entry) -> io::Result<()> {
+        if entry.index > 0 && entry.index.is_multiple_of(FINDINGS_PER_BLOCK) {
+            write!(output, "{CLOSE_BLOCK}{OPEN_BLOCK}")?;
+        } else {
+            output.write_all(entry.separator())?;
+        }
+        json::write(output, &entry)
+    }
+
+    /// The script comes last, so a file that was cut off shows no findings count at all.
+    fn close(&mut self, output: &mut Output) -> io::Result<()> {
+        writeln!(output, r#"{CLOSE_BLOCK}<script type="module">{SCRIPT}</script>"#)
+    }
+}
+
+/// A browser hashes the text after it has turned CRLF into LF.
+fn source_hash(source: &str) -> String {
+    let hash = digest(&SHA256, source.replace("\r\n", "\n").as_bytes());
+    format!("sha256-{}", BASE64_STANDARD.encode(hash))
+}

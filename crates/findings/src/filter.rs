@@ -1,0 +1,47 @@
+//! Picks the findings that a reader asked for.
+
+use serde_json::Value;
+
+use crate::{Finding, Severity};
+
+/// Conditions that a finding must all meet. The default has none.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    min_severity: Option<Severity>,
+    categories: Vec<String>,
+    words: Vec<String>,
+}
+
+impl Filter {
+    /// A finding with an unknown severity passes: an image's `CRITICAL` must not slip by a gate.
+    pub fn at_least(self, min_severity: impl Into<Option<Severity>>) -> Self {
+        Self { min_severity: min_severity.into(), ..self }
+    }
+
+    /// Any of these categories, in any letter case. An empty list is no condition.
+    pub fn in_categories(self, categories: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self { categories: categories.into_iter().map(|name| name.as_ref().to_lowercase()).collect(), ..self }
+    }
+
+    /// Each word of `text` must be part of some value in the finding, in any letter case.
+    pub fn containing(self, text: &str) -> Self {
+        Self { words: text.split_whitespace().map(str::to_lowercase).collect(), ..self }
+    }
+
+    pub fn matches(&self, finding: &Finding) -> bool {
+        let is_too_mild = self.min_severity.zip(finding.severity()).is_some_and(|(min, actual)| actual < min);
+        !is_too_mild
+            && (self.categories.is_empty() || self.categories.contains(&finding.category().to_lowercase()))
+            && self.words.iter().all(|word| finding.values().any(|value| contains(value, word)))
+    }
+}
+
+fn contains(value: &Value, word: &str) -> bool {
+    match value {
+        Value::Null => false,
+        Value::String(text) => text.to_lowercase().contains(word),
+        Value::Array(items) => items.iter().any(|item| contains(item, word)),
+        Value::Object(fields) => fields.values().any(|field| contains(field, word)),
+        Value::Bool(_) | Value::Number(_) => value.to_string().contains(word),
+    }
+}

@@ -1,0 +1,97 @@
+//! Comparing runs, and filtering.
+
+use std::io::Cursor;
+
+use scanmill_findings::diff::{Change, Changes, DiffError, diff, fingerprint};
+use scanmill_findings::{Filter, Severity};
+use serde_json::{Value, json};
+
+use crate::export::finding;
+
+fn compare(before: &Value, after: &Value) -> (Vec<String>, Changes) {
+    let mut seen = Vec::new();
+    let changes = diff(Cursor::new(before.to_string()), after.to_string().as_bytes(), |change, finding| {
+        seen.push(format!("{} {}", change.as_str(), finding.name()));
+        Ok(())
+    });
+    (seen, changes.expect("two valid files"))
+}
+
+#[test]
+fn a_findings_own_fingerprint_decides() {
+    let before = json!([{"name": "a", "fingerprint": "1"}, {"name": "b", "fingerprint": "2"}]);
+    let after = json!([{"name": "a", "fingerprint": "3"}, {"name": "renamed", "fingerprint": "2"}]);
+    let (seen, changes) = compare(&before, &after);
+    assert_eq!(seen, ["new a", "unchanged renamed", "fixed a"]);
+    assert_eq!(changes, Changes { new: 1, fixed: 1, unchanged: 1 });
+}
+
+#[test]
+fn duplicates_are_paired_one_to_one() {
+    let mut random = fastrand::Rng::with_seed(9);
+    for _ in 0..200 {
+        let mut run = || (0..random.usize(..12)).map(|_| random.u8(..4)).collect::<Vec<_>>();
+        let (before, after) = (run(), run());
+        let file = |names: &[u8]| names.iter().map(|name| json!({"name": name.to_string()})).collect();
+        let copies = |names: &[u8], name| names.iter().map(|it| u64::from(*it == name)).sum::<u64>();
+        let unchanged: u64 = (0..4).map(|name| copies(&before, name).min(copies(&after, name))).sum();
+        let expected = Changes {
+            new: after.len() as u64 - unchanged,
+            fixed: before.len() as u64 - unchanged,
+            unchanged,
+        };
+        assert_eq!(compare(&file(&before), &file(&after)).1, expected, "{before:?} to {after:?}");
+    }
+}
+
+#[test]
+fn a_computed_fingerprint_ignores_the_run_and_keeps_the_weakness() {
+    let print = |value: Value| fingerprint(&finding(value)).into_owned();
+    let first = print(json!({"name": "a", "id": "1", "attributes": {"port": 80, "tls": {"x": 1, "y": 2}}}));
+    let next_run = json!({
+        "name": "a", "id": "2", "severity": "HIGH", "location": null, "scan": {"name": "later"}, "fingerprint": "",
+        "attributes": {"tls": {"y": 2, "x": 1}, "timestamp": "now", "tunnel": null, "port": 80},
+    });
+    assert_eq!(first, print(next_run));
+    assert_ne!(first, print(json!({"name": "a", "attributes": {"port": 81, "tls": {"x": 1, "y": 2}}})));
+    assert_ne!(print(json!({"name": "ab", "category": "c"})), print(json!({"name": "a", "category": "bc"})));
+}
+
+#[test]
+fn an_unreadable_file_is_named_and_nothing_counts_as_fixed() {
+    let run = |before: &str, after: &str| {
+        diff(Cursor::new(before), after.as_bytes(), |change, _| {
+            assert_ne!(change, Change::Fixed);
+            Ok(())
+        })
+    };
+    assert!(matches!(run("", "[]"), Err(DiffError::Before(_))));
+    assert!(matches!(run("[{}]", r#"[{"name":"a"},"#), Err(DiffError::After(_))));
+}
+
+#[test]
+fn a_filter_needs_all_of_its_conditions() {
+    let ssh = finding(json!({
+        "name": "Öffentlich", "category": "Open Port", "severity": "MEDIUM",
+        "attributes": {"port": 22, "services": ["SSH"]},
+    }));
+    let all = Filter::default;
+    for (filter, expected) in [
+        (all(), true),
+        (all().at_least(Severity::Medium), true),
+        (all().at_least(Severity::High), false),
+        (all().in_categories(["Host", "open port"]), true),
+        (all().in_categories(["Open"]), false),
+        (all().containing(" ssh  22 öffent"), true),
+        (all().containing("ssh 23"), false),
+        (all().containing("services"), false),
+        (all().containing("ssh").at_least(Severity::High), false),
+    ] {
+        assert_eq!(filter.matches(&ssh), expected, "{filter:?}");
+    }
+}
+
+#[test]
+fn an_unknown_severity_passes_every_minimum() {
+    assert!(Filter::default().at_least(Severity::High).matches(&finding(json!({"severity": "CRITICAL"}))));
+}
