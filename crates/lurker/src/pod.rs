@@ -130,10 +130,7 @@ impl<'a> OwnPod<'a> {
     fn credential(&self, name: &str) -> Result<String, Unread> {
         let path = self.account.join(name);
         fs::read_to_string(&path).map_err(|error| {
-            Unread::Final(format!(
-                "cannot read {}: {error}; is automountServiceAccountToken false?",
-                path.display()
-            ))
+            Unread::Final(format!("cannot read the service account's {}: {error}", path.display()))
         })
     }
 }

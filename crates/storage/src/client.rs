@@ -16,6 +16,7 @@ use tokio::{
     sync::watch,
     time::{Instant, sleep, timeout},
 };
+use url::{Host, Url};
 
 use crate::{Body, Error, Refusal, SignedUrl, Spool, store};
 
@@ -90,8 +91,9 @@ pub fn http_client() -> reqwest::ClientBuilder {
 /// Moves files through signed URLs. Clones share their connections.
 #[derive(Clone, Default)]
 pub struct Client {
-    /// One pool for plain HTTP and one for TLS, so that only TLS needs, and pays for, the system's CAs.
-    pools: Arc<[OnceLock<reqwest::Client>; 2]>,
+    /// By TLS or not, then by loopback or not. Only TLS needs, and pays for, the system's CAs; and no proxy
+    /// can reach a port-forward on loopback.
+    pools: Arc<[[OnceLock<reqwest::Client>; 2]; 2]>,
     observer: Option<Arc<Observer>>,
 }
 
@@ -168,13 +170,22 @@ impl Client {
     }
 
     fn pool(&self, url: &SignedUrl) -> Result<&reqwest::Client, Error> {
-        let tls = url.0.scheme() == "https";
-        let pool = &self.pools[usize::from(tls)];
+        let (tls, loopback) = (url.0.scheme() == "https", is_loopback(&url.0));
+        let pool = &self.pools[usize::from(tls)][usize::from(loopback)];
         if let Some(client) = pool.get() {
             return Ok(client);
         }
-        let client = if tls { http_client() } else { http_client().tls_certs_only([]) }.build()?;
+        let builder = if tls { http_client() } else { http_client().tls_certs_only([]) };
+        let client = if loopback { builder.no_proxy() } else { builder }.build()?;
         Ok(pool.get_or_init(|| client))
+    }
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
     }
 }
 

@@ -165,3 +165,16 @@ async fn a_store_with_a_private_authority_is_trusted_only_through_ssl_cert_file(
     pod.env = vec![("SSL_CERT_FILE", "store.crt".into())];
     pod.ends(&pod.terminate().await?, 0, "uploaded").await
 }
+
+#[tokio::test]
+async fn a_proxy_is_used_for_a_remote_store_only() -> Result<()> {
+    let (mut pod, proxy) = (Pod::new().await?, StandIn::plain().await?);
+    pod.env = vec![("ALL_PROXY", format!("http://{}", proxy.address))];
+    pod.ends(&pod.terminate().await?, 0, "uploaded").await?;
+    assert_eq!(proxy.asked().len(), 0);
+
+    pod.url = "http://store.invalid/file".into();
+    pod.ends(&pod.terminate().await?, 0, "uploaded").await?;
+    assert_eq!(proxy.asked(), ["PUT http://store.invalid/file "]);
+    Ok(())
+}

@@ -72,7 +72,7 @@ async fn nothing_is_uploaded_when_the_pod_cannot_be_read() -> Result<()> {
         pod.ends(&pod.terminate().await?, code, words).await?;
     }
     fs::remove_file(pod.path("account/token"))?;
-    pod.ends(&pod.terminate().await?, 6, "automountServiceAccountToken").await?;
+    pod.ends(&pod.terminate().await?, 6, "account/token: No such file").await?;
     assert_eq!(pod.stored().await?, None);
     Ok(())
 }

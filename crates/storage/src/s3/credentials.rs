@@ -8,11 +8,13 @@ use object_store::{
     aws::{AmazonS3Builder, AmazonS3ConfigKey as Config, AwsCredential, AwsCredentialProvider},
     client::{HttpClient, HttpConnector},
 };
-use url::{Host, Url};
+use url::Url;
 
 use super::bucket::own_region;
 use crate::{
-    Error, Settings, SettingsError, http_client, root_cause,
+    Error, Settings, SettingsError,
+    client::is_loopback,
+    http_client, root_cause,
     settings::{base_url, given, secret},
 };
 
@@ -149,12 +151,7 @@ fn sts_endpoint(settings: &Settings) -> Result<Url, SettingsError> {
         },
     };
     let url = base_url(name, &text)?;
-    let loopback = match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    };
-    if url.scheme() == "https" || loopback {
+    if url.scheme() == "https" || is_loopback(&url) {
         Ok(url)
     } else {
         Err(SettingsError::new(

@@ -18,6 +18,9 @@ use crate::Key;
 /// Syncing along the way keeps the last sync short, so a client does not take it for a stall.
 const SYNC_EVERY_BYTES: usize = 64 << 20;
 
+/// Marks the files that a start may remove, in case the folder is not ours alone.
+const DRAFT_PREFIX: &str = "scanmill-draft-";
+
 pub(super) struct Volume {
     files: PathBuf,
     incoming: PathBuf,
@@ -48,11 +51,22 @@ impl Volume {
     pub fn open(root: &Path) -> io::Result<Self> {
         let volume =
             Self { files: root.join("files"), incoming: root.join("incoming"), folders: RwLock::default() };
-        unless_absent(fs::remove_dir_all(&volume.incoming))?;
         fs::create_dir_all(&volume.incoming)?;
         fs::create_dir_all(&volume.files)?;
         File::open(root)?.sync_all()?;
-        Ok(volume)
+        for entry in fs::read_dir(&volume.incoming)? {
+            let entry = entry?;
+            if entry.file_name().as_encoded_bytes().starts_with(DRAFT_PREFIX.as_bytes()) {
+                unless_absent(fs::remove_file(entry.path()))?;
+            }
+        }
+        // A volume that cannot be written is better found now than after a scan. A full one can still serve.
+        match volume.draft() {
+            Err(error) if !matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => {
+                Err(error)
+            }
+            _ => Ok(volume),
+        }
     }
 
     pub fn read(&self, key: &Key) -> io::Result<Option<(File, Metadata)>> {
@@ -65,7 +79,7 @@ impl Volume {
     }
 
     pub fn draft(&self) -> io::Result<Draft> {
-        Ok(Draft { file: NamedTempFile::new_in(&self.incoming)?, unsynced: 0 })
+        Ok(Draft { file: NamedTempFile::with_prefix_in(DRAFT_PREFIX, &self.incoming)?, unsynced: 0 })
     }
 
     pub fn commit(&self, draft: Draft, key: &Key) -> io::Result<Metadata> {

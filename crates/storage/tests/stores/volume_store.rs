@@ -156,10 +156,12 @@ async fn a_start_clears_what_a_crash_left_and_keeps_the_files() -> Result<()> {
     ["incoming", "files/empty/inner", "files/scan"]
         .iter()
         .try_for_each(|name| fs::create_dir_all(dir.path().join(name)))?;
-    fs::write(dir.path().join("incoming/half"), "ha")?;
+    fs::write(dir.path().join("incoming/scanmill-draft-1"), "ha")?;
+    fs::write(dir.path().join("incoming/not-ours"), "")?;
     fs::write(dir.path().join("files/scan/raw"), "whole")?;
     let store = VolumeStore::start_in(dir).await?;
-    holds(&store, "incoming", 0).await?;
+    holds(&store, "incoming", 1).await?;
+    assert!(store.path("incoming/not-ours").exists());
     holds(&store, "files", 1).await?;
     assert_eq!(read(&store.storage, &"scan/raw".parse()?).await?, b"whole");
     Ok(())
