@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashSet,
+    hash::BuildHasher,
     sync::{Arc, LazyLock},
 };
 
@@ -25,7 +26,8 @@ static OBJECTS: LazyLock<IntGaugeVec> =
 
 struct Slot<V> {
     entry: Entry<V>,
-    uid: Box<str>,
+    /// A hash, which is enough to tell an object from an earlier one of the same name.
+    uid: u64,
     version: u64,
     /// Versions from our own writes that the watch has yet to report.
     unechoed: Vec<u64>,
@@ -106,12 +108,14 @@ impl<V: PartialEq> Store<V> {
 
     pub fn apply(&self, identity: Identity, entry: Entry<V>, source: Source) {
         let Identity { key, uid, version } = identity;
+        let uid = self.slots.hasher().hash_one(uid);
         let writer = self.writer.lock();
         let Some(mut slot) = self.slots.get_mut(&key).filter(|slot| slot.uid == uid) else {
             self.evict(&writer, &key, None);
+            let key = ObjectKey::new(self.namespaces.shared(key.namespace), key.name);
             let slot = Slot { entry: entry.clone(), uid, version, unechoed: Vec::new(), written_in: 0 };
             self.slots.insert(key.clone(), slot);
-            self.namespaces.insert(&key.namespace, &key);
+            self.namespaces.insert(key.namespace.clone(), &key);
             self.size.inc();
             return self.publish(&writer, &Change { key, old: None, new: Some(entry), cause: Cause::Watch });
         };
@@ -141,6 +145,7 @@ impl<V: PartialEq> Store<V> {
     /// Never inserts: the watch may already have reported the object's removal.
     pub fn refresh(&self, identity: Identity, new: Entry<V>) {
         let Identity { key, uid, version } = identity;
+        let uid = self.slots.hasher().hash_one(uid);
         let writer = self.writer.lock();
         let Some(mut slot) =
             self.slots.get_mut(&key).filter(|slot| slot.uid == uid && slot.version < version)
