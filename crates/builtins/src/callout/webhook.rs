@@ -47,21 +47,22 @@ impl Webhook {
     }
 }
 
+/// An API key wins over a password, as in the stock hook.
+///
 /// Half a pair is an error: it means a wrong key in the Secret, and the stock chart marks each key optional.
 fn credentials(settings: &Settings) -> Result<HeaderMap, SetupError> {
     let is_any_set = |names: [&str; 2]| names.iter().any(|name| settings.optional(name).is_some());
     let mut headers = HeaderMap::new();
-    if is_any_set(["WEBHOOK_USER", "WEBHOOK_PASSWORD"]) {
-        // Some services take a token as the user, with no password.
-        let password = settings.optional("WEBHOOK_PASSWORD").unwrap_or_default();
-        let pair = BASE64_STANDARD.encode(format!("{}:{password}", settings.required("WEBHOOK_USER")?));
-        headers.insert(AUTHORIZATION, secret_header("WEBHOOK_USER", &format!("Basic {pair}"))?);
-    }
     let [name, value] = ["WEBHOOK_APIKEY_HEADER_NAME", "WEBHOOK_APIKEY_HEADER_VALUE"];
     if is_any_set([name, value]) {
         let header = HeaderName::try_from(settings.required(name)?)
             .map_err(|_| SetupError::invalid(name, "is not the name of an HTTP header"))?;
         headers.insert(header, secret_header(value, settings.required(value)?)?);
+    } else if is_any_set(["WEBHOOK_USER", "WEBHOOK_PASSWORD"]) {
+        // Some services take a token as the user, with no password.
+        let password = settings.optional("WEBHOOK_PASSWORD").unwrap_or_default();
+        let pair = BASE64_STANDARD.encode(format!("{}:{password}", settings.required("WEBHOOK_USER")?));
+        headers.insert(AUTHORIZATION, secret_header("WEBHOOK_USER", &format!("Basic {pair}"))?);
     }
     Ok(headers)
 }

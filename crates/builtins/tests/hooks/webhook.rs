@@ -12,12 +12,7 @@ fn webhook(url: &str, more: &[(&str, &str)]) -> Callout {
 #[tokio::test]
 async fn the_scan_and_its_findings_arrive_with_the_credentials() {
     let server = Http::accepting().await;
-    let credentials = [
-        ("WEBHOOK_USER", "admin"),
-        ("WEBHOOK_PASSWORD", "pass\n"),
-        ("WEBHOOK_APIKEY_HEADER_NAME", "X-Key"),
-        ("WEBHOOK_APIKEY_HEADER_VALUE", "k\r\n"),
-    ];
+    let credentials = [("WEBHOOK_USER", "admin"), ("WEBHOOK_PASSWORD", "pass\n")];
     let hook = webhook(&format!("{}\n", server.url), &credentials);
     let saved_on_windows = format!("\u{feff}{:#}", findings()).replace('\n', "\r\n");
     // Spawned, as the operator does it.
@@ -27,8 +22,20 @@ async fn the_scan_and_its_findings_arrive_with_the_credentials() {
     let post = server.only_post();
     assert_eq!(post.body, json!({"scan": scan(), "findings": findings()}));
     assert_eq!(post.headers["authorization"], "Basic YWRtaW46cGFzcw==");
-    assert_eq!(post.headers["x-key"], "k");
     assert!(post.headers.contains_key("content-length"));
+}
+
+#[tokio::test]
+async fn an_api_key_is_sent_in_place_of_a_password() {
+    let server = Http::accepting().await;
+    let credentials = [
+        ("WEBHOOK_USER", "admin"),
+        ("WEBHOOK_APIKEY_HEADER_NAME", "X-Key"),
+        ("WEBHOOK_APIKEY_HEADER_VALUE", "k\r\n"),
+    ];
+    webhook(&server.url, &credentials).deliver(&scan(), None).await.unwrap();
+    let headers = server.only_post().headers;
+    assert_eq!((headers["x-key"].as_bytes(), headers.get("authorization")), (&b"k"[..], None));
 }
 
 #[tokio::test]
