@@ -1,0 +1,168 @@
+//! Follow-up Scans: a parent's findings go in one at a time, and its children and the refusals come out.
+//!
+//! The same parent, rules and findings always give the same names, so creating the children can be retried.
+
+mod child;
+mod heritage;
+mod problems;
+#[cfg(test)]
+mod recordings;
+mod rule;
+mod scope;
+#[cfg(test)]
+mod tests;
+
+use std::cell::LazyCell;
+
+use kube::{
+    ResourceExt,
+    core::{Selector, SelectorExt},
+};
+pub use problems::{MAX_PROBLEMS, Problem, Reason};
+pub use rule::{FINDING, check_rule};
+use scanmill_api::{CascadingRule, Scan, StringMap};
+pub use scope::check_scope;
+use serde_json::{Value, json};
+
+use self::{child::Family, problems::Problems, rule::Rule, scope::Scope};
+use crate::{expression::Inputs, fault::FieldFault};
+
+/// The most children that one Scan can start.
+pub const MAX_CHILDREN: usize = 10_000;
+/// The most that one Scan's children may take together, as JSON.
+pub const MAX_CHILDREN_BYTES: usize = 64 << 20;
+
+/// The name of the Scan that started this one.
+pub const PARENT_SCAN: &str = "cascading.securecodebox.io/parent-scan";
+/// The rules that led to this Scan, from the root on, separated by commas.
+pub const CHAIN: &str = "cascading.securecodebox.io/chain";
+/// The ID of the finding that started this Scan.
+pub const MATCHED_FINDING: &str = "cascading.securecodebox.io/matched-finding";
+/// Annotations with this prefix state the scope. Only the root sets them.
+pub const SCOPE_PREFIX: &str = "scope.cascading.securecodebox.io/";
+
+/// The Scans to create, and what to tell the parent's owner.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Outcome {
+    pub children: Vec<Scan>,
+    /// At most [`MAX_PROBLEMS`], the gravest first.
+    pub problems: Vec<Problem>,
+}
+
+/// One parent's cascade in progress.
+pub struct Cascade {
+    family: Family,
+    rules: Vec<Rule>,
+    scope: Scope,
+    /// The parent as templates see it.
+    parent: Value,
+    findings_seen: usize,
+    children: Vec<Scan>,
+    children_bytes: usize,
+    problems: Problems,
+}
+
+impl Cascade {
+    /// Takes all the rules of the parent's namespace, and the aliases of its ParseDefinition.
+    pub fn new<'r>(
+        parent: &Scan,
+        rules: impl IntoIterator<Item = &'r CascadingRule>,
+        aliases: &StringMap,
+    ) -> Self {
+        let mut rules: Vec<_> = rules.into_iter().collect();
+        rules.sort_by_key(|rule| &rule.metadata.name);
+        let mut cascade = Self {
+            family: Family::new(parent, &rules),
+            rules: Vec::new(),
+            scope: Scope::default(),
+            parent: json!(parent),
+            findings_seen: 0,
+            children: Vec::new(),
+            children_bytes: 0,
+            problems: Problems::default(),
+        };
+        if let Err(fault) = cascade.compile(parent, &rules, aliases) {
+            cascade.problems.add(Reason::InvalidCascade, "", || format!("no child is started: {fault}"));
+        }
+        cascade
+    }
+
+    fn compile(
+        &mut self,
+        parent: &Scan,
+        rules: &[&CascadingRule],
+        aliases: &StringMap,
+    ) -> Result<(), FieldFault> {
+        let Some(cascades) = &parent.spec.cascades else { return Ok(()) };
+        let selector = Selector::try_from(cascades.rule_selector())
+            .map_err(|error| FieldFault::new("spec.cascades.matchExpressions", error))?;
+        if let Some(limiter) = &cascades.scope_limiter {
+            self.scope = Scope::new(limiter, parent.annotations(), aliases)?;
+        }
+        for rule in rules.iter().filter(|rule| selector.matches(rule.labels())) {
+            let name = rule.name_any();
+            if self.family.has_used(&name) {
+                continue;
+            }
+            match Rule::compile(&name, &rule.spec) {
+                Ok(rule) => self.rules.push(rule),
+                Err(faults) => self.problems.add(Reason::InvalidRule, &name, || faults[0].to_string()),
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether any finding could start a child. If not, the findings need not be read.
+    pub fn has_rules(&self) -> bool {
+        !self.rules.is_empty()
+    }
+
+    /// Takes the next finding. Offer them in the order of the findings file: children are named by it.
+    pub fn offer(&mut self, finding: &Value) {
+        self.findings_seen += 1;
+        let number = self.findings_seen;
+        let inputs = LazyCell::new(|| Inputs::new([(FINDING, finding)]));
+        let helpers = LazyCell::new(|| json!({"$": {"hostOrIP": host_or_ip(finding)}}));
+        let in_scope = LazyCell::new(|| self.scope.admit(&[finding, &helpers]));
+
+        for rule in &mut self.rules {
+            let matched = rule.matches(finding, || &inputs);
+            if matched == Ok(false) {
+                continue;
+            }
+            let mut refuse = |reason, cause: &dyn std::fmt::Display| {
+                self.problems.add(reason, &rule.name, || format!("no child for finding {number}: {cause}"));
+            };
+            if let Err(error) = matched {
+                refuse(Reason::ExpressionFailed, &error);
+            } else if let Err(fault) = &*in_scope {
+                refuse(Reason::OutOfScope, fault);
+            } else if self.children.len() >= MAX_CHILDREN || self.children_bytes >= MAX_CHILDREN_BYTES {
+                let mebibytes = MAX_CHILDREN_BYTES >> 20;
+                let limit =
+                    format_args!("a Scan starts at most {MAX_CHILDREN} children, of {mebibytes} MiB in all");
+                refuse(Reason::TooManyChildren, &limit);
+            } else {
+                match rule.render(&[finding, &self.parent, &helpers]) {
+                    Ok(rendered) => {
+                        let child = self.family.child(&rule.name, &rendered, number, finding["id"].as_str());
+                        self.children_bytes += serde_json::to_vec(&child).map_or(0, |json| json.len());
+                        self.children.push(child);
+                    }
+                    Err(fault) => refuse(Reason::UnsafeValue, &fault),
+                }
+            }
+        }
+    }
+
+    pub fn finish(self) -> Outcome {
+        Outcome { children: self.children, problems: self.problems.finish() }
+    }
+}
+
+/// The finding's host name, or else the alphabetically first of its addresses.
+fn host_or_ip(finding: &Value) -> Option<&str> {
+    let attributes = &finding["attributes"];
+    let hostname = attributes["hostname"].as_str().filter(|hostname| !hostname.is_empty());
+    hostname.or_else(|| attributes["ip_addresses"].as_array()?.iter().filter_map(Value::as_str).min())
+}

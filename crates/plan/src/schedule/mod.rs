@@ -1,0 +1,172 @@
+//! ScheduledScans: from a schedule, its Scans and the time, what to start, delete and record.
+//!
+//! A run is named after the time it was due, which does not depend on when anyone looked. The last run is
+//! the later of what the status says and what the Scans' names say. So a lost status write starts nothing
+//! twice, and neither does a Scan that has since been deleted.
+
+mod cron;
+mod retrigger;
+mod runs;
+#[cfg(test)]
+mod simulation;
+#[cfg(test)]
+mod tests;
+mod timetable;
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+pub use runs::awaits_recording;
+use scanmill_api::{ConcurrencyPolicy, Scan, ScanTypeSpec, ScheduledScan, ScheduledScanStatus};
+pub use timetable::Timetable;
+
+use self::runs::Runs;
+
+/// The one condition of a ScheduledScan.
+pub const READY: &str = "Ready";
+
+/// What to do, in this order. Stop at the first step that fails, and decide again.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Actions {
+    /// The names of Scans to delete.
+    pub delete: Vec<String>,
+    pub create: Option<Scan>,
+    /// The new status, if it differs. Write it only over the version of the object that was decided on.
+    pub status: Option<ScheduledScanStatus>,
+    pub events: Vec<Event>,
+    /// When to decide again if neither the schedule, its Scans nor its ScanType change.
+    pub look_again: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    pub is_warning: bool,
+    pub reason: &'static str,
+    pub message: String,
+}
+
+/// Why the schedule does or does not start runs.
+enum Standing {
+    Scheduled,
+    Suspended,
+    WaitingFor(String),
+    Invalid(String),
+}
+
+/// Decides for one ScheduledScan. Scans that it does not control are ignored.
+pub fn decide<'s>(
+    schedule: &ScheduledScan,
+    scans: impl IntoIterator<Item = &'s Scan>,
+    scan_type: Option<&ScanTypeSpec>,
+    now: Timestamp,
+) -> Actions {
+    if schedule.metadata.deletion_timestamp.is_some() {
+        return Actions::default();
+    }
+    let observed = schedule.status.clone().unwrap_or_default();
+    let runs = Runs::new(schedule, scans);
+    let mut status = observed.clone();
+    runs.record(&mut status);
+    // Until the stored status knows of a run, its Scan is the only proof that it happened.
+    let delete = if status == observed { runs.beyond_history(&schedule.spec) } else { Vec::new() };
+    retrigger::track(&schedule.spec, scan_type, &mut status, now.as_second());
+
+    let actions = Actions { delete, ..Actions::default() };
+    let mut decision = Decision { schedule, runs, now: now.as_second(), status, actions };
+    let standing = match Timetable::new(&schedule.spec) {
+        Err(fault) => Standing::Invalid(fault.to_string()),
+        Ok(_) if schedule.spec.suspend => Standing::Suspended,
+        Ok(timetable) => decision.follow(&timetable, &observed),
+    };
+    decision.report(standing);
+    Actions { status: (decision.status != observed).then_some(decision.status), ..decision.actions }
+}
+
+struct Decision<'a> {
+    schedule: &'a ScheduledScan,
+    runs: Runs<'a>,
+    now: i64,
+    status: ScheduledScanStatus,
+    actions: Actions,
+}
+
+impl Decision<'_> {
+    fn follow(&mut self, timetable: &Timetable, observed: &ScheduledScanStatus) -> Standing {
+        let created = seconds(self.schedule.metadata.creation_timestamp.as_ref()).unwrap_or(self.now);
+        let mut last =
+            seconds(self.status.last_schedule_time.as_ref()).unwrap_or_else(|| timetable.origin(created));
+        // A retrigger names its run, so it counts only once it is stored.
+        let retrigger =
+            self.status.retrigger_time.as_ref().filter(|&it| observed.retrigger_time.as_ref() == Some(it));
+        let retrigger = seconds(retrigger).filter(|&time| time <= self.now);
+
+        if let Some(due) = timetable.latest_due(last, self.now).max(retrigger) {
+            let mut active = self.runs.active().map(|scan| scan.name().to_owned());
+            match self.schedule.spec.concurrency_policy.unwrap_or_default() {
+                ConcurrencyPolicy::Allow => {}
+                ConcurrencyPolicy::Forbid => {
+                    if let Some(name) = active.next() {
+                        return Standing::WaitingFor(name);
+                    }
+                }
+                ConcurrencyPolicy::Replace => {
+                    for name in active {
+                        self.actions.tell("ScanReplaced", format!("Deleted the unfinished Scan {name}"));
+                        self.actions.delete.push(name);
+                    }
+                }
+            }
+            let scan = runs::new_scan(self.schedule, due);
+            self.actions.tell("ScanCreated", format!("Created Scan {}", scan.name()));
+            self.actions.create = Some(scan);
+            last = self.now;
+            self.status.last_schedule_time = time(last);
+            self.status.retrigger_time = None;
+        }
+        let wakes =
+            timetable.next_after(last).into_iter().chain(seconds(self.status.retrigger_time.as_ref()));
+        self.actions.look_again = wakes.min().and_then(time).map(|time| time.0);
+        Standing::Scheduled
+    }
+
+    /// Sets the condition, and tells of a hindrance once rather than at every look.
+    fn report(&mut self, standing: Standing) {
+        let is_valid = !matches!(standing, Standing::Invalid(_));
+        let (reason, message) = match standing {
+            Standing::Scheduled => ("Scheduled", String::new()),
+            Standing::Suspended => ("Suspended", String::new()),
+            Standing::WaitingFor(scan) => {
+                ("RunDelayed", format!("The next run waits for Scan {scan} to finish"))
+            }
+            Standing::Invalid(fault) => ("InvalidSchedule", fault),
+        };
+        let status = if is_valid { "True" } else { "False" };
+        let old = self.status.conditions.iter().find(|condition| condition.type_ == READY);
+        if !message.is_empty() && old.is_none_or(|old| old.message != message) {
+            self.actions.events.push(Event { is_warning: !is_valid, reason, message: message.clone() });
+        }
+        let since = old.filter(|old| old.status == status).map(|old| old.last_transition_time.clone());
+        self.status.conditions = vec![Condition {
+            type_: READY.into(),
+            status: status.into(),
+            reason: reason.into(),
+            message,
+            observed_generation: self.schedule.metadata.generation,
+            last_transition_time: since.or(time(self.now)).unwrap_or(Time(Timestamp::UNIX_EPOCH)),
+        }];
+    }
+}
+
+impl Actions {
+    fn tell(&mut self, reason: &'static str, message: String) {
+        self.events.push(Event { is_warning: false, reason, message });
+    }
+}
+
+// The API server keeps times in whole seconds, so all the arithmetic here is in those.
+fn seconds(time: Option<&Time>) -> Option<i64> {
+    time.map(|time| time.0.as_second())
+}
+
+fn time(seconds: i64) -> Option<Time> {
+    Timestamp::from_second(seconds).ok().map(Time)
+}

@@ -1,0 +1,85 @@
+//! The Scans of one ScheduledScan: their names, their history, and what the status takes from them.
+
+use kube::{ResourceExt, api::ObjectMeta};
+use scanmill_api::{Scan, ScanState, ScheduledScan, ScheduledScanSpec, ScheduledScanStatus};
+
+use super::{seconds, time};
+use crate::{names, owner};
+
+const MAX_NAME_BYTES: usize = 253;
+const SUCCESSFUL_HISTORY: i32 = 3;
+const FAILED_HISTORY: i32 = 1;
+
+/// A schedule's own Scans, the latest first.
+pub(super) struct Runs<'a>(Vec<&'a Scan>);
+
+impl<'a> Runs<'a> {
+    pub fn new<'s: 'a>(schedule: &ScheduledScan, scans: impl IntoIterator<Item = &'s Scan>) -> Self {
+        let mut scans: Vec<_> =
+            scans.into_iter().filter(|scan| owner::owns(&schedule.metadata, &scan.metadata)).collect();
+        scans.sort_by_key(|&scan| std::cmp::Reverse((due_time(scan), scan.name())));
+        Self(scans)
+    }
+
+    /// Brings the time of the last run and its finding counts up to date.
+    pub fn record(&self, status: &mut ScheduledScanStatus) {
+        let latest = self.0.first().and_then(|scan| due_time(scan));
+        if latest > seconds(status.last_schedule_time.as_ref()) {
+            status.last_schedule_time = latest.and_then(time);
+        }
+        if let Some(done) = self.0.iter().find(|scan| scan.state() == ScanState::Done) {
+            status.findings = done.status.as_ref().and_then(|status| status.findings.clone());
+        }
+    }
+
+    pub fn active(&self) -> impl Iterator<Item = &'a Scan> {
+        self.staying().filter(|scan| !scan.state().is_finished())
+    }
+
+    pub fn beyond_history(&self, spec: &ScheduledScanSpec) -> Vec<String> {
+        let beyond = |state, limit: i32| {
+            self.staying()
+                .filter(move |scan| scan.state() == state)
+                .skip(usize::try_from(limit).unwrap_or(usize::MAX))
+        };
+        let done = beyond(ScanState::Done, spec.successful_jobs_history_limit.unwrap_or(SUCCESSFUL_HISTORY));
+        let errored = beyond(ScanState::Errored, spec.failed_jobs_history_limit.unwrap_or(FAILED_HISTORY));
+        done.chain(errored).map(|scan| scan.name().to_owned()).collect()
+    }
+
+    fn staying(&self) -> impl Iterator<Item = &'a Scan> {
+        self.0.iter().copied().filter(|scan| scan.metadata.deletion_timestamp.is_none())
+    }
+}
+
+/// Whether the schedule's status has yet to take something from its Scans. Until it has, no TTL may delete one.
+pub fn awaits_recording<'s>(schedule: &ScheduledScan, scans: impl IntoIterator<Item = &'s Scan>) -> bool {
+    let observed = schedule.status.clone().unwrap_or_default();
+    let mut status = observed.clone();
+    Runs::new(schedule, scans).record(&mut status);
+    status != observed && schedule.metadata.deletion_timestamp.is_none()
+}
+
+pub(super) fn new_scan(schedule: &ScheduledScan, due: i64) -> Scan {
+    let own_name = schedule.name_any();
+    let mut name = format!("{own_name}-{due}");
+    if name.len() > MAX_NAME_BYTES {
+        name = format!("{}-{due}", names::derived(&own_name, &[&own_name]));
+    }
+    let mut annotations = schedule.annotations().clone();
+    annotations.retain(|key, _| key.contains("securecodebox.io/"));
+    let metadata = ObjectMeta {
+        name: Some(name),
+        namespace: schedule.namespace(),
+        labels: schedule.metadata.labels.clone(),
+        annotations: Some(annotations),
+        owner_references: owner::controlled_by(schedule),
+        ..ObjectMeta::default()
+    };
+    Scan { metadata, spec: schedule.spec.scan_spec.clone(), status: None }
+}
+
+fn due_time(scan: &Scan) -> Option<i64> {
+    let suffix = scan.name().rsplit_once('-').and_then(|(_, suffix)| suffix.parse().ok());
+    suffix.filter(|&due| time(due).is_some())
+}
