@@ -10,7 +10,7 @@ use std::io::{self, Read, Seek};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use crate::draft::hash;
+use crate::fingerprint::hash;
 use crate::{Error, Finding, FindingsReader};
 
 /// Attributes in which the stock parsers record the run and not the weakness.

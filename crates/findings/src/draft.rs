@@ -4,14 +4,13 @@
 //! finding. No tree is built, so a finding costs little more than copying its bytes.
 
 use std::fmt::Display;
-use std::io;
 
-use ring::digest::{SHA256, digest};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use crate::error::Result;
-use crate::input::MAX_RECORD_BYTES;
+use crate::fingerprint::{Fingerprints, hash};
+use crate::input::check_size;
 use crate::{Context, Error, Severity};
 
 /// Postponed findings are let go early once they take this much.
@@ -24,11 +23,10 @@ pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8], &str, Severity) -> Result;
 
 /// Where a parser's findings go.
 pub(crate) struct Output<'a> {
-    parser: &'static str,
+    fingerprints: Fingerprints,
     stamper: Stamper<'a>,
     fields: Members,
     attributes: Members,
-    identity: Vec<u8>,
     postponed: Vec<Postponed>,
     postponed_bytes: usize,
 }
@@ -43,11 +41,10 @@ struct Postponed {
 impl<'a> Output<'a> {
     pub fn new(parser: &'static str, context: &Context, sink: Sink<'a>) -> Self {
         Self {
-            parser,
+            fingerprints: Fingerprints::new(parser),
             stamper: Stamper::new(context, sink),
             fields: Members::default(),
             attributes: Members::default(),
-            identity: Vec::new(),
             postponed: Vec::new(),
             postponed_bytes: 0,
         }
@@ -110,6 +107,14 @@ impl Draft<'_, '_> {
         }
     }
 
+    /// Attributes whose names come from the report.
+    pub fn attributes(self, attributes: &Map<String, Value>) -> Self {
+        for (name, value) in attributes {
+            self.output.attributes.push_any(name, value);
+        }
+        self
+    }
+
     /// Lists this finding after those not postponed and those of a lower rank, while memory allows.
     pub fn postpone(self, rank: u8) -> Self {
         Self { rank: Some(rank), ..self }
@@ -118,13 +123,6 @@ impl Draft<'_, '_> {
     /// Ends the finding. Its fingerprint is a hash of `identity`, which must tell it from the
     /// report's other findings and hold nothing that changes from run to run.
     pub fn emit(self, identity: impl Serialize) -> Result {
-        self.output.identity.clear();
-        self.output.identity.extend_from_slice(self.output.parser.as_bytes());
-        serde_json::to_writer(&mut self.output.identity, &identity).map_err(io::Error::from)?;
-        self.close()
-    }
-
-    fn close(self) -> Result {
         let Self { output, category, severity, rank } = self;
         if let Some(error) = output.fields.error.take().or(output.attributes.error.take()) {
             return Err(Error::invalid(error));
@@ -134,7 +132,7 @@ impl Draft<'_, '_> {
         json.extend_from_slice(br#","attributes":{"#);
         json.extend_from_slice(output.attributes.json.get(1..).unwrap_or_default());
         json.extend_from_slice(br#"},"fingerprint":""#);
-        let fingerprint = uuid::Uuid::from_u128(hash(&output.identity)).simple();
+        let fingerprint = uuid::Uuid::from_u128(output.fingerprints.of(identity)?).simple();
         json.extend_from_slice(fingerprint.encode_lower(&mut [0; 32]).as_bytes());
         json.push(b'"');
 
@@ -164,6 +162,18 @@ impl Members {
         self.json.extend_from_slice(b",\"");
         self.json.extend_from_slice(name.as_bytes());
         self.json.extend_from_slice(b"\":");
+        self.write(value);
+    }
+
+    fn push_any(&mut self, name: &str, value: &Value) {
+        self.json.push(b',');
+        self.write(name);
+        self.json.push(b':');
+        self.write(value);
+    }
+
+    #[inline]
+    fn write(&mut self, value: impl Serialize) {
         if let Err(error) = serde_json::to_writer(&mut self.json, &value) {
             self.error = Some(error);
         }
@@ -196,17 +206,7 @@ impl<'a> Stamper<'a> {
         json.extend_from_slice(id.hyphenated().encode_lower(&mut [0; 36]).as_bytes());
         json.extend_from_slice(self.after_id.as_bytes());
         // Hooks must be able to read back whatever is written.
-        if json.len() > MAX_RECORD_BYTES {
-            return Err(Error::invalid(format_args!(
-                "a finding is larger than {} MiB",
-                MAX_RECORD_BYTES >> 20
-            )));
-        }
+        check_size(json, "finding")?;
         (self.sink)(json, category, severity)
     }
-}
-
-/// The first half of a SHA-256.
-pub(crate) fn hash(bytes: &[u8]) -> u128 {
-    digest(&SHA256, bytes).as_ref().first_chunk().map_or(0, |half| u128::from_be_bytes(*half))
 }

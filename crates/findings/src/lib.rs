@@ -3,6 +3,7 @@
 //! Everything here is synchronous, talks only to readers and writers, and holds one record of its
 //! input at a time. [`Parser::convert`] is the whole job in one call.
 
+mod age;
 mod context;
 pub mod diff;
 mod draft;
@@ -11,6 +12,7 @@ pub mod export;
 mod file;
 mod filter;
 mod finding;
+mod fingerprint;
 mod input;
 mod parsers;
 mod summary;

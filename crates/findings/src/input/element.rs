@@ -111,11 +111,14 @@ impl<'a> Element<'a> {
         Error::invalid(format_args!("a <{}> lacks its {what}", self.name()))
     }
 
-    /// The child elements of that name.
-    pub fn all(self, name: &'static str) -> impl Iterator<Item = Self> {
+    pub fn children(self) -> impl Iterator<Item = Self> {
         let at = move |index: usize| (index < self.node().next as usize).then_some(Self { index, ..self });
         std::iter::successors(at(self.index + 1), move |child| at(child.node().next as usize))
-            .filter(move |child| child.name() == name)
+    }
+
+    /// The children of that name.
+    pub fn all(self, name: &'static str) -> impl Iterator<Item = Self> {
+        self.children().filter(move |child| child.name() == name)
     }
 
     pub fn child(self, name: &'static str) -> Option<Self> {

@@ -1,17 +1,18 @@
-//! Streaming JSON. A parser walks the outer arrays and objects here, and has serde read each record
-//! inside them straight from the window, borrowing its strings.
+//! Streaming JSON: punctuation is read here, and serde reads each record straight from the window,
+//! borrowing its strings.
 
-use std::io::Read;
+use std::io::{Read, Write};
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 
-use super::truncated;
 use super::window::Window;
+use super::{MAX_DEPTH, too_deep, truncated};
 use crate::error::Result;
 use crate::{Error, Position};
 
-pub(crate) const MAX_RECORD_BYTES: usize = 4 << 20;
+pub(super) const MAX_RECORD_BYTES: usize = 4 << 20;
 /// A value takes far more room in memory than `0,` does in a file, so their number has a limit too.
 const MAX_RECORD_VALUES: usize = 50_000;
 /// Records up to this size cannot pass that limit, and are read in one pass.
@@ -23,7 +24,11 @@ pub(crate) struct Json<R> {
 
 impl<R: Read> Json<R> {
     pub fn new(input: R) -> Self {
-        Self { window: Window::new(input, Position::START) }
+        Self::starting_at(Position::START, input)
+    }
+
+    pub(super) fn starting_at(position: Position, input: R) -> Self {
+        Self { window: Window::new(input, position) }
     }
 
     pub fn locate(&self, error: Error) -> Error {
@@ -31,7 +36,7 @@ impl<R: Read> Json<R> {
     }
 
     /// The first byte of the next token.
-    fn peek(&mut self) -> Result<Option<u8>> {
+    pub fn peek(&mut self) -> Result<Option<u8>> {
         loop {
             self.window.look_ahead(1)?;
             let rest = self.window.rest();
@@ -68,10 +73,52 @@ impl<R: Read> Json<R> {
         Ok(true)
     }
 
+    /// Steps into an object or past a comma, and reads the key that follows, if one does.
+    pub(super) fn next_key(&mut self, is_first: bool) -> Result<Option<String>> {
+        if is_first {
+            self.expect(b'{', "a JSON object")?;
+        }
+        if self.eat(b'}')? {
+            return Ok(None);
+        }
+        if !is_first {
+            self.expect(b',', "`,` or `}`")?;
+        }
+        let key = self.record()?;
+        self.expect(b':', "`:`")?;
+        Ok(Some(key))
+    }
+
+    /// Copies the next value, of any size, and says where it began. Only strings and brackets are
+    /// followed: whoever uses the copy checks the rest.
+    pub(super) fn copy_value(&mut self, copy: &mut impl Write) -> Result<Position> {
+        let first = self.peek()?;
+        let start = self.window.position();
+        if !matches!(first, Some(b'[' | b'{' | b'"')) {
+            copy.write_all(self.record::<&RawValue>()?.get().as_bytes())?;
+            return Ok(start);
+        }
+        let mut nesting = Nesting::default();
+        loop {
+            self.window.look_ahead(1)?;
+            let rest = self.window.rest();
+            if rest.is_empty() {
+                return Err(truncated());
+            }
+            let stop = rest.iter().position(|&byte| !nesting.follow(byte) || nesting.depth > MAX_DEPTH);
+            let length = stop.map_or(rest.len(), |last| last + 1);
+            copy.write_all(&rest[..length])?;
+            self.window.advance(length);
+            if stop.is_some() {
+                return if nesting.depth == 0 { Ok(start) } else { Err(too_deep()) };
+            }
+        }
+    }
+
     /// Reads the next value whole.
     pub fn record<'a, T: Deserialize<'a>>(&'a mut self) -> Result<T> {
         self.peek()?;
-        self.window.look_ahead(MAX_RECORD_BYTES)?;
+        self.window.look_ahead(MAX_RECORD_BYTES + 1)?;
         self.window.take(|text| match read_record(text) {
             Ok((record, length)) => (Ok(record), length),
             Err((error, offset)) => (Err(error), offset),
@@ -90,17 +137,24 @@ fn read_record<'a, T: Deserialize<'a>>(text: &'a str) -> Measured<T> {
     if let Some(record) = read_within(text, SMALL_RECORD_BYTES)? {
         return Ok(record);
     }
-    let Some((IgnoredAny, length)) = read_within(text, MAX_RECORD_BYTES)? else {
-        return Err(if text.len() < MAX_RECORD_BYTES {
-            (truncated(), text.len())
-        } else {
-            (Error::invalid(format_args!("a record is larger than {} MiB", MAX_RECORD_BYTES >> 20)), 0)
-        });
+    let length = match read_within::<IgnoredAny>(text, MAX_RECORD_BYTES)? {
+        Some((_, length)) => length,
+        None if text.len() <= MAX_RECORD_BYTES => return Err((truncated(), text.len())),
+        None => text.len(),
     };
-    if count_values(&text[..length]) > MAX_RECORD_VALUES {
-        return Err((Error::invalid(format_args!("a record has more than {MAX_RECORD_VALUES} values")), 0));
-    }
+    check_size(&text.as_bytes()[..length], "record").map_err(|error| (error, 0))?;
     read_within(text, MAX_RECORD_BYTES)?.ok_or_else(|| (truncated(), length))
+}
+
+/// Refuses JSON that is past the limits of a record.
+pub(crate) fn check_size(json: &[u8], what: &str) -> Result {
+    if json.len() > MAX_RECORD_BYTES {
+        return Err(Error::invalid(format_args!("a {what} is larger than {} MiB", MAX_RECORD_BYTES >> 20)));
+    }
+    if json.len() > SMALL_RECORD_BYTES && count_values(json) > MAX_RECORD_VALUES {
+        return Err(Error::invalid(format_args!("a {what} has more than {MAX_RECORD_VALUES} values")));
+    }
+    Ok(())
 }
 
 /// Reads the value that starts `text`, or gives `None` if it does not end within `limit` bytes.
@@ -123,7 +177,7 @@ fn read_within<'a, T: Deserialize<'a>>(
 
 /// serde's message, without its position in the record and without the string it may quote, which
 /// could be a secret that the scanner found.
-fn describe(error: &serde_json::Error) -> Error {
+pub(crate) fn describe(error: &serde_json::Error) -> Error {
     let message = error.to_string();
     let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
     match (message.split_once(" \""), message.rsplit_once('"')) {
@@ -132,17 +186,32 @@ fn describe(error: &serde_json::Error) -> Error {
     }
 }
 
-/// About how many values well-formed `json` holds: each follows a bracket or a comma.
-fn count_values(json: &str) -> usize {
-    let (mut count, mut in_string) = (0, false);
-    let mut bytes = json.bytes();
-    while let Some(byte) = bytes.next() {
+/// About how many values `json` holds: each follows a bracket or a comma.
+fn count_values(json: &[u8]) -> usize {
+    let mut nesting = Nesting::default();
+    let starts_value = |&&byte: &&u8| nesting.follow(byte) && !nesting.in_string && b",[{".contains(&byte);
+    json.iter().filter(starts_value).count()
+}
+
+#[derive(Default)]
+struct Nesting {
+    depth: usize,
+    in_string: bool,
+    is_escaped: bool,
+}
+
+impl Nesting {
+    /// Takes one byte, and says whether a string or a bracket is still open.
+    #[inline]
+    fn follow(&mut self, byte: u8) -> bool {
         match byte {
-            b'\\' => drop(bytes.next()),
-            b'"' => in_string = !in_string,
-            b',' | b'[' | b'{' if !in_string => count += 1,
+            _ if self.is_escaped => self.is_escaped = false,
+            b'\\' => self.is_escaped = self.in_string,
+            b'"' => self.in_string = !self.in_string,
+            b'[' | b'{' if !self.in_string => self.depth += 1,
+            b']' | b'}' if !self.in_string => self.depth = self.depth.saturating_sub(1),
             _ => {}
         }
+        self.in_string || self.depth > 0
     }
-    count
 }

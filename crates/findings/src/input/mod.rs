@@ -2,11 +2,13 @@
 
 mod element;
 mod json;
+mod walk;
 mod window;
 mod xml;
 
 pub(crate) use element::Element;
-pub(crate) use json::{Json, MAX_RECORD_BYTES};
+pub(crate) use json::{Json, check_size, describe};
+pub(crate) use walk::{Head, List, Report};
 pub(crate) use xml::Xml;
 
 use crate::Error;
@@ -18,6 +20,6 @@ fn too_deep() -> Error {
     Error::invalid(format_args!("nested deeper than {MAX_DEPTH} levels"))
 }
 
-fn truncated() -> Error {
+pub(crate) fn truncated() -> Error {
     Error::invalid("the input ends early: it is empty or was cut off")
 }

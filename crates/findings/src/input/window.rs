@@ -1,6 +1,7 @@
 //! A sliding window of text over a reader, which knows where in the input it stands.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::io::{self, Read};
 
 use crate::Position;
@@ -14,14 +15,15 @@ pub(super) struct Window<R> {
     /// Bytes read but not yet decoded: between reads, the start of a split character.
     undecoded: Vec<u8>,
     text: String,
-    /// Where `text` starts in the input.
-    origin: Position,
+    /// An offset in `text` and its place in the input, so that no line is counted twice.
+    counted: Cell<(usize, Position)>,
     cursor: usize,
 }
 
 impl<R: Read> Window<R> {
     pub fn new(input: R, origin: Position) -> Self {
-        Self { input, has_ended: false, undecoded: Vec::new(), text: String::new(), origin, cursor: 0 }
+        let counted = Cell::new((0, origin));
+        Self { input, has_ended: false, undecoded: Vec::new(), text: String::new(), counted, cursor: 0 }
     }
 
     /// Makes at least `bytes` available in [`rest`](Self::rest), unless the input ends first.
@@ -31,15 +33,16 @@ impl<R: Read> Window<R> {
     }
 
     fn slide(&mut self, bytes: usize) -> io::Result<()> {
+        let position = self.position();
         let used = self.text.floor_char_boundary(self.cursor);
-        self.origin = self.origin.after(&self.text.as_bytes()[..used]);
         self.text.drain(..used);
         self.cursor -= used;
-        // Reading twice what is needed means that no byte is moved more than once.
-        while !self.has_ended && self.text.len() - self.cursor < 2 * bytes {
+        self.counted.set((self.cursor, position));
+        // Reading more than is needed spaces out the slides, each of which moves what is left.
+        while !self.has_ended && self.text.len() - self.cursor < bytes + bytes / 2 {
             self.read()?;
         }
-        if self.origin == Position::START && self.cursor == 0 && self.text.starts_with(BYTE_ORDER_MARK) {
+        if position == Position::START && self.text.starts_with(BYTE_ORDER_MARK) {
             self.text.remove(0);
         }
         Ok(())
@@ -81,6 +84,9 @@ impl<R: Read> Window<R> {
     }
 
     pub fn position(&self) -> Position {
-        self.origin.after(&self.text.as_bytes()[..self.cursor])
+        let (counted, position) = self.counted.get();
+        let position = position.after(&self.text.as_bytes()[counted..self.cursor]);
+        self.counted.set((self.cursor, position));
+        position
     }
 }

@@ -8,8 +8,9 @@ use quick_xml::escape::resolve_predefined_entity;
 use quick_xml::events::{BytesRef, Event};
 
 use super::element::{Element, Tree};
+use super::json::MAX_RECORD_BYTES;
 use super::window::Window;
-use super::{MAX_DEPTH, MAX_RECORD_BYTES, too_deep, truncated};
+use super::{MAX_DEPTH, too_deep, truncated};
 use crate::error::Result;
 use crate::{Error, Position};
 
@@ -63,6 +64,10 @@ impl<R: Read> Xml<R> {
             }
         }
         Ok(())
+    }
+
+    pub fn children_named(&mut self, name: &str, mut visit: impl FnMut(&mut Self) -> Result) -> Result {
+        self.children(|xml| if xml.tag().name() == name { visit(xml) } else { Ok(()) })
     }
 
     /// Reads the current element whole.

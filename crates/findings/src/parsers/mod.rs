@@ -1,7 +1,27 @@
 //! The built-in parsers. Each module holds only what is particular to its scanner.
 
+mod cyclonedx;
+mod ffuf;
+mod fields;
+mod git_repo_scanner;
+mod gitleaks;
+mod kube_hunter;
+mod ncrack;
+mod nikto;
 mod nmap;
+mod nuclei;
+mod sarif;
+mod screenshot;
+mod semgrep;
+mod ssh_audit;
+mod sslyze;
+mod subfinder;
+mod trivy;
+mod whatweb;
+mod wpscan;
+mod zap;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::io::{Read, Write};
 
@@ -11,7 +31,27 @@ use crate::{Context, Error, Finding, FindingsWriter, Summary};
 
 type Parse = fn(&mut dyn Read, &Context, &mut Output) -> Result;
 
-const PARSERS: &[Parser] = &[Parser::new("nmap-xml", Some("parser-nmap"), nmap::parse)];
+const PARSERS: &[Parser] = &[
+    Parser::new("ffuf-json", Some("parser-ffuf"), ffuf::parse),
+    Parser::new("git-repo-scanner-json", Some("parser-git-repo-scanner"), git_repo_scanner::parse),
+    Parser::new("gitleaks-json", Some("parser-gitleaks"), gitleaks::parse),
+    Parser::new("kube-hunter-json", Some("parser-kube-hunter"), kube_hunter::parse),
+    Parser::new("ncrack-xml", Some("parser-ncrack"), ncrack::parse),
+    Parser::new("nikto-json", Some("parser-nikto"), nikto::parse),
+    Parser::new("nmap-xml", Some("parser-nmap"), nmap::parse),
+    Parser::new("nuclei-json", Some("parser-nuclei"), nuclei::parse),
+    Parser::new("sarif", None, sarif::parse),
+    Parser::new("sbom-cyclonedx", Some("parser-trivy-sbom"), cyclonedx::parse),
+    Parser::new("screenshot-png", Some("parser-screenshooter"), screenshot::parse),
+    Parser::new("semgrep-json", Some("parser-semgrep"), semgrep::parse),
+    Parser::new("ssh-audit-json", Some("parser-ssh-audit"), ssh_audit::parse),
+    Parser::new("sslyze-json", Some("parser-sslyze"), sslyze::parse),
+    Parser::new("subfinder-json", Some("parser-subfinder"), subfinder::parse),
+    Parser::new("trivy-json", Some("parser-trivy"), trivy::parse),
+    Parser::new("whatweb-json", Some("parser-whatweb"), whatweb::parse),
+    Parser::new("wpscan-json", Some("parser-wpscan"), wpscan::parse),
+    Parser::new("zap-xml", Some("parser-zap-automation-framework"), zap::parse),
+];
 
 /// A built-in parser for one result type.
 #[derive(Clone, Copy)]
@@ -43,6 +83,18 @@ impl Parser {
     /// The secureCodeBox image it can replace, without registry or tag, such as `parser-nmap`.
     pub fn stock_image(self) -> Option<&'static str> {
         self.stock_image
+    }
+
+    /// Whether `env` names a mounted file that this parser needs. Such a parse belongs in the
+    /// tenant's own pod, which calls [`load_mounted_files`](Self::load_mounted_files).
+    pub fn needs_mounted_files(self, env: &BTreeMap<String, String>) -> bool {
+        self.name == "ncrack-xml" && ncrack::key_file(env).is_some()
+    }
+
+    /// Reads those files into `env`. Parsing never does, since the operator must not open a path
+    /// that a tenant chose.
+    pub fn load_mounted_files(self, env: &mut BTreeMap<String, String>) -> Result {
+        if self.needs_mounted_files(env) { ncrack::load_key_file(env) } else { Ok(()) }
     }
 
     /// Turns a report into a findings file of at most `max_bytes`. After an error, `output` holds

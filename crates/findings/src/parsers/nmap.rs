@@ -7,6 +7,7 @@ use std::io::Read;
 
 use serde_json::Number;
 
+use super::fields::url_host;
 use crate::draft::{Draft, Output};
 use crate::error::Result;
 use crate::input::{Element, Xml};
@@ -74,7 +75,7 @@ impl<'a> Host<'a> {
         };
         let address = addresses.first().ok_or_else(|| element.lacks("address"))?;
         let label = hostname.as_ref().unwrap_or(address).clone();
-        let authority = if label.contains(':') { format!("[{label}]") } else { label.to_string() };
+        let authority = url_host(&label);
         // A name given as the target outlasts the address it resolves to today. Reverse names do not.
         let identity = match (name_source.as_deref(), scans_every_address) {
             (Some("user"), false) => label.to_string(),

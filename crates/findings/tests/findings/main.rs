@@ -1,4 +1,5 @@
 //! The crate, tested through its public API.
+#![cfg(test)]
 
 mod diff;
 mod export;

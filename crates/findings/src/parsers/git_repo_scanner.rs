@@ -1,0 +1,35 @@
+//! git-repo-scanner's report, which already has the shape of findings.
+
+use std::io::Read;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::draft::Output;
+use crate::error::Result;
+use crate::input::Report;
+use crate::{Context, Severity};
+
+#[derive(Deserialize)]
+struct Repository {
+    name: String,
+    category: String,
+    severity: Severity,
+    description: Option<String>,
+    location: Option<String>,
+    osi_layer: Option<String>,
+    attributes: Map<String, Value>,
+}
+
+pub(super) fn parse(report: &mut dyn Read, _: &Context, out: &mut Output) -> Result {
+    Report::records(report, |json| {
+        let repository: Repository = json.record()?;
+        let url = repository.attributes.get("web_url").and_then(Value::as_str);
+        out.finding(&repository.name, &repository.category, repository.severity)
+            .field("description", &repository.description)
+            .field("location", repository.location.as_deref().or(url))
+            .field("osi_layer", &repository.osi_layer)
+            .attributes(&repository.attributes)
+            .emit((&repository.name, url))
+    })
+}

@@ -1,0 +1,80 @@
+//! Nikto's JSON report: an array of hosts, or before 2.5 one bare host.
+
+use std::io::Read;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::fields::{Reference, url_host};
+use crate::draft::Output;
+use crate::error::Result;
+use crate::input::{Head, Report};
+use crate::{Context, Error, Severity};
+
+#[derive(Deserialize)]
+struct Item {
+    id: Value,
+    msg: String,
+    #[serde(default)]
+    url: String,
+    method: Option<String>,
+    references: Option<String>,
+}
+
+pub(super) fn parse(report: &mut dyn Read, _: &Context, out: &mut Output) -> Result {
+    Report::records(report, |json| {
+        let list = ("vulnerabilities", &["host", "ip", "port", "banner"][..]);
+        let host =
+            json.lists(&[list], |_, json| json.skip(), |_, host, json| emit(&json.record()?, host, out))?;
+        host.require("host").and(host.require("banner").or(host.require("vulnerabilities")))
+    })
+}
+
+fn emit(item: &Item, host: &Head, out: &mut Output) -> Result {
+    let (id, port) = (number(&item.id, "id")?, number(&host.get("port")?, "port")?);
+    let (category, severity) = classify(id);
+    let hostname: &str = host.get("host")?;
+    let scheme = if matches!(port, 443 | 8443) { "https" } else { "http" };
+    let references = item.references.as_deref().filter(|url| !url.is_empty()).map(references);
+    // After a comma come header values, inodes and times.
+    let gist = item.msg.split(", ").next();
+    out.finding(&item.msg, category, severity)
+        .field("description", Value::Null)
+        .field("location", format_args!("{scheme}://{}{}", url_host(hostname), item.url))
+        .field("osi_layer", "NETWORK")
+        .attribute("ip_addresses", host.get::<Option<&str>>("ip")?.as_slice())
+        .attribute("hostname", hostname)
+        .attribute("banner", host.get::<Option<&str>>("banner")?)
+        .attribute("method", &item.method)
+        .attribute("port", port)
+        .attribute("niktoId", id)
+        .attribute("references", references)
+        .emit((hostname, port, id, &item.method, &item.url, gist))
+}
+
+fn references(link: &str) -> Vec<Reference<'_>> {
+    let page = link.strip_prefix("https://cwe.mitre.org/data/definitions/");
+    let weakness = page.and_then(|page| page.strip_suffix(".html")).map(|number| format!("CWE-{number}"));
+    [Reference::url(link)].into_iter().chain(weakness.map(|id| Reference::new("CWE", id))).collect()
+}
+
+/// Nikto quotes numbers in some versions.
+fn number(value: &Value, field: &str) -> Result<u64> {
+    let number = value.as_u64().or_else(|| value.as_str()?.parse().ok());
+    number.ok_or_else(|| Error::invalid(format_args!("field `{field}` is not a number")))
+}
+
+/// Nikto has no severities, but gives each kind of test its own range of ids.
+fn classify(id: u64) -> (&'static str, Severity) {
+    match id {
+        0..100_000 => ("Potential Vulnerability", Severity::High),
+        500_000..600_000 => ("Identified Software", Severity::Informational),
+        600_000..700_000 => ("Outdated Software", Severity::Medium),
+        740_001 => ("Potential Backup File", Severity::Informational),
+        999_100 => ("Uncommon Header", Severity::Informational),
+        999_103 => ("X-Content-Type-Options Header", Severity::Informational),
+        999_957 => ("X-Frame-Options Header", Severity::Low),
+        999_996 => ("robots.txt", Severity::Informational),
+        _ => ("Nikto Finding", Severity::Informational),
+    }
+}

@@ -1,0 +1,151 @@
+//! ssh-audit's `-j` report: each server, its recommendations and its CVEs.
+
+use std::io::Read;
+use std::net::IpAddr;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::fields::{Reference, cvss_severity, host_and_port, url_host};
+use crate::draft::Output;
+use crate::error::Result;
+use crate::input::{Report, describe};
+use crate::{Context, Error, Severity};
+
+#[derive(Deserialize)]
+struct Server {
+    target: String,
+    banner: Banner,
+    key: Option<Value>,
+    enc: Option<Value>,
+    mac: Option<Value>,
+    kex: Option<Value>,
+    compression: Option<Value>,
+    fingerprints: Option<Value>,
+    additional_notes: Option<Value>,
+    cves: Option<Vec<Cve>>,
+    /// By level, then action, then kind of algorithm.
+    recommendations: Map<String, Value>,
+}
+
+#[derive(Deserialize)]
+struct Banner {
+    raw: Option<String>,
+    protocol: Option<Value>,
+    software: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Cve {
+    name: String,
+    description: Option<String>,
+    cvssv2: f64,
+}
+
+#[derive(Deserialize)]
+struct Algorithm<'a> {
+    name: &'a str,
+    notes: Option<&'a str>,
+}
+
+pub(super) fn parse(report: &mut dyn Read, _: &Context, out: &mut Output) -> Result {
+    Report::records(report, |json| json.record_unless_empty()?.map_or(Ok(()), |server| emit(&server, out)))
+}
+
+fn emit(server: &Server, out: &mut Output) -> Result {
+    // ssh-audit appends the port even to a bare IPv6 address.
+    let (host, port) = server.target.rsplit_once(':').unwrap_or((&server.target, "22"));
+    let host = host_and_port(host).0;
+    let is_address = host.parse::<IpAddr>().is_ok();
+    let location = format!("ssh://{}", url_host(host));
+    out.finding("SSH Service", "SSH Service", Severity::Informational)
+        .field("description", "Information about Used SSH Algorithms")
+        .field("location", &location)
+        .field("osi_layer", "APPLICATION")
+        .field("port", port)
+        .attribute("hostname", (!is_address).then_some(host))
+        .attribute("ip_address", is_address.then_some(host))
+        .attribute("server_banner", &server.banner.raw)
+        .attribute("ssh_version", &server.banner.protocol)
+        .attribute("ssh_lib_cpe", &server.banner.software)
+        .attribute("key_algorithms", &server.key)
+        .attribute("encryption_algorithms", &server.enc)
+        .attribute("mac_algorithms", &server.mac)
+        .attribute("compression_algorithms", &server.compression)
+        .attribute("key_exchange_algorithms", &server.kex)
+        .attribute("fingerprints", &server.fingerprints)
+        .optional_attribute("additional_notes", server.additional_notes.as_ref())
+        .emit(&server.target)?;
+
+    for (level, actions) in &server.recommendations {
+        for (action, kinds) in members(actions)? {
+            for (kind, algorithms) in members(kinds)? {
+                let algorithms =
+                    Vec::<Algorithm>::deserialize(algorithms).map_err(|error| describe(&error))?;
+                let [name, description, mitigation] = wording(action, kind)?;
+                out.finding(name, "SSH Policy Violation", severity(level)?)
+                    .field("description", description)
+                    .field("mitigation", mitigation)
+                    .field("location", &location)
+                    .attribute("algorithms", algorithms.iter().map(Algorithm::label).collect::<Vec<_>>())
+                    .attribute("scanner_severity", level)
+                    .emit((&server.target, level, action, kind))?;
+            }
+        }
+    }
+    server.cves.iter().flatten().try_for_each(|cve| {
+        out.finding(&cve.name, "SSH Violation", cvss_severity(cve.cvssv2))
+            .field("description", &cve.description)
+            .field("location", &location)
+            .field("references", Reference::cve(&cve.name))
+            .attribute("cvssv2", cve.cvssv2)
+            .emit((&server.target, &cve.name))
+    })
+}
+
+impl Algorithm<'_> {
+    fn label(&self) -> String {
+        match self.notes {
+            None | Some("") => self.name.to_owned(),
+            Some(notes) => format!("{} (Note: {notes})", self.name),
+        }
+    }
+}
+
+fn members(value: &Value) -> Result<&Map<String, Value>> {
+    value.as_object().ok_or_else(|| Error::invalid("expected objects inside `recommendations`"))
+}
+
+fn severity(level: &str) -> Result<Severity> {
+    if level == "informational" { Ok(Severity::Low) } else { super::fields::severity(level) }
+}
+
+/// A recommendation's name, description and mitigation.
+fn wording(action: &str, kind: &str) -> Result<[String; 3]> {
+    let (title, short, long) = match kind {
+        "kex" => ("KEX", "KEX", "key exchange"),
+        "key" => ("Key", "key", "key"),
+        "mac" => ("MAC", "MAC", "message authentication code"),
+        "enc" => ("Encryption", "encryption", "Encryption"),
+        other => (other, other, other),
+    };
+    let in_use = if kind == "enc" { "are in use" } else { "in use" };
+    Ok(match action {
+        "del" => [
+            format!("Insecure SSH {title} Algorithms"),
+            format!("Discouraged SSH {long} algorithms {in_use}"),
+            format!("Remove these {short} algorithms"),
+        ],
+        "chg" => [
+            format!("SSH {title} Algorithms must be changed"),
+            format!("Weak SSH {long} algorithms in use"),
+            format!("Change these {short} algorithms"),
+        ],
+        "add" => [
+            format!("SSH {title} Algorithms must be added"),
+            format!("SSH {long} algorithms missing"),
+            format!("Add these {short} algorithms"),
+        ],
+        other => return Err(Error::invalid(format_args!("unknown recommendation `{other}`"))),
+    })
+}
