@@ -1,0 +1,3 @@
+//! Generated input for the benchmarks and for whole-process measurements.
+
+pub mod reports;
