@@ -97,7 +97,8 @@ fn write_result(output: &mut Output, Entry { finding, change, .. }: Entry) -> io
         kind,
         level,
         baseline_state: change.map(|change| if change == Change::Fixed { "absent" } else { change.as_str() }),
-        message: json!({"text": plain_message(&text)}),
+        // Many readers undo doubled braces only in a message that has arguments.
+        message: json!({"text": plain_message(&text), "arguments": []}),
         locations: Vec::from_iter(location(finding)),
         partial_fingerprints: json!({"scanmill/v1": fingerprint(finding)}),
         properties: finding,
@@ -120,24 +121,23 @@ fn location(finding: &Finding) -> Option<Value> {
     (!place.is_empty()).then(|| json!({"physicalLocation": physical}))
 }
 
-/// A file and its lines, from gitleaks' attributes or from semgrep's `FILE:START-END`.
+/// A file and its lines, from gitleaks' attributes, a SARIF tool's `FILE:START` or semgrep's `FILE:START-END`.
 fn source_lines(finding: &Finding) -> Option<(&str, Option<(u64, u64)>)> {
+    let line = |name| finding.attribute(name).and_then(Value::as_u64);
     if let Some(file) = finding.attribute("file").and_then(Value::as_str) {
-        return Some((
-            file,
-            finding.attribute("line_number").and_then(Value::as_u64).map(|line| (line, line)),
-        ));
+        return Some((file, line("line_number").map(|line| (line, line))));
     }
-    let (file, lines) = finding.location().filter(|it| !it.contains("://"))?.rsplit_once(':')?;
-    let (start, end) = lines.split_once('-')?;
+    let (file, lines) = finding.location()?.rsplit_once(':')?;
+    if let Some(start) = line("start_line").filter(|start| lines.parse() == Ok(*start)) {
+        return Some((file, Some((start, line("end_line").unwrap_or(start)))));
+    }
+    let (start, end) = lines.split_once('-').filter(|_| !file.contains("://"))?;
     Some((file, Some((start.parse().ok()?, end.parse().ok()?))))
 }
 
 /// A valid URI reference (RFC 3986). What is not a URL with a proper host is taken as a relative path.
 fn uri(location: &str) -> String {
-    let Some((origin, rest)) = split_origin(location) else {
-        return utf8_percent_encode(location, ESCAPED_IN_PATHS).to_string();
-    };
+    let (origin, rest) = split_origin(location).unwrap_or(("", location));
     let mut uri = origin.to_owned();
     let fragment = rest.find('#');
     for (at, character) in rest.char_indices() {
@@ -146,6 +146,7 @@ fn uri(location: &str) -> String {
             '%' => {
                 rest.as_bytes().get(at + 1..at + 3).is_some_and(|hex| hex.iter().all(u8::is_ascii_hexdigit))
             }
+            _ if origin.is_empty() => false,
             '#' => fragment == Some(at),
             _ => "?:@!$&'()*+,;=".contains(character),
         };
@@ -188,6 +189,7 @@ mod tests {
             ("tcp://::1:80", "tcp%3A//%3A%3A1%3A80"),
             ("10.0.0.1:443", "10.0.0.1%3A443"),
             ("src/ä 100%.py", "src/%C3%A4%20100%25.py"),
+            ("src/already%20escaped#1", "src/already%20escaped%231"),
             ("javascript:alert(1)", "javascript%3Aalert%281%29"),
         ] {
             assert_eq!(uri(location), expected);

@@ -2,8 +2,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use scanmill_findings::Finding;
 use scanmill_findings::export::{Format, Options};
+use scanmill_findings::{Finding, FindingsReader, Parser, Summary};
 use serde_json::{Value, json};
 
 use super::report::cascade;
@@ -44,6 +44,38 @@ fn findings_in_source_code_point_at_their_lines() {
 fn a_message_has_no_link_and_no_placeholder() {
     let run = run(&Options::default(), &[hostile()]);
     assert!(run["results"][0]["message"]["text"].as_str().unwrap().ends_with(r#"\[a\](b){{0}}""#));
+}
+
+fn read_back(log: &str) -> (Summary, Vec<Finding>) {
+    let (parser, mut file) = (Parser::named("sarif").expect("a built-in parser"), Vec::new());
+    let summary =
+        parser.convert(log.as_bytes(), &crate::context(), &mut file, u64::MAX).expect("a readable log");
+    (summary, FindingsReader::new(&*file).collect::<Result<_, _>>().expect("a readable findings file"))
+}
+
+#[test]
+fn our_parser_reads_a_log_back_with_the_same_counts() {
+    let mut random = fastrand::Rng::with_seed(5);
+    let samples = samples();
+    for count in [0, 1, 500] {
+        let findings: Vec<_> = (0..count).map(|_| samples[random.usize(..samples.len())].clone()).collect();
+        let mut written = Summary::default();
+        for finding in &findings {
+            written.add(finding);
+        }
+        let (read, _) = read_back(&export(Format::Sarif, &Options::default(), &findings));
+        assert_eq!((read.count, read.severities), (written.count, written.severities));
+    }
+}
+
+#[test]
+fn a_place_in_source_code_and_braces_survive_the_way_through_our_parser() {
+    let first =
+        export(Format::Sarif, &Options::default(), &[sample("HIGH", "f({0})", "Code", "a b.py:10-12")]);
+    let (_, findings) = read_back(&first);
+    assert_eq!(findings[0].description(), Some("f({0})"));
+    let place = json!({"artifactLocation": {"uri": "a%20b.py"}, "region": {"startLine": 10, "endLine": 12}});
+    assert_eq!(each(&run(&Options::default(), &findings), "/locations/0/physicalLocation"), json!([place]));
 }
 
 #[test]
