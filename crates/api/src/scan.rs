@@ -8,7 +8,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CascadeSpec, GoDuration, ScanState, ScanStatus, StringMap};
+use crate::{CascadeSpec, GoDuration, HookState, ScanState, ScanStatus, StringMap};
 
 /// What to scan, and with which scanner.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -99,6 +99,12 @@ impl Scan {
 
     pub fn uid_str(&self) -> &str {
         self.metadata.uid.as_deref().unwrap_or_default()
+    }
+
+    /// Whether the Scan has finished and no hook that runs on failure is still under way.
+    pub fn is_settled(&self) -> bool {
+        let mut hooks = self.status.iter().flat_map(ScanStatus::hooks);
+        self.state().is_finished() && !hooks.any(|hook| hook.state == HookState::InProgress)
     }
 
     pub fn state(&self) -> ScanState {

@@ -15,7 +15,7 @@ pub struct ScanStatus {
     /// The stage that the Scan is in. Done and Errored are final.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<ScanState>,
-    /// Started, Scanned, Parsed, Complete, Failed and Finished, each with its reason.
+    /// Started, Scanned, Parsed, Stalled, Complete, Failed and Finished, each with its reason.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -84,6 +84,8 @@ pub enum ScanCondition {
     Scanned,
     /// The findings are stored.
     Parsed,
+    /// A Job or its pod cannot start. Absent otherwise.
+    Stalled,
     /// The Scan is Done.
     Complete,
     /// The Scan is Errored.
@@ -98,6 +100,7 @@ impl ScanCondition {
             Self::Started => "Started",
             Self::Scanned => "Scanned",
             Self::Parsed => "Parsed",
+            Self::Stalled => "Stalled",
             Self::Complete => "Complete",
             Self::Failed => "Failed",
             Self::Finished => "Finished",

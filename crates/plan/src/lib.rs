@@ -1,10 +1,18 @@
 //! Every decision, as pure functions of objects and a time.
+//!
+//! Nothing here reads a clock, a file or a socket. The operator and the cluster-free `scanmill run`
+//! both carry out what this crate decides.
 
 pub mod cascade;
+pub mod catalog;
 pub mod expression;
 pub mod fault;
+pub mod job;
+pub mod lifecycle;
 pub mod names;
 pub mod owner;
 pub mod pattern;
+pub mod pool;
 pub mod schedule;
 pub mod template;
+pub mod workload;

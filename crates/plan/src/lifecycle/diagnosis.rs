@@ -1,0 +1,170 @@
+//! Whether a Job has succeeded, and if it has not, why.
+
+use jiff::SignedDuration;
+
+use super::record::subject;
+use super::{Pass, World};
+use crate::job::{LURKER, Role};
+use crate::workload::{Blocker, ContainerState, ContainerView, Exit, PodView, Workload};
+
+/// How long after a Job's end its pods may still be behind in the cache.
+pub(super) const POD_LAG: SignedDuration = SignedDuration::from_secs(3);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Failure {
+    pub reason: &'static str,
+    pub cause: String,
+}
+
+impl Failure {
+    pub fn new(reason: &'static str, cause: impl Into<String>) -> Self {
+        Self { reason, cause: cause.into() }
+    }
+
+    pub fn job_deleted() -> Self {
+        Self::new("JobDeleted", "the Job was deleted before it gave a result")
+    }
+
+    pub fn describe(&self, role: &Role) -> String {
+        subject(role) + &self.cause
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Verdict {
+    Running,
+    Succeeded,
+    Failed(Failure),
+    /// Gone, and nobody saw it end.
+    Deleted,
+}
+
+impl Pass {
+    pub(super) fn judge(&mut self, workload: &Workload, world: &World) -> Verdict {
+        let job = &workload.job;
+        let verdict = match &job.end {
+            _ if workload.success().is_some() => Verdict::Succeeded,
+            Some(end) => match &end.failure {
+                None => Verdict::Succeeded,
+                Some((reason, _)) if reason == "DeadlineExceeded" => Verdict::Failed(Failure::new(
+                    "DeadlineExceeded",
+                    "the Job ran past its activeDeadlineSeconds",
+                )),
+                Some((reason, message)) => {
+                    let summary = format!("the Job failed ({reason}: {message})");
+                    match explain(workload) {
+                        Some(found) => {
+                            Verdict::Failed(Failure::new(found.reason, format!("{}; {summary}", found.cause)))
+                        }
+                        None if workload.live_pods().next().is_some()
+                            && !self.is_due(end.at + POD_LAG, world) =>
+                        {
+                            Verdict::Running
+                        }
+                        None => Verdict::Failed(Failure::new("JobFailed", summary)),
+                    }
+                }
+            },
+            None if job.deleted => Verdict::Deleted,
+            None => return self.judge_running(workload, world),
+        };
+        self.clear_stall(&job.role);
+        verdict
+    }
+
+    /// Finds the ways in which a Job neither ends nor gets on.
+    fn judge_running(&mut self, workload: &Workload, world: &World) -> Verdict {
+        let (job, patience) = (&workload.job, world.limits.start_patience);
+        for pod in workload.live_pods() {
+            let is_stuck =
+                !job.restarts_in_place && workload.main_exit(pod).is_some() && workload.lingers(pod);
+            if let Some(failure) = explain_pod(workload, pod).filter(|_| is_stuck) {
+                return Verdict::Failed(failure);
+            }
+            if let Some((failure, hopeless)) = pod.containers.iter().find_map(blocked) {
+                let gives_up = hopeless || {
+                    let since = self.stall(&job.role, &failure, world);
+                    self.is_due(super::after(since, patience), world)
+                };
+                return if gives_up { Verdict::Failed(failure) } else { Verdict::Running };
+            }
+        }
+        // A quota or a policy that refuses the pod leaves no trace but the Job's Events. It may be
+        // lifted, so the Scan says so and waits.
+        if workload.pods.is_empty()
+            && !job.suspended
+            && self.is_due(super::after(job.created, patience), world)
+        {
+            let cause = format!("Job {} has no pod; `kubectl describe job` says why", job.name);
+            self.stall(&job.role, &Failure::new("NoPod", cause), world);
+        } else {
+            self.clear_stall(&job.role);
+        }
+        Verdict::Running
+    }
+}
+
+fn blocked(container: &ContainerView) -> Option<(Failure, bool)> {
+    let ContainerState::Blocked(blocker) = &container.state else { return None };
+    Some(match &**blocker {
+        Blocker::Image { image, hopeless } => {
+            (Failure::new("ImagePullFailed", format!("image {image} cannot be pulled")), *hopeless)
+        }
+        Blocker::Configuration(cause) => (
+            Failure::new("CannotStart", format!("container {} cannot start: {cause}", container.name)),
+            false,
+        ),
+    })
+}
+
+/// The cause of the latest failed attempt.
+fn explain(workload: &Workload) -> Option<Failure> {
+    let ended = |pod: &PodView| pod.containers.iter().filter_map(|it| Some(it.latest_exit()?.at)).max();
+    let explained = workload.pods.iter().filter_map(|pod| Some((ended(pod), explain_pod(workload, pod)?)));
+    explained.max_by_key(|(ended, _)| *ended).map(|(_, failure)| failure)
+}
+
+fn explain_pod(workload: &Workload, pod: &PodView) -> Option<Failure> {
+    if let Some(cause) = &pod.disruption {
+        return Some(Failure::new("PodDisrupted", format!("the pod was ended: {cause}")));
+    }
+    // The sidecar also exits with an error when the scanner does, so it is blamed last.
+    let blame =
+        |container: &ContainerView| (container.name == LURKER, container.name != workload.job.main_container);
+    let failed =
+        pod.containers.iter().filter_map(|it| Some((it, it.latest_exit().filter(|exit| exit.code != 0)?)));
+    let (container, exit) = failed.min_by_key(|(container, _)| blame(container))?;
+    let name = &container.name;
+    Some(if exit.out_of_memory {
+        Failure::new("OutOfMemory", format!("container {name} ran out of memory (OOMKilled)"))
+    } else {
+        Failure::new(
+            "NonZeroExit",
+            format!("container {name} ended with exit code {}{}", exit.code, quote(exit)),
+        )
+    })
+}
+
+/// Why a scanner that succeeded left nothing in storage.
+pub(super) fn missing_report(workload: Option<&Workload>, file: &str) -> Failure {
+    const NO_RESULT_FILE: i32 = 3;
+    let exit = workload.and_then(|workload| workload.success()?.0.container(LURKER)?.latest_exit());
+    match exit {
+        Some(exit) if exit.code == NO_RESULT_FILE => {
+            Failure::new("NoResultFile", format!("it succeeded but wrote no result file {file}"))
+        }
+        Some(exit) if exit.code != 0 => Failure::new(
+            "UploadFailed",
+            format!(
+                "the result was not uploaded: the sidecar ended with exit code {}{}",
+                exit.code,
+                quote(exit)
+            ),
+        ),
+        _ => Failure::new("NoResultFile", format!("it succeeded but no result file {file} is in storage")),
+    }
+}
+
+fn quote(exit: &Exit) -> String {
+    exit.message.as_ref().map(|message| format!(" ({})", message.trim())).unwrap_or_default()
+}

@@ -1,0 +1,263 @@
+//! The hook stage: runs each selected hook once, in order, as a Job or in process.
+
+use std::cmp::Reverse;
+use std::ops::ControlFlow::{Break, Continue};
+use std::sync::Arc;
+
+use scanmill_api::{BuiltinHook, HookState, HookStatus, HookType, ScanCompletionHookSpec, ScanState};
+
+use super::record::bounded;
+use super::{Action, Failure, HookAction, Missing, Notice, Pass, Step, Verdict, World};
+use crate::catalog::{HookEntry, Kind, Program, hook_program, runs_in_process, selects};
+use crate::job::{File, Launch, Role};
+
+/// The call-outs of one group, which go together once its Jobs are made.
+type CallOuts = Vec<(BuiltinHook, Arc<HookEntry>)>;
+
+impl Pass {
+    pub(super) fn choose_hooks(&mut self, world: &World) {
+        match self.selected_hooks(world) {
+            Ok(hooks) => {
+                self.status().ordered_hook_statuses = in_order(&hooks);
+                self.enter(ScanState::HookProcessing);
+            }
+            Err(cause) => {
+                let failure = Failure::new("InvalidSpec", format!("spec.hookSelector is not valid: {cause}"));
+                self.fail(&Role::hook("selection"), &failure, world);
+            }
+        }
+    }
+
+    fn selected_hooks(&self, world: &World) -> Result<Vec<Arc<HookEntry>>, String> {
+        let mut selected = Vec::new();
+        for hook in world.catalog.hooks(self.scan.spec.resource_mode) {
+            if selects(self.scan.spec.hook_selector.as_deref(), &hook.labels)? {
+                selected.push(hook);
+            }
+        }
+        Ok(selected)
+    }
+
+    /// After a failure, cancels the hooks that have not begun, save those that asked to hear of it.
+    pub(super) fn keep_only_failure_hooks(&mut self, world: &World) {
+        let mut wanted = self.selected_hooks(world).unwrap_or_default();
+        wanted.retain(|hook| hook.spec.as_ref().is_ok_and(runs_on_failure));
+        let Some(groups) = &mut self.status().ordered_hook_statuses else {
+            self.status().ordered_hook_statuses = in_order(&wanted);
+            return;
+        };
+        for hook in groups.iter_mut().flatten().filter(|hook| hook.state == HookState::Pending) {
+            if !wanted.iter().any(|entry| entry.name == hook.hook_name) {
+                hook.state = HookState::Cancelled;
+            }
+        }
+    }
+
+    pub(super) fn run_hooks(&mut self, world: &World) -> Step {
+        let has_failed = self.scan.state() == ScanState::Errored;
+        let groups = self.status().ordered_hook_statuses.as_ref().map_or(0, Vec::len);
+        for group in 0..groups {
+            let mut call_outs = CallOuts::new();
+            for hook in self.group(group).into_iter().filter(|hook| !hook.state.is_finished()) {
+                self.run_hook(&hook, &mut call_outs, world)?;
+            }
+            if !call_outs.is_empty() {
+                // What was sent cannot be taken back, so what it tells of must be stored first.
+                self.save()?;
+                self.verify()?;
+                return Break(Action::Hook(HookAction::CallOut(call_outs)));
+            }
+
+            let hooks = self.group(group);
+            if hooks.iter().any(|hook| !hook.state.is_finished()) {
+                return Continue(());
+            }
+            if let Some(failed) = hooks.iter().find(|hook| hook.state == HookState::Failed && !has_failed) {
+                let failure = Failure::new("HookFailed", failed.message.as_deref().unwrap_or("it failed"));
+                self.fail(&Role::hook(&failed.hook_name), &failure, world);
+                return Continue(());
+            }
+        }
+        if !has_failed {
+            self.complete(world);
+        }
+        Continue(())
+    }
+
+    fn run_hook(&mut self, hook: &HookStatus, call_outs: &mut CallOuts, world: &World) -> Step {
+        let (name, role) = (&hook.hook_name, Role::hook(&hook.hook_name));
+        if let Some(job_name) = world.workload(&role).map(|it| &it.job.name).or(hook.job_name.as_ref()) {
+            return self.follow_hook(name, &role, job_name, world);
+        }
+        if self.take_result(name) {
+            return Continue(());
+        }
+        let entries = world.catalog.hooks(self.scan.spec.resource_mode);
+        let Some(entry) = entries.into_iter().find(|entry| entry.name == *name) else {
+            if self.is_absent(Missing::Definition(Kind::ScanCompletionHook, name.clone()), world)? {
+                self.end_hook(name, HookState::Cancelled, Some("the hook was deleted"));
+            }
+            return Continue(());
+        };
+        // secureCodeBox leaves hooks pending when it fails a Scan.
+        if self.scan.state() == ScanState::Errored && !entry.spec.as_ref().is_ok_and(runs_on_failure) {
+            return Continue(());
+        }
+        match entry.spec.as_ref().map_err(String::clone).and_then(|spec| Ok((hook_program(spec)?, spec))) {
+            Err(cause) => {
+                self.end_hook(name, HookState::Failed, Some(&format!("it cannot be used: {cause}")));
+            }
+            Ok((Program::Builtin(builtin), spec)) if runs_in_process(builtin, &spec.pod, entry.trusted) => {
+                if builtin.changes_findings() {
+                    self.transform(hook, builtin, &entry)?;
+                } else if builtin.calls_out() {
+                    self.edit_hook(name, |hook| hook.state = HookState::InProgress);
+                    call_outs.push((builtin, entry.clone()));
+                } else {
+                    self.cascade(name, world)?;
+                }
+            }
+            Ok((program, spec)) => self.launch_hook(name, program, spec, world)?,
+        }
+        Continue(())
+    }
+
+    fn launch_hook(
+        &mut self,
+        name: &str,
+        program: Program<BuiltinHook>,
+        spec: &ScanCompletionHookSpec,
+        world: &World,
+    ) -> Step {
+        let changes_findings = matches!(program, Program::Builtin(builtin) if builtin.changes_findings());
+        let input_version = if changes_findings { self.findings_version()? } else { None };
+        match self
+            .launch(Launch::Hook { name: name.into(), program, spec: spec.clone(), input_version }, world)?
+        {
+            Ok(true) => self.begin_hook_job(name, Role::hook(name).job_name(&self.scan)),
+            Ok(false) => {}
+            Err(failure) => self.end_hook(name, HookState::Failed, Some(&failure.cause)),
+        }
+        Continue(())
+    }
+
+    fn follow_hook(&mut self, name: &str, role: &Role, job_name: &str, world: &World) -> Step {
+        self.begin_hook_job(name, job_name.into());
+        match self.follow(role, job_name.into(), world)? {
+            Verdict::Running => {}
+            Verdict::Succeeded => self.end_hook(name, HookState::Completed, None),
+            Verdict::Failed(failure) => self.end_hook(name, HookState::Failed, Some(&failure.cause)),
+            Verdict::Deleted => self.end_hook(name, HookState::Failed, Some(&Failure::job_deleted().cause)),
+        }
+        Continue(())
+    }
+
+    /// Changes the findings exactly once.
+    ///
+    /// Findings that this pass made from the report are safe to change: a retry starts from the report
+    /// again. For stored ones, their version goes into status first, so that a retry which finds
+    /// another version knows that the change was made.
+    fn transform(&mut self, hook: &HookStatus, builtin: BuiltinHook, entry: &Arc<HookEntry>) -> Step {
+        let name = &hook.hook_name;
+        if !self.progress.from_report {
+            let version = self.findings_version()?;
+            if hook.input_version.is_some() && hook.input_version != version {
+                match self.count()? {
+                    Ok(counts) => {
+                        self.status().findings = Some(counts);
+                        self.end_hook(name, HookState::Completed, None);
+                    }
+                    Err(failure) => self.end_hook(name, HookState::Failed, Some(&failure.cause)),
+                }
+                return Continue(());
+            }
+            self.edit_hook(name, |hook| (hook.state, hook.input_version) = (HookState::InProgress, version));
+            self.save()?;
+        }
+        Break(Action::Hook(HookAction::Transform(builtin, entry.clone())))
+    }
+
+    fn findings_version(&self) -> Step<Option<String>> {
+        self.store_findings()?;
+        Continue(self.inspect(File::Findings)?.map(|stored| stored.version))
+    }
+
+    fn cascade(&mut self, name: &str, world: &World) -> Step {
+        if self.scan.spec.cascades.is_none() {
+            self.end_hook(name, HookState::Completed, None);
+            return Continue(());
+        }
+        self.verify()?;
+        let parser = world.catalog.parser(self.scan.spec.resource_mode, &self.result_type());
+        let aliases = parser.and_then(|entry| entry.spec.as_ref().ok()?.scope_limiter_aliases.clone());
+        Break(Action::Hook(HookAction::Cascade { hook: name.into(), aliases: aliases.unwrap_or_default() }))
+    }
+
+    /// Records how an in-process hook ended, if it has run.
+    fn take_result(&mut self, name: &str) -> bool {
+        let Some(at) = self.answers.hooks.iter().position(|result| result.hook == name) else { return false };
+        let result = self.answers.hooks.remove(at);
+        self.progress.unsaved = true;
+        self.notices.extend(result.notices);
+        if let Some(counts) = result.changed {
+            self.status().findings = Some(counts);
+            self.progress.unstored = true;
+        }
+        let state = if result.failure.is_some() { HookState::Failed } else { HookState::Completed };
+        self.end_hook(name, state, result.failure.as_deref());
+        true
+    }
+
+    fn begin_hook_job(&mut self, name: &str, job_name: String) {
+        self.edit_hook(name, |hook| (hook.state, hook.job_name) = (HookState::InProgress, Some(job_name)));
+    }
+
+    fn end_hook(&mut self, name: &str, state: HookState, message: Option<&str>) {
+        let role = Role::hook(name);
+        self.clear_stall(&role);
+        self.edit_hook(name, |hook| {
+            (hook.state, hook.message) = (state, message.map(|it| bounded(it).into()));
+        });
+        // The Scan's own error is already written, so only an Event can tell of this one.
+        if let (HookState::Failed, ScanState::Errored, Some(cause)) = (state, self.scan.state(), message) {
+            self.notices.push(Notice::warning("HookFailed", Failure::new("", cause).describe(&role)));
+        }
+    }
+
+    fn edit_hook(&mut self, name: &str, edit: impl FnOnce(&mut HookStatus)) {
+        let mut hooks = self.status().ordered_hook_statuses.iter_mut().flatten().flatten();
+        if let Some(hook) = hooks.find(|hook| hook.hook_name == name) {
+            edit(hook);
+        }
+    }
+
+    fn group(&mut self, index: usize) -> Vec<HookStatus> {
+        self.status().ordered_hook_statuses.iter().flatten().nth(index).cloned().unwrap_or_default()
+    }
+}
+
+fn runs_on_failure(spec: &ScanCompletionHookSpec) -> bool {
+    spec.run_on_failure == Some(true)
+        && spec.hook_type == HookType::ReadOnly
+        && spec.builtin.is_none_or(BuiltinHook::calls_out)
+}
+
+/// By falling priority. Within one, each ReadAndWrite hook alone, then the ReadOnly hooks together.
+fn in_order(hooks: &[Arc<HookEntry>]) -> Option<Vec<Vec<HookStatus>>> {
+    let pending = |hook: &Arc<HookEntry>| HookStatus {
+        hook_name: hook.name.clone(),
+        state: HookState::Pending,
+        // One that cannot be read might have been meant to run before all the others.
+        priority: hook.spec.as_ref().map_or(i32::MAX.into(), |spec| spec.priority),
+        hook_type: hook.spec.as_ref().map_or(HookType::ReadAndWrite, |spec| spec.hook_type),
+        job_name: None,
+        input_version: None,
+        message: None,
+    };
+    let mut hooks: Vec<_> = hooks.iter().map(pending).collect();
+    hooks.sort_by_cached_key(|hook| (Reverse(hook.priority), hook.hook_type, hook.hook_name.clone()));
+    let together =
+        |a: &HookStatus, b: &HookStatus| a.priority == b.priority && a.hook_type == HookType::ReadOnly;
+    let groups: Vec<_> = hooks.chunk_by(together).map(<[_]>::to_vec).collect();
+    (!groups.is_empty()).then_some(groups)
+}

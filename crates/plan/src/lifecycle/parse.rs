@@ -1,0 +1,142 @@
+//! The parse stage: from a stored report to findings.
+
+use std::ops::ControlFlow::{Break, Continue};
+
+use scanmill_api::{FindingStats, ParseDefinitionSpec, ResourceMode, ScanCondition, ScanState};
+use scanmill_findings::Parser;
+
+use super::{Action, Failure, Missing, ParseAction, Parsed, Pass, Progress, Step, Verdict, World};
+use crate::catalog::{Kind, Program, literal_env, parser_program, refers_to_objects};
+use crate::job::{BUILTIN_CONTAINER, File, Launch, Role};
+
+/// `Ok(false)` means not yet.
+type Attempt = Step<Result<bool, Failure>>;
+
+impl Pass {
+    pub(super) fn parse(&mut self, world: &World) -> Step {
+        let has_job = self.scan.state() == ScanState::Parsing || world.workload(&Role::Parser).is_some();
+        match if has_job { self.follow_parser(world)? } else { self.start_parser(world)? } {
+            Ok(true) => {
+                self.enter(ScanState::ParseCompleted);
+                self.set(ScanCondition::Parsed, true, "FindingsStored", "", world);
+            }
+            Ok(false) => {}
+            Err(failure) => self.fail(&Role::Parser, &failure, world),
+        }
+        Continue(())
+    }
+
+    pub(super) fn result_type(&mut self) -> String {
+        self.status().raw_result_type.clone().unwrap_or_default()
+    }
+
+    fn start_parser(&mut self, world: &World) -> Attempt {
+        let (mode, name) = (self.scan.spec.resource_mode, self.result_type());
+        let kind = Kind::ParseDefinition.name(mode);
+        let spec = match world.catalog.parser(mode, &name) {
+            Some(entry) => entry.spec.clone(),
+            None if Parser::named(&name).is_some() => {
+                Ok(ParseDefinitionSpec { builtin: Some(name.clone()), ..Default::default() })
+            }
+            None if self.is_absent(Missing::Definition(Kind::ParseDefinition, name.clone()), world)? => {
+                let cause = format!("there is no {kind} {name:?}, and no built-in parser of that name");
+                return Continue(Err(Failure::new("ParserNotFound", cause)));
+            }
+            None => return Continue(Ok(false)),
+        };
+        let (program, spec) = match spec.and_then(|spec| Ok((parser_program(&spec)?, spec))) {
+            Ok(parser) => parser,
+            Err(cause) => {
+                return Continue(Err(Failure::new(
+                    "InvalidParser",
+                    format!("{kind} {name:?} cannot be used: {cause}"),
+                )));
+            }
+        };
+
+        if let Program::Builtin(parser) = program
+            && !refers_to_objects(&spec.pod)
+        {
+            match self.parse_in_process(parser, &spec, world)? {
+                Parsed::Findings(counts) => {
+                    self.status().findings = Some(counts);
+                    self.progress = Progress { unstored: true, unsaved: true, from_report: true };
+                    return Continue(Ok(true));
+                }
+                Parsed::Unreadable(cause) => {
+                    let cause = format!("the report cannot be read as {}: {cause}", parser.name());
+                    return Continue(Err(Failure::new("ReportUnreadable", cause)));
+                }
+                Parsed::TooLarge => {}
+            }
+        }
+        let launched = self.launch(Launch::Parser { program, spec }, world)?;
+        if launched == Ok(true) {
+            self.enter(ScanState::Parsing);
+        }
+        Continue(launched.map(|_| false))
+    }
+
+    fn parse_in_process(&self, parser: Parser, spec: &ParseDefinitionSpec, world: &World) -> Step<Parsed> {
+        match self.inspect(File::Report)? {
+            None => Continue(Parsed::Unreadable("it is no longer in storage".into())),
+            Some(report) if report.size > world.limits.in_process_report_bytes => Continue(Parsed::TooLarge),
+            Some(_) => {
+                let parse =
+                    || Break(Action::Parse(ParseAction::Parse { parser, env: literal_env(&spec.pod) }));
+                self.answers.parsed.clone().map_or_else(parse, Continue)
+            }
+        }
+    }
+
+    fn follow_parser(&mut self, world: &World) -> Attempt {
+        self.enter(ScanState::Parsing);
+        let role = Role::Parser;
+        let verdict = match self.follow(&role, role.job_name(&self.scan), world)? {
+            Verdict::Running => return Continue(Ok(false)),
+            Verdict::Failed(failure) => return Continue(Err(self.with_hint(failure, world))),
+            verdict => verdict,
+        };
+        if self.inspect(File::Findings)?.is_none() {
+            return Continue(Err(match verdict {
+                Verdict::Deleted => Failure::job_deleted(),
+                _ => self
+                    .with_hint(Failure::new("NoFindingsFile", "it succeeded but stored no findings"), world),
+            }));
+        }
+        // The pod reports its own counts. Ours are for a parser that does not.
+        if self.status().findings.is_none() {
+            match self.count()? {
+                Ok(counts) => self.status().findings = Some(counts),
+                Err(failure) => return Continue(Err(failure)),
+            }
+        }
+        Continue(Ok(true))
+    }
+
+    pub(super) fn count(&self) -> Step<Result<FindingStats, Failure>> {
+        let counted =
+            self.answers.counted.clone().map_or(Break(Action::Parse(ParseAction::Count)), Continue)?;
+        let unreadable =
+            |cause| Failure::new("FindingsUnreadable", format!("the findings cannot be read: {cause}"));
+        Continue(counted.map_err(unreadable))
+    }
+
+    /// Stock parser images look for a namespaced ParseDefinition whatever the Scan's mode.
+    fn with_hint(&mut self, mut failure: Failure, world: &World) -> Failure {
+        let name = self.result_type();
+        let is_image =
+            world.workload(&Role::Parser).is_some_and(|it| it.job.main_container != BUILTIN_CONTAINER);
+        if is_image
+            && self.scan.spec.resource_mode == ResourceMode::ClusterWide
+            && world.catalog.parser(ResourceMode::NamespaceLocal, &name).is_none()
+        {
+            let hint = format!(
+                ". Stock parser images need a namespaced ParseDefinition {name:?} even in clusterWide mode, and \
+                 this namespace has none: add one, or use a built-in parser"
+            );
+            failure.cause.push_str(&hint);
+        }
+        failure
+    }
+}
