@@ -7,6 +7,8 @@ mod callout;
 mod error;
 mod rules;
 mod settings;
+pub mod stage;
+pub mod stock;
 mod support;
 mod transform;
 

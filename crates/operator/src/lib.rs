@@ -1,1 +1,150 @@
-//! Reconcilers that carry out the plan's decisions on a cluster.
+//! The operator: watches a cluster and carries out what `scanmill-plan` decides.
+//!
+//! [`run`] wires it together. Watches fill the caches, whose changes become keys in one queue. Workers
+//! hand each key to its reconciler, which asks the plan what to do and does it.
+
+mod accounts;
+mod api;
+mod cache;
+mod error;
+mod files;
+mod hook_settings;
+mod lanes;
+mod metrics;
+mod pools;
+mod reconcile;
+mod renewal;
+mod settings;
+mod task;
+mod threads;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::{Client, Config};
+use scanmill_plan::job::JobSettings;
+use scanmill_plan::lifecycle::Limits;
+use scanmill_runtime::events::Events;
+use scanmill_runtime::lease::{Elector, Leadership};
+use scanmill_runtime::predicate::Predicate;
+use scanmill_runtime::queue::Queue;
+use scanmill_runtime::readiness::Readiness;
+use scanmill_runtime::shutdown::CancellationToken;
+use scanmill_runtime::workers::Workers;
+use scanmill_runtime::{ObjectKey, admin, client};
+
+use self::accounts::Accounts;
+pub use self::api::merge_patch;
+use self::cache::Caches;
+pub use self::error::StartError;
+use self::files::Files;
+use self::lanes::Lanes;
+use self::pools::Pools;
+pub use self::settings::Settings;
+use self::task::Task;
+use self::threads::Threads;
+
+/// secureCodeBox's operator takes the same Lease, so the two never run at once.
+const LEASE: &str = "e341d981.securecodebox.io";
+/// With the Lease's release, this fits the 30 s that a pod gets to stop.
+const DRAIN_LIMIT: Duration = Duration::from_secs(20);
+
+/// What every reconciler shares.
+struct Operator {
+    client: Client,
+    /// The operator's own namespace.
+    namespace: String,
+    caches: Caches,
+    queue: Queue<Task>,
+    events: Events,
+    files: Files,
+    accounts: Accounts,
+    pools: Pools,
+    lanes: Lanes,
+    threads: Threads,
+    job_settings: JobSettings,
+    limits: Limits,
+}
+
+/// Runs until `shutdown`, then finishes the work in hand and gives up the Lease.
+pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<(), StartError> {
+    let files = Files::new(&settings)?;
+    let job_settings = settings.job_settings()?;
+    let config = Config::infer().await?;
+    let namespace = config.default_namespace.clone();
+    let scope = settings.scope(&namespace)?;
+    let replica = settings.replica.as_deref().unwrap_or("scanmill");
+
+    let lease = ObjectKey::new(namespace.as_str(), LEASE);
+    let elector = Elector::new(client::direct(&config)?, &lease, replica, settings.lease_timing())?;
+    let elector = settings.leader_elect.then_some(elector);
+    let leadership = elector.as_ref().map_or_else(Leadership::always, Elector::leadership);
+    let client = client::fenced(&config, settings.client_limits(), leadership.clone())?;
+
+    let threads = Threads::start()?;
+    let operator = Arc::new(Operator {
+        events: Events::new(client.clone(), "scanmill.dev/operator", replica),
+        caches: Caches::new(&settings, scope),
+        limits: settings.limits(),
+        lanes: Lanes::new(threads.count()),
+        queue: Queue::default(),
+        accounts: Accounts::default(),
+        pools: Pools::default(),
+        client,
+        namespace,
+        files,
+        threads,
+        job_settings,
+    });
+
+    let readiness = Readiness::default();
+    let starting = readiness.pending("starting the watches");
+    admin::serve(&settings.health_probe_bind_address, admin::health_routes(&readiness)).await?;
+    admin::serve(&settings.metrics_bind_address, admin::metrics_routes()).await?;
+    if settings.renewal_url.is_some() {
+        admin::serve(&settings.renewal_bind_address, renewal::routes(operator.clone(), readiness.clone()))
+            .await?;
+    }
+    metrics::follow(&operator.caches);
+    task::subscribe(&operator);
+    let watching = async {
+        operator.caches.watch(&operator.client, &readiness).await;
+        drop(starting);
+        readiness.ready().await;
+    };
+    if shutdown.run_until_cancelled(watching).await.is_none() {
+        return Ok(());
+    }
+    tracing::info!(namespace = operator.namespace, "the caches are filled");
+
+    // Only a replica that can act stands for election.
+    let resign = CancellationToken::new();
+    let election = elector.map(|elector| tokio::spawn(elector.run(resign.clone())));
+    tokio::select! {
+        () = work(&operator, &leadership, settings.workers.into(), shutdown) => {}
+        () = pools::forget_between_terms(&operator, &leadership) => {}
+    }
+    operator.events.flush(Duration::from_millis(300)).await;
+    resign.cancel();
+    if let Some(election) = election {
+        election.await.ok();
+    }
+    Ok(())
+}
+
+async fn work(
+    operator: &Arc<Operator>,
+    leadership: &Leadership,
+    concurrency: usize,
+    shutdown: CancellationToken,
+) {
+    let (known, shared) = (operator.clone(), operator.clone());
+    let workers = Workers {
+        queue: operator.queue.clone(),
+        leadership: leadership.clone(),
+        concurrency,
+        drain_limit: DRAIN_LIMIT,
+        exists: Predicate::new(move |task: &Task| task.exists(&known)),
+    };
+    workers.run(shutdown, move |task, turn| task.run(shared.clone(), turn)).await;
+}

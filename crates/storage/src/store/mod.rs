@@ -47,7 +47,8 @@ pub struct Settings {
     pub max_file_size: u64,
 }
 
-fn size(text: &str) -> Result<u64, &'static str> {
+/// Reads a number of bytes as Kubernetes writes it, such as `500Mi`.
+pub fn size(text: &str) -> Result<u64, &'static str> {
     let units = [
         ("Ki", 1 << 10),
         ("Mi", 1 << 20),
@@ -60,7 +61,7 @@ fn size(text: &str) -> Result<u64, &'static str> {
     let bytes = units
         .iter()
         .find_map(|(suffix, unit)| text.strip_suffix(suffix)?.parse::<u64>().ok()?.checked_mul(*unit));
-    bytes.filter(|bytes| *bytes > 0).ok_or("SCANMILL_STORE_MAX_FILE_SIZE takes a size such as 500Mi or 5Gi")
+    bytes.filter(|bytes| *bytes > 0).ok_or("it must be a size such as 500Mi or 5Gi")
 }
 
 /// Serves until `shutdown` resolves, then lets running transfers finish.

@@ -1,0 +1,73 @@
+//! Stands built-ins in for secureCodeBox's stock parser and hook images.
+
+use scanmill_api::{BuiltinHook, ParseDefinitionSpec, PodSettings, ScanCompletionHookSpec};
+use scanmill_findings::Parser;
+use scanmill_plan::catalog::literal_env;
+
+use crate::{Settings, supports};
+
+/// Makes a definition of a stock parser image one of its built-in twin.
+pub fn replace_parser(spec: &mut ParseDefinitionSpec) {
+    let twin = stock_name(&spec.pod).and_then(|name| Parser::all().find(|it| it.stock_image() == Some(name)));
+    if let (Some(twin), None) = (twin, &spec.builtin) {
+        (spec.builtin, spec.pod.image) = (Some(twin.name().into()), None);
+    }
+}
+
+/// The same for a hook, unless it uses something that only the image can do. Says whether it did.
+pub fn replace_hook(spec: &mut ScanCompletionHookSpec) -> bool {
+    let name = stock_name(&spec.pod).and_then(|name| name.strip_prefix("hook-"));
+    let twin = name.and_then(|name| BuiltinHook::named(name.trim_end_matches("-hook"))).filter(|&twin| {
+        let mounts = spec.pod.volume_mounts.iter().flatten().map(|mount| mount.mount_path.as_str());
+        spec.builtin.is_none() && supports(twin, &Settings::from_iter(literal_env(&spec.pod)), mounts).is_ok()
+    });
+    if twin.is_some() {
+        (spec.builtin, spec.pod.image) = (twin, None);
+    }
+    twin.is_some()
+}
+
+/// `NAME` in `[REGISTRY/...]securecodebox/NAME[:TAG][@DIGEST]`, which covers mirrors too.
+fn stock_name(pod: &PodSettings) -> Option<&str> {
+    let mut parts = pod.image.as_deref()?.rsplit('/');
+    let name = parts.next()?.split([':', '@']).next();
+    name.filter(|_| parts.next() == Some("securecodebox"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn parser_for(image: &str) -> Option<String> {
+        let mut spec = serde_json::from_value(json!({ "image": image })).unwrap();
+        replace_parser(&mut spec);
+        assert_eq!(spec.builtin.is_some(), spec.pod.image.is_none());
+        spec.builtin
+    }
+
+    #[test]
+    fn stock_parsers_are_known_under_any_registry_tag_or_digest() {
+        for image in
+            ["securecodebox/parser-nmap", "mirror.example:5000/hub/securecodebox/parser-nmap:5@sha256:0"]
+        {
+            assert_eq!(parser_for(image).as_deref(), Some("nmap-xml"));
+        }
+        for image in ["team/parser-nmap:1", "securecodebox/parser-nmap-fork", "parser-nmap"] {
+            assert_eq!(parser_for(image), None);
+        }
+    }
+
+    #[test]
+    fn a_hook_that_needs_its_image_keeps_it() {
+        let replaced = |env| {
+            let spec = json!({"type": "ReadAndWrite", "image": "securecodebox/hook-update-field-hook:5", "env": env});
+            let mut spec = serde_json::from_value(spec).unwrap();
+            replace_hook(&mut spec);
+            spec.builtin
+        };
+        assert_eq!(replaced(json!([])), Some(BuiltinHook::UpdateField));
+        assert_eq!(replaced(json!([{"name": "NODE_OPTIONS", "value": "--require=x"}])), None);
+    }
+}

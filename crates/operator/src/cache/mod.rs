@@ -1,0 +1,124 @@
+//! Everything the operator knows of the cluster: one watch and one cache for each kind.
+
+mod definitions;
+mod projection;
+mod workloads;
+
+use std::sync::OnceLock;
+
+use k8s_openapi::api::core::v1::{Namespace, ObjectReference};
+use kube::api::ListParams;
+use kube::{Api, Client, Resource};
+use scanmill_api::{CascadingRule, Scan, ScanPool, ScanPoolSpec, StringMap};
+use scanmill_runtime::cache::{Cache, Metadata, Slim, Watch, WatchHandle, Wire};
+use scanmill_runtime::events::{EventType, Events};
+use scanmill_runtime::readiness::Readiness;
+use scanmill_runtime::scope::Scope;
+
+pub use self::definitions::Definitions;
+pub use self::workloads::Workloads;
+use crate::Settings;
+use crate::api::unless_gone;
+
+pub struct Caches {
+    pub scope: Scope,
+    /// Without a ClusterRole there are no `Cluster*` kinds and no pools.
+    pub uses_cluster_kinds: bool,
+    pub scans: Cache<Scan>,
+    pub workloads: Workloads,
+    pub definitions: Definitions,
+    pub rules: Cache<CascadingRule>,
+    pub pools: Cache<(ObjectReference, ScanPoolSpec), ScanPool>,
+    /// Each namespace's labels.
+    pub namespaces: Cache<StringMap, Slim>,
+    watches: OnceLock<Watches>,
+}
+
+struct Watches {
+    scans: WatchHandle,
+    _others: Vec<WatchHandle>,
+}
+
+impl Caches {
+    pub fn new(settings: &Settings, scope: Scope) -> Self {
+        Self {
+            scope,
+            uses_cluster_kinds: settings.uses_cluster_kinds(),
+            scans: Cache::new("Scan", projection::scan),
+            workloads: Workloads::new(),
+            definitions: Definitions::new(settings.replace_stock_images, settings.uses_cluster_kinds()),
+            rules: Cache::new("CascadingRule", projection::without_bookkeeping),
+            pools: Cache::new("ScanPool", |pool: ScanPool| {
+                (ObjectReference { resource_version: None, ..pool.object_ref(&()) }, pool.spec)
+            }),
+            namespaces: Cache::new("Namespace", |namespace: Slim| namespace.metadata.labels),
+            watches: OnceLock::new(),
+        }
+    }
+
+    /// Starts the watches. `readiness` then waits for their first lists.
+    pub async fn watch(&self, client: &Client, readiness: &Readiness) {
+        let scope = &self.scope;
+        let scans = Watch::of::<Scan>().within(scope).start(client, &self.scans, readiness);
+        let mut others =
+            vec![Watch::of::<CascadingRule>().within(scope).start(client, &self.rules, readiness)];
+        others.extend(self.workloads.watch(client, scope, readiness));
+        others.extend(self.definitions.watch(client, scope, readiness));
+        if self.uses_cluster_kinds {
+            others.push(Watch::of::<Namespace>().start(client, &self.namespaces, readiness));
+            let readiness = if_served::<ScanPool>(client, readiness).await;
+            others.push(Watch::of::<ScanPool>().start(client, &self.pools, &readiness));
+        }
+        self.watches.get_or_init(|| Watches { scans, _others: others });
+    }
+
+    /// Returns once the cache shows every write to a Scan that was made before the call.
+    pub async fn catch_up_on_scans(&self) {
+        if let Some(watches) = self.watches.get() {
+            watches.scans.relist().await;
+        }
+    }
+
+    /// Gives each definition that cannot be decoded an Event. A Scan gets its own when it is reconciled.
+    pub fn report_unreadable(&self, events: &Events) {
+        self.definitions.report_unreadable(events);
+        report_unreadable::<CascadingRule, _, _>(&self.rules, events);
+        report_unreadable::<ScanPool, _, _>(&self.pools, events);
+    }
+}
+
+/// A cluster that has only secureCodeBox's CRDs can hold none of scanmill's own kinds, so the operator
+/// need not wait for them. Their watch begins to work when the CRD is installed.
+async fn if_served<K>(client: &Client, readiness: &Readiness) -> Readiness
+where
+    K: Resource<DynamicType = ()> + Clone + serde::de::DeserializeOwned + std::fmt::Debug,
+{
+    let listed = Api::<K>::all(client.clone()).list_metadata(&ListParams::default().limit(1)).await;
+    if matches!(unless_gone(listed), Ok(None)) { Readiness::default() } else { readiness.clone() }
+}
+
+fn report_unreadable<K, V, W>(cache: &Cache<V, W>, events: &Events)
+where
+    K: Resource<DynamicType = ()>,
+    V: PartialEq + Send + Sync + 'static,
+    W: Wire,
+{
+    let events = events.clone();
+    cache.subscribe(move |change| {
+        if let Some(Err(unreadable)) = &change.new {
+            let regarding = reference::<K>(&unreadable.metadata);
+            events.publish(regarding, EventType::Warning, "Unreadable", &unreadable.reason);
+        }
+    });
+}
+
+pub fn reference<K: Resource<DynamicType = ()>>(metadata: &Metadata) -> ObjectReference {
+    ObjectReference {
+        api_version: Some(K::api_version(&()).into()),
+        kind: Some(K::kind(&()).into()),
+        namespace: Some(metadata.namespace.clone()).filter(|namespace| !namespace.is_empty()),
+        name: Some(metadata.name.clone()),
+        uid: Some(metadata.uid.clone()),
+        ..Default::default()
+    }
+}

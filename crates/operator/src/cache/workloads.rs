@@ -1,0 +1,172 @@
+//! The Jobs and pods of each Scan, with a memory of those that were deleted.
+//!
+//! A Job with a short TTL can succeed and vanish between two reconciles, and the Job controller deletes
+//! the pod whose exit code explains a failure. Their last states are kept until the Scan has ended.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use dashmap::DashMap;
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::Pod;
+use kube::Client;
+use scanmill_api::{Scan, labels};
+use scanmill_plan::workload::{JobView, Phase, PodView, Workload};
+use scanmill_runtime::ObjectKey;
+use scanmill_runtime::cache::{Cache, Index, Slim, Watch, WatchHandle, Wire};
+use scanmill_runtime::predicate::{Predicate, managed_by};
+use scanmill_runtime::readiness::Readiness;
+use scanmill_runtime::scope::Scope;
+
+use super::projection::{self, JobRecord, PodRecord, WireJob, WirePod};
+
+/// Enough to explain a failure, however many attempts a Job makes.
+const REMEMBERED_PODS: usize = 4;
+/// How long a Job that this process made counts as existing though no watch has shown it.
+const WATCH_LAG: Duration = Duration::from_mins(2);
+
+#[derive(Clone)]
+pub struct Workloads {
+    jobs: Cache<JobRecord, WireJob>,
+    jobs_by_scan: Index<JobRecord>,
+    pods: Cache<PodRecord, WirePod>,
+    pods_by_job: Index<PodRecord>,
+    /// By the Scan's key.
+    departed: Arc<DashMap<ObjectKey, Departed>>,
+    /// By the Scan's key: the last Job made for it, until the watch shows that Job.
+    awaited: Arc<DashMap<ObjectKey, (String, Instant)>>,
+}
+
+#[derive(Default)]
+struct Departed {
+    jobs: Vec<Arc<JobRecord>>,
+    pods: Vec<Arc<PodRecord>>,
+}
+
+impl Workloads {
+    pub fn new() -> Self {
+        let (jobs, pods) = (Cache::new("Job", projection::job), Cache::new("Pod", projection::pod));
+        Self {
+            jobs_by_scan: jobs.index(|job| Some(&job.scan.uid)),
+            pods_by_job: pods.index(|pod| Some(&pod.job.uid)),
+            departed: Arc::default(),
+            awaited: Arc::default(),
+            jobs,
+            pods,
+        }
+    }
+
+    pub fn watch(&self, client: &Client, scope: &Scope, readiness: &Readiness) -> [WatchHandle; 2] {
+        let has_job_type = Predicate::new(|job: &WireJob| projection::role(&job.metadata).is_some());
+        let jobs =
+            Watch::of::<Job>().labels(labels::JOB_TYPE).filter(has_job_type.and(controlled_by("Scan")));
+        let pods = Watch::of::<Pod>().labels(&format!("{}={}", labels::MANAGED_BY, labels::MANAGER));
+        let pods = pods.filter(managed_by(labels::MANAGER).and(controlled_by("Job")));
+        [
+            jobs.within(scope).start(client, &self.jobs, readiness),
+            pods.within(scope).start(client, &self.pods, readiness),
+        ]
+    }
+
+    /// Calls `wake` with the Scan of each Job or pod that changes.
+    pub fn subscribe(&self, scans: &Cache<Scan>, wake: impl Fn(ObjectKey) + Clone + Send + Sync + 'static) {
+        let (this, known, wake_job) = (self.clone(), scans.clone(), wake.clone());
+        self.jobs.subscribe(move |change| {
+            let Some(job) = change.latest_value() else { return };
+            let scan = ObjectKey::new(change.key.namespace.clone(), &*job.scan.name);
+            if change.new.is_none() {
+                let view = Arc::new(JobView { deleted: true, ..(*job.view).clone() });
+                this.remember(&known, &scan, |departed| {
+                    departed.jobs.push(Arc::new(JobRecord { view, ..(**job).clone() }));
+                });
+            }
+            this.awaited.remove_if(&scan, |_, (name, _)| *name == job.view.name);
+            wake_job(scan);
+        });
+
+        let (this, known) = (self.clone(), scans.clone());
+        self.pods.subscribe(move |change| {
+            let Some(pod) = change.latest_value() else { return };
+            let Some(Ok(job)) = this.jobs.get(&ObjectKey::new(change.key.namespace.clone(), &*pod.job.name))
+            else {
+                return;
+            };
+            let scan = ObjectKey::new(change.key.namespace.clone(), &*job.scan.name);
+            if change.new.is_none() {
+                let phase = if pod.view.is_live() { Phase::Gone } else { pod.view.phase };
+                let view = Arc::new(PodView { phase, ..(*pod.view).clone() });
+                this.remember(&known, &scan, |departed| {
+                    departed.pods.insert(0, Arc::new(PodRecord { view, job: pod.job.clone() }));
+                    departed.pods.truncate(REMEMBERED_PODS);
+                });
+            }
+            wake(scan);
+        });
+
+        let this = self.clone();
+        scans.subscribe(move |change| {
+            if change.new_value().is_none_or(|scan| scan.is_settled()) {
+                this.departed.remove(&change.key);
+                this.awaited.remove(&change.key);
+            }
+        });
+    }
+
+    fn remember(&self, scans: &Cache<Scan>, scan: &ObjectKey, add: impl FnOnce(&mut Departed)) {
+        add(&mut self.departed.entry(scan.clone()).or_default());
+        // Checked afterwards, so that a Scan that ends at this moment leaves nothing behind.
+        if !matches!(scans.get(scan), Some(Ok(scan)) if !scan.is_settled()) {
+            self.departed.remove(scan);
+        }
+    }
+
+    /// The Jobs that the Scan with this UID owns.
+    pub fn of(&self, scan: &ObjectKey, uid: &str) -> Vec<Workload> {
+        let mut jobs = self.jobs_of(scan, uid);
+        let mut departed_pods = Vec::new();
+        if let Some(departed) = self.departed.get(scan) {
+            jobs.extend(departed.jobs.iter().filter(|job| *job.scan.uid == *uid).cloned());
+            departed_pods.clone_from(&departed.pods);
+        }
+        let with_pods = |job: Arc<JobRecord>| {
+            let live = in_namespace(&self.pods, self.pods_by_job.keys(&job.uid), &scan.namespace);
+            let departed = departed_pods.iter().filter(|pod| pod.job.uid == job.uid);
+            let pods = live.iter().chain(departed).map(|pod| pod.view.clone()).collect();
+            Workload { job: job.view.clone(), pods }
+        };
+        jobs.into_iter().map(with_pods).collect()
+    }
+
+    pub fn jobs_of(&self, scan: &ObjectKey, uid: &str) -> Vec<Arc<JobRecord>> {
+        in_namespace(&self.jobs, self.jobs_by_scan.keys(uid), &scan.namespace)
+    }
+
+    /// Call before making a Job.
+    pub fn await_job(&self, scan: &ObjectKey, job: String) {
+        self.awaited.insert(scan.clone(), (job, Instant::now()));
+    }
+
+    /// Whether the watch has shown this Job, or is still expected to.
+    pub fn knows(&self, scan: &ObjectKey, uid: &str, job: &str) -> bool {
+        self.awaited.get(scan).is_some_and(|awaited| awaited.0 == job && awaited.1.elapsed() < WATCH_LAG)
+            || self.of(scan, uid).iter().any(|workload| workload.job.name == job)
+    }
+}
+
+/// Anyone can write any UID into an owner reference, so only the owner's own namespace counts.
+fn in_namespace<V, W>(cache: &Cache<V, W>, keys: Vec<ObjectKey>, namespace: &str) -> Vec<Arc<V>>
+where
+    V: PartialEq + Send + Sync + 'static,
+    W: Wire,
+{
+    keys.into_iter()
+        .filter(|key| *key.namespace == *namespace)
+        .filter_map(|key| cache.get(&key)?.ok())
+        .collect()
+}
+
+fn controlled_by<Spec: 'static, Status: 'static>(kind: &'static str) -> Predicate<Slim<Spec, Status>> {
+    Predicate::new(move |object: &Slim<Spec, Status>| {
+        projection::controller(&object.metadata, kind).is_some()
+    })
+}

@@ -1,0 +1,46 @@
+//! Why the operator did not start, and why a reconcile is to be tried again.
+
+use std::io;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("{name}: {problem}")]
+    Setting { name: &'static str, problem: String },
+    #[error(transparent)]
+    Storage(#[from] scanmill_storage::SettingsError),
+    #[error(transparent)]
+    Lease(#[from] scanmill_runtime::lease::BadTiming),
+    #[error("no cluster is configured: set KUBECONFIG, or run in a pod")]
+    NoCluster(#[from] kube::config::InferConfigError),
+    #[error("cannot make a client for the cluster")]
+    Client(#[from] kube::Error),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl StartError {
+    pub(crate) fn setting(name: &'static str, problem: impl std::fmt::Display) -> Self {
+        Self::Setting { name, problem: problem.to_string() }
+    }
+}
+
+/// A fault that passes. Lasting ones are outcomes, which the plan turns into status.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("API request failed: {0}")]
+    Api(#[from] kube::Error),
+    #[error(transparent)]
+    Storage(#[from] scanmill_storage::Error),
+    #[error(transparent)]
+    Key(#[from] scanmill_storage::KeyError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// The stored object is not the one that the reconcile began with.
+    #[error("the cache is behind")]
+    Stale,
+    /// Too much slow work is under way to take on more.
+    #[error("the operator is busy")]
+    Busy,
+}
+
+pub(crate) type Result<T = (), E = Error> = std::result::Result<T, E>;

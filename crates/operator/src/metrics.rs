@@ -1,0 +1,170 @@
+//! Metrics about scans. Those about the queue, the caches and the API server are the runtime's.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use prometheus::{HistogramVec, IntCounterVec, IntGaugeVec};
+use scanmill_api::{Scan, ScanCondition, ScanState, ScanStatus};
+use scanmill_plan::pool::Ledger;
+use scanmill_runtime::metrics::{SECONDS, counters, gauges, histograms};
+use scanmill_storage::{Method, Outcome};
+
+use crate::cache::Caches;
+
+/// Users name scan types, so beyond this many they share one label value.
+const MAX_SCAN_TYPES: usize = 100;
+const STAGE_SECONDS: &[f64] = &[1.0, 2.0, 5.0, 15.0, 30.0, 60.0, 300.0, 900.0, 3600.0, 14_400.0, 86_400.0];
+const STAGES: [(&str, ScanCondition); 4] = [
+    ("wait", ScanCondition::Started),
+    ("scan", ScanCondition::Scanned),
+    ("parse", ScanCondition::Parsed),
+    ("hooks", ScanCondition::Complete),
+];
+
+struct Metrics {
+    started: IntCounterVec,
+    done: IntCounterVec,
+    errored: IntCounterVec,
+    failures: IntCounterVec,
+    scans: IntGaugeVec,
+    stalled: IntGaugeVec,
+    stages: HistogramVec,
+    findings: IntCounterVec,
+    pool_scans: IntGaugeVec,
+    pool_limit: IntGaugeVec,
+    storage_requests: IntCounterVec,
+    storage_seconds: HistogramVec,
+    scan_types: Mutex<HashSet<String>>,
+}
+
+static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
+    started: counters("securecodebox_scans_started_count", "Scans that started.", &["scan_type"]),
+    done: counters("securecodebox_scans_done_count", "Scans that became Done.", &["scan_type"]),
+    errored: counters("securecodebox_scans_errored_count", "Scans that became Errored.", &["scan_type"]),
+    failures: counters("scanmill_scan_failures_total", "Scans that became Errored, by reason.", &["reason"]),
+    scans: gauges("scanmill_scans", "Scans that exist, by state.", &["state"]),
+    stalled: gauges("scanmill_scans_stalled", "Scans whose Job or pod cannot start.", &[]),
+    stages: histograms(
+        "scanmill_stage_duration_seconds",
+        "Time that Scans spent in a stage.",
+        &["stage"],
+        STAGE_SECONDS,
+    ),
+    findings: counters("scanmill_findings_total", "Findings of Scans that became Done.", &["severity"]),
+    pool_scans: gauges(
+        "scanmill_pool_scans",
+        "Scans that run in, or wait for, a ScanPool.",
+        &["pool", "state"],
+    ),
+    pool_limit: gauges("scanmill_pool_limit", "A ScanPool's maxRunning.", &["pool"]),
+    storage_requests: counters(
+        "scanmill_storage_requests_total",
+        "Storage requests.",
+        &["method", "outcome"],
+    ),
+    storage_seconds: histograms(
+        "scanmill_storage_request_duration_seconds",
+        "Time until storage answered.",
+        &["method"],
+        SECONDS,
+    ),
+    scan_types: Mutex::default(),
+});
+
+/// Counts the cached Scans, on followers too.
+pub fn follow(caches: &Caches) {
+    let stalled = METRICS.stalled.with_label_values::<&str>(&[]);
+    for state in [ScanState::Init, ScanState::Scanning, ScanState::Done, ScanState::Errored] {
+        METRICS.scans.with_label_values(&[format!("{state:?}")]);
+    }
+    caches.scans.subscribe(move |change| {
+        for (scan, step) in [(change.old_value(), -1), (change.new_value(), 1)] {
+            let Some(scan) = scan else { continue };
+            METRICS.scans.with_label_values(&[format!("{:?}", scan.state())]).add(step);
+            if scan.status.as_ref().is_some_and(|status| status.condition(ScanCondition::Stalled).is_some()) {
+                stalled.add(step);
+            }
+        }
+    });
+}
+
+/// Counts what one status write tells of.
+pub fn status_written(before: &ScanStatus, scan: &Scan) {
+    let (Some(status), old, new) = (&scan.status, before.state.unwrap_or_default(), scan.state()) else {
+        return;
+    };
+    if old == new {
+        return;
+    }
+    let scan_type = [scan_type_label(&scan.spec.scan_type)];
+    if old == ScanState::Init {
+        METRICS.started.with_label_values(&scan_type).inc();
+    }
+    if new == ScanState::Errored {
+        METRICS.errored.with_label_values(&scan_type).inc();
+        let reason = status.condition(ScanCondition::Failed).map_or("", |failed| &failed.reason);
+        METRICS.failures.with_label_values(&[reason]).inc();
+    }
+    if new == ScanState::Done {
+        METRICS.done.with_label_values(&scan_type).inc();
+        let found = status.findings.as_ref().map(|findings| findings.severities).unwrap_or_default();
+        for (severity, count) in [
+            ("informational", found.informational),
+            ("low", found.low),
+            ("medium", found.medium),
+            ("high", found.high),
+        ] {
+            METRICS.findings.with_label_values(&[severity]).inc_by(count.try_into().unwrap_or_default());
+        }
+    }
+
+    let reached = |status: &ScanStatus, stage| -> Option<Timestamp> {
+        status.condition(stage).filter(|it| it.status == "True").map(|it| it.last_transition_time.0)
+    };
+    let mut began = scan.metadata.creation_timestamp.as_ref().map(|time| time.0);
+    for (name, stage) in STAGES {
+        let ended = reached(status, stage);
+        if let (Some(began), Some(ended), None) = (began, ended, reached(before, stage)) {
+            METRICS
+                .stages
+                .with_label_values(&[name])
+                .observe(ended.duration_since(began).as_secs_f64().max(0.0));
+        }
+        began = ended;
+    }
+}
+
+fn scan_type_label(scan_type: &str) -> &str {
+    let mut known = METRICS.scan_types.lock();
+    if known.len() < MAX_SCAN_TYPES && !known.contains(scan_type) {
+        known.insert(scan_type.into());
+    }
+    if known.contains(scan_type) { scan_type } else { "(other)" }
+}
+
+pub fn pool_usage(ledger: &Ledger) {
+    for usage in ledger.usage() {
+        for (state, count) in [("running", usage.running), ("waiting", usage.waiting)] {
+            METRICS
+                .pool_scans
+                .with_label_values(&[usage.pool, state])
+                .set(count.try_into().unwrap_or(i64::MAX));
+        }
+        if let Some(limit) = usage.limit {
+            METRICS.pool_limit.with_label_values(&[usage.pool]).set(limit.into());
+        }
+    }
+}
+
+pub fn forget_pools() {
+    METRICS.pool_scans.reset();
+    METRICS.pool_limit.reset();
+}
+
+pub fn storage_request(method: &Method, outcome: Outcome, time: Duration) {
+    METRICS.storage_requests.with_label_values(&[method.as_str(), outcome.as_str()]).inc();
+    METRICS.storage_seconds.with_label_values(&[method.as_str()]).observe(time.as_secs_f64());
+}

@@ -1,0 +1,175 @@
+//! Drives one pass over one Scan: asks the lifecycle what to do, and hands it to the scan, parse or
+//! hook reconciler.
+
+mod hook;
+mod launch;
+mod parse;
+mod scan;
+mod status;
+mod unreadable;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kube::Api;
+use scanmill_api::{Scan, ScanState};
+use scanmill_builtins::stage::MAX_FINDINGS_BYTES;
+use scanmill_plan::job::File;
+use scanmill_plan::lifecycle::{Action, Outcome, Pass, ScanAction, Stored, World};
+use scanmill_plan::pool;
+use scanmill_runtime::ObjectKey;
+use scanmill_runtime::predicate::in_scope;
+use scanmill_runtime::workers::{Next, Turn};
+use scanmill_storage::Spool;
+use tokio::sync::OwnedSemaphorePermit;
+
+use crate::error::{Error, Result};
+use crate::lanes::Lane;
+use crate::{Operator, pools};
+
+struct Reconcile<'a> {
+    operator: &'a Operator,
+    key: &'a ObjectKey,
+    turn: &'a Turn,
+    pass: Pass,
+    /// The findings at hand.
+    findings: Option<Spool>,
+    /// The size of the report, once it has been inspected.
+    report_size: u64,
+    lane: Option<(Lane, OwnedSemaphorePermit)>,
+}
+
+pub async fn run(operator: &Operator, key: &ObjectKey, turn: &Turn) -> Result<Next> {
+    let result = match operator.caches.scans.get_versioned(key) {
+        Some((Ok(scan), version)) if in_scope(&operator.caches.scope).matches(&*scan) => {
+            let mut scan = Scan::clone(&scan);
+            scan.metadata.resource_version = Some(version);
+            turn.label(match scan.state() {
+                ScanState::ScanCompleted | ScanState::Parsing => "parse",
+                ScanState::ParseCompleted | ScanState::HookProcessing => "hook",
+                _ => "scan",
+            });
+            let pass = Pass::new(scan);
+            Reconcile { operator, key, turn, pass, findings: None, report_size: 0, lane: None }.drive().await
+        }
+        Some((Err(unreadable), _)) => unreadable::handle(operator, &unreadable).await,
+        _ => Ok(Next::Done),
+    };
+    match result {
+        // The change that we missed wakes the key. This is for when it does not.
+        Err(Error::Stale) => Ok(Next::After(Duration::from_secs(1))),
+        Err(Error::Busy) => Ok(Next::After(Duration::from_millis(fastrand::u64(200..1000)))),
+        result => result,
+    }
+}
+
+impl Reconcile<'_> {
+    async fn drive(mut self) -> Result<Next> {
+        let (operator, key) = (self.operator, self.key);
+        let workloads = operator.caches.workloads.of(key, self.scan().uid_str());
+        let catalog = operator.caches.definitions.seen_from(&key.namespace);
+        // A slot is free when the scanner ends, however long the rest of the pass takes.
+        if !pool::wants_slot(self.scan()) && !pool::occupies_slot(self.scan(), &workloads) {
+            pools::release(operator, key);
+        }
+        let mut has_asked = false;
+        loop {
+            let now = Timestamp::now();
+            let action = self.pass.next(&World {
+                now,
+                workloads: &workloads,
+                catalog: &catalog,
+                limits: &operator.limits,
+            });
+            has_asked |= action == Action::Scan(ScanAction::Reserve);
+            if let Action::Rest(until) = action {
+                let is_in_line = has_asked && pool::wants_slot(self.scan());
+                if !is_in_line && !pool::occupies_slot(self.scan(), &workloads) {
+                    pools::release(operator, key);
+                }
+                return Ok(
+                    until.map_or(Next::Done, |until| Next::After(now.duration_until(until).unsigned_abs()))
+                );
+            }
+            // Boxed, so that the many passes with nothing to do stay small.
+            let outcome = Box::pin(self.perform(&action)).await?;
+            self.pass.observe(action, outcome);
+        }
+    }
+
+    async fn perform(&mut self, action: &Action) -> Result<Outcome> {
+        match action {
+            Action::Scan(action) => self.scan_action(action).await,
+            Action::Parse(action) => self.parse_action(action).await,
+            Action::Hook(action) => self.hook_action(action).await.map(Outcome::Hooked),
+            Action::Launch(launch) => self.launch(launch).await.map(Outcome::Launched),
+            Action::Confirm(missing) => self.exists(missing).await.map(Outcome::Exists),
+            Action::Inspect(file) => self.inspect(*file).await.map(Outcome::Inspected),
+            Action::Save(notices) => self.save(notices).await,
+            Action::Verify => self.verify().await.map(|()| Outcome::Done),
+            Action::StoreFindings => self.store_findings().await.map(|()| Outcome::Done),
+            Action::Rest(_) => Ok(Outcome::Done),
+        }
+    }
+
+    fn scan(&self) -> &Scan {
+        self.pass.scan()
+    }
+
+    fn scans(&self) -> Api<Scan> {
+        Api::namespaced(self.operator.client.clone(), &self.key.namespace)
+    }
+
+    /// Moves into `lane`, and leaves the worker to another key.
+    fn enter(&mut self, lane: Lane) -> Result {
+        if self.lane.as_ref().is_none_or(|(current, _)| *current != lane) {
+            self.lane = Some((lane, self.operator.lanes.enter(lane).ok_or(Error::Busy)?));
+            self.turn.step_aside();
+        }
+        Ok(())
+    }
+
+    /// A pass that already has a lane keeps it, so that finished work is never dropped for want of one.
+    fn enter_any(&mut self) -> Result {
+        if self.lane.is_some() { Ok(()) } else { self.enter(Lane::Files) }
+    }
+
+    async fn inspect(&mut self, file: File) -> Result<Option<Stored>> {
+        let Ok(key) = self.operator.files.key(self.scan(), file) else { return Ok(None) };
+        self.enter_any()?;
+        let stored = self.operator.files.storage.head(&key).await?;
+        if let (File::Report, Some(stored)) = (file, &stored) {
+            self.report_size = stored.size;
+        }
+        Ok(stored.map(|stored| Stored { size: stored.size, version: stored.version }))
+    }
+
+    async fn download(&self, file: File, limit: u64) -> Result<Option<Spool>> {
+        let files = &self.operator.files;
+        let Ok(key) = files.key(self.scan(), file) else { return Ok(None) };
+        Ok(files.storage.download(&key, limit).await?.map(|(_, content)| content))
+    }
+
+    /// The findings at hand, or else the stored ones. `Err` says why there are none.
+    async fn take_findings(&mut self) -> Result<Result<Spool, String>> {
+        if let Some(findings) = self.findings.take() {
+            return Ok(Ok(findings));
+        }
+        let size = self.inspect(File::Findings).await?.map_or(0, |stored| stored.size);
+        if size > MAX_FINDINGS_BYTES {
+            return Ok(Err(format!("the findings take more than {MAX_FINDINGS_BYTES} bytes")));
+        }
+        self.enter(Lane::for_size(size))?;
+        Ok(self
+            .download(File::Findings, size)
+            .await?
+            .ok_or_else(|| "the findings are no longer in storage".into()))
+    }
+
+    async fn store_findings(&mut self) -> Result {
+        let files = &self.operator.files;
+        let body = self.findings.as_ref().ok_or(Error::Stale)?.body()?;
+        files.storage.put(&files.key(self.scan(), File::Findings)?, body).await?;
+        Ok(())
+    }
+}

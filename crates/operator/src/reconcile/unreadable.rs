@@ -1,0 +1,48 @@
+//! A Scan that cannot be decoded: it gets an Event, and can still be deleted.
+
+use kube::Api;
+use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
+use scanmill_api::Scan;
+use scanmill_plan::lifecycle::other_finalizers;
+use scanmill_runtime::cache::Unreadable;
+use scanmill_runtime::events::EventType;
+use scanmill_runtime::workers::Next;
+use serde_json::json;
+
+use super::status::stale_if_changed;
+use crate::Operator;
+use crate::cache::reference;
+use crate::error::Result;
+
+pub(super) async fn handle(operator: &Operator, unreadable: &Unreadable) -> Result<Next> {
+    let metadata = &unreadable.metadata;
+    if metadata.deletion_timestamp.is_none() {
+        operator.events.publish(
+            reference::<Scan>(metadata),
+            EventType::Warning,
+            "Unreadable",
+            &unreadable.reason,
+        );
+        return Ok(Next::Done);
+    }
+    let resource = ApiResource::erase::<Scan>(&());
+    let scans =
+        Api::<DynamicObject>::namespaced_with(operator.client.clone(), &metadata.namespace, &resource);
+    let stored = stale_if_changed(scans.get(&metadata.name).await)?;
+    let is_deleted = stored.metadata.deletion_timestamp.is_some();
+    let Some(finalizers) = other_finalizers(&stored.metadata).filter(|_| is_deleted) else {
+        return Ok(Next::Done);
+    };
+    let patch =
+        json!({"metadata": {"resourceVersion": stored.metadata.resource_version, "finalizers": finalizers}});
+
+    // Just the fields that a storage key is made of.
+    let text = |pointer| stored.data.pointer(pointer).and_then(|value| value.as_str()).map(String::from);
+    let mut scan = Scan { metadata: stored.metadata.clone(), ..Scan::default() };
+    scan.spec.scan_type = text("/spec/scanType").unwrap_or_default();
+    scan.status.get_or_insert_default().raw_result_file = text("/status/rawResultFile");
+    operator.files.delete(&scan).await?;
+
+    stale_if_changed(scans.patch(&metadata.name, &PatchParams::default(), &Patch::Merge(patch)).await)?;
+    Ok(Next::Done)
+}

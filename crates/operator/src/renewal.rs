@@ -1,0 +1,58 @@
+//! Gives a sidecar a fresh upload URL when its scan has outlasted the first.
+//!
+//! The sidecar holds a random token, and its Job the token's digest. So the token is good for one file,
+//! every replica can check it from its cache, and there is no key to share or rotate.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Path, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::routing::post;
+use ring::rand::{SecureRandom, SystemRandom};
+use scanmill_api::ScanState;
+use scanmill_plan::job::{Access, File, Role};
+use scanmill_plan::names;
+use scanmill_runtime::ObjectKey;
+use scanmill_runtime::readiness::Readiness;
+
+use crate::Operator;
+
+pub fn new_token() -> std::io::Result<String> {
+    let mut token = [0; 24];
+    SystemRandom::new()
+        .fill(&mut token)
+        .map_err(|_| std::io::Error::other("the system gave no random bytes"))?;
+    Ok(hex::encode(token))
+}
+
+pub fn routes(operator: Arc<Operator>, readiness: Readiness) -> Router {
+    Router::new().route("/renew/{namespace}/{scan}", post(renew)).with_state((operator, readiness))
+}
+
+async fn renew(
+    State((operator, readiness)): State<(Arc<Operator>, Readiness)>,
+    Path((namespace, name)): Path<(String, String)>,
+    headers: HeaderMap,
+) -> Result<String, StatusCode> {
+    // The sidecar gives up on a refusal, so an empty cache must not cause one.
+    if !readiness.reasons().is_empty() {
+        return Err(StatusCode::SERVICE_UNAVAILABLE);
+    }
+    let token =
+        headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
+    let digest = names::digest(&[token.ok_or(StatusCode::FORBIDDEN)?]);
+    let key = ObjectKey::new(namespace, name);
+    let scan = operator.caches.scans.get(&key).and_then(Result::ok).ok_or(StatusCode::FORBIDDEN)?;
+    let jobs = operator.caches.workloads.jobs_of(&key, scan.uid_str());
+    // Timing can only tell about the digest, which gives nothing away.
+    if !jobs.iter().any(|job| job.renewal_digest.as_deref() == Some(&digest)) {
+        return Err(StatusCode::FORBIDDEN);
+    }
+    if scan.state() > ScanState::Scanning || scan.metadata.deletion_timestamp.is_some() {
+        return Err(StatusCode::GONE);
+    }
+    let url = operator.files.grant(&scan, &Role::Scanner, Access::Put(File::Report)).await;
+    url.inspect_err(|error| tracing::warn!(scan = %key, "cannot renew an upload URL: {error}"))
+        .map_err(|_| StatusCode::SERVICE_UNAVAILABLE)
+}
