@@ -1,3 +1,15 @@
-//! The scanmill command.
+//! The `scanmill` command: the operator and its store, and the tools that people use with them.
 
-fn main() {}
+mod commands;
+mod logging;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    commands::Command::parse().run().unwrap_or_else(|error| {
+        eprintln!("scanmill: {error:#}");
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,51 @@
+//! One module for each subcommand.
+
+mod crds;
+mod job;
+mod parse;
+mod serve;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+/// Runs security scanners on Kubernetes, and reads what they find
+#[derive(Debug, clap::Parser)]
+#[command(name = "scanmill", version)]
+pub enum Command {
+    /// Print a scanner's report as a JSON array of findings
+    Parse(parse::Parse),
+    /// Print the CustomResourceDefinitions
+    Crds,
+    /// Run the operator
+    Operator(Box<serve::Operator>),
+    /// Serve reports and findings from a folder, through signed URLs
+    Store(serve::Store),
+    /// Run a built-in parser or hook in a Scan's Job
+    #[command(subcommand, hide = true)]
+    Job(job::Job),
+}
+
+impl Command {
+    pub fn run(self) -> Result<ExitCode> {
+        match self {
+            Self::Parse(parse) => parse.run(),
+            Self::Crds => crds::print(),
+            Self::Operator(operator) => block_on(operator.run()),
+            Self::Store(store) => block_on(store.run()),
+            Self::Job(job) => block_on(job.run()),
+        }
+        .map(|()| ExitCode::SUCCESS)
+    }
+}
+
+/// More threads than this only add memory: the API server is the limit long before they are.
+const MAX_THREADS: usize = 4;
+
+fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
+    let threads = std::thread::available_parallelism()?.get().min(MAX_THREADS);
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let result = runtime.block_on(command);
+    runtime.shutdown_background();
+    result
+}

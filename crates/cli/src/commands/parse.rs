@@ -1,0 +1,55 @@
+//! `scanmill parse`.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use scanmill_api::Scan;
+use scanmill_builtins::stage;
+use scanmill_findings::Parser;
+use scanmill_plan::catalog::builtin_parser;
+
+#[derive(Debug, Args)]
+pub struct Parse {
+    /// The report's format, such as nmap-xml or sarif
+    #[arg(value_name = "TYPE", value_parser = builtin_parser)]
+    parser: Parser,
+    /// The report, or - for standard input
+    file: PathBuf,
+    /// A parameter that the scanner was given; some parsers take the target from these
+    #[arg(long = "parameter", value_name = "TEXT", allow_hyphen_values = true)]
+    parameters: Vec<String>,
+    /// An annotation of the Scan
+    #[arg(long = "annotation", value_name = "KEY=VALUE", value_parser = pair)]
+    annotations: Vec<(String, String)>,
+    /// A setting of the parser, as in a ParseDefinition's env
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
+    env: Vec<(String, String)>,
+}
+
+impl Parse {
+    pub fn run(self) -> Result<()> {
+        let path = self.file.display().to_string();
+        let report: Box<dyn Read> = match path.as_str() {
+            "-" => Box::new(io::stdin().lock()),
+            _ => Box::new(File::open(&self.file).with_context(|| format!("cannot open {path}"))?),
+        };
+        let mut scan = Scan::default();
+        scan.metadata.name = Some(self.file.file_name().unwrap_or_default().to_string_lossy().into());
+        scan.metadata.namespace = Some("local".into());
+        scan.metadata.uid = Some(format!("{path} {}", jiff::Timestamp::now()));
+        scan.metadata.annotations = Some(self.annotations.into_iter().collect());
+        scan.spec.scan_type = self.parser.name().into();
+        scan.spec.parameters = self.parameters;
+
+        let context = stage::context(&scan, self.env.into_iter().collect());
+        let converted = self.parser.convert(report, &context, io::stdout().lock(), u64::MAX);
+        converted.map(drop).with_context(|| format!("cannot read {path} as {}", self.parser))
+    }
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("it has no =")
+}
