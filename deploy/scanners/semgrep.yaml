@@ -1,0 +1,58 @@
+# parameters: [--config, p/ci, PATH], with the code on a volume that an init container fills
+apiVersion: execution.securecodebox.io/v1
+kind: ScanType
+metadata:
+  name: semgrep
+spec:
+  extractResults:
+    type: semgrep-json
+    location: /home/securecodebox/semgrep-results.json
+  jobTemplate:
+    spec:
+      backoffLimit: 1
+      template:
+        spec:
+          restartPolicy: Never
+          automountServiceAccountToken: false
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 1000
+            runAsGroup: 1000
+            seccompProfile:
+              type: RuntimeDefault
+          containers:
+            - name: semgrep
+              image: docker.io/semgrep/semgrep:1.172.0
+              command:
+                - semgrep
+                - scan
+                - --metrics=off
+                - --disable-version-check
+                - --json
+                - --output=/home/securecodebox/semgrep-results.json
+              env:
+                - name: HOME
+                  value: /tmp
+                - name: GIT_CONFIG_COUNT
+                  value: "1"
+                - name: GIT_CONFIG_KEY_0
+                  value: safe.directory
+                - name: GIT_CONFIG_VALUE_0
+                  value: "*"
+              resources:
+                requests:
+                  cpu: 250m
+                  memory: 512Mi
+                limits:
+                  memory: 4Gi
+              securityContext:
+                allowPrivilegeEscalation: false
+                readOnlyRootFilesystem: true
+                capabilities:
+                  drop: [ALL]
+              volumeMounts:
+                - name: scanner-tmp
+                  mountPath: /tmp
+          volumes:
+            - name: scanner-tmp
+              emptyDir: {}

@@ -1,0 +1,46 @@
+# parameters: [-t, URL]
+# Crawls for a minute and checks passively. With -I, warnings are findings, not a failure.
+# ZAP writes to its home folder in the image, so the root file system stays writable.
+apiVersion: execution.securecodebox.io/v1
+kind: ScanType
+metadata:
+  name: zap-baseline
+spec:
+  extractResults:
+    type: zap-xml
+    location: /home/securecodebox/zap-results.xml
+  jobTemplate:
+    spec:
+      backoffLimit: 1
+      template:
+        spec:
+          restartPolicy: Never
+          automountServiceAccountToken: false
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 1000
+            runAsGroup: 1000
+            seccompProfile:
+              type: RuntimeDefault
+          containers:
+            - name: zap-baseline
+              image: ghcr.io/zaproxy/zaproxy:2.17.0
+              command:
+                - zap-baseline.py
+                - -I
+                - -x
+                - zap-results.xml
+              resources:
+                requests:
+                  cpu: 500m
+                  memory: 1Gi
+                limits:
+                  memory: 4Gi
+              securityContext:
+                allowPrivilegeEscalation: false
+                capabilities:
+                  drop: [ALL]
+              volumeMounts:
+                # The script writes reports only here. The operator adds this volume.
+                - name: scan-results
+                  mountPath: /zap/wrk
