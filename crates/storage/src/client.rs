@@ -88,6 +88,12 @@ pub fn http_client() -> reqwest::ClientBuilder {
         .pool_idle_timeout(IDLE_LIMIT)
 }
 
+/// [`http_client`] for URLs like `url`: without the system's CAs for plain HTTP, and without a proxy for loopback.
+pub fn http_client_for(url: &Url) -> reqwest::ClientBuilder {
+    let builder = if url.scheme() == "https" { http_client() } else { http_client().tls_certs_only([]) };
+    if is_loopback(url) { builder.no_proxy() } else { builder }
+}
+
 /// Moves files through signed URLs. Clones share their connections.
 #[derive(Clone, Default)]
 pub struct Client {
@@ -175,8 +181,7 @@ impl Client {
         if let Some(client) = pool.get() {
             return Ok(client);
         }
-        let builder = if tls { http_client() } else { http_client().tls_certs_only([]) };
-        let client = if loopback { builder.no_proxy() } else { builder }.build()?;
+        let client = http_client_for(&url.0).build()?;
         Ok(pool.get_or_init(|| client))
     }
 }

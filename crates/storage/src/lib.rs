@@ -17,7 +17,7 @@ pub mod store;
 mod template;
 
 pub use body::Body;
-pub use client::{ByteStream, Client, Outcome, Stored, http_client};
+pub use client::{ByteStream, Client, Outcome, Stored, http_client, http_client_for};
 pub use error::{Error, Refusal, root_cause};
 pub use http::Method;
 pub use key::{Key, KeyError};

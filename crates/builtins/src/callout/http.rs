@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
 use reqwest::{Client, RequestBuilder, StatusCode};
-use scanmill_storage::{http_client, root_cause};
+use scanmill_storage::{http_client_for, root_cause};
 use url::Url;
 
 use super::retry::Setback;
@@ -35,12 +35,7 @@ impl Endpoint {
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https"))
             .ok_or_else(|| SetupError::invalid(setting, "is not an http:// or https:// URL"))?;
-        let mut client = http_client();
-        if url.scheme() == "http" {
-            // Reading the system's certificates is slow, and fails where there are none.
-            client = client.tls_certs_only([]);
-        }
-        let client = client
+        let client = http_client_for(&url)
             .build()
             .map_err(|error| SetupError::invalid(setting, format!("needs TLS: {}", root_cause(&error))))?;
         Ok(Self { client, url, credentials })
