@@ -60,9 +60,7 @@ pub struct Owner {
 impl Job {
     pub async fn run(self) -> Result<()> {
         let result = match self {
-            Self::Parse { parser, report, findings, owner } => {
-                parse(parser, &report, &findings, &owner).await
-            }
+            Self::Parse(job) => parse(job.parser, &job.report, &job.findings, &job.owner).await,
             Self::Hook(hook) => hook.run().await,
         };
         // The operator quotes this in the Scan's status. Outside a pod there is no such file.
