@@ -1,6 +1,9 @@
 //! Every benchmark, one module to a subject: `cargo bench -p scanmill-benches -- SUBJECT`.
 
+mod bus;
+mod cache;
 mod parsers;
+mod queue;
 
 fn main() {
     divan::main();
