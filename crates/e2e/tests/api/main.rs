@@ -1,0 +1,4 @@
+//! Tests against a real API server and real storage. There is no kubelet: the tests play the pods.
+#![cfg(test)]
+
+mod processes;
