@@ -2,6 +2,7 @@
 
 mod bus;
 mod cache;
+mod findings;
 mod parsers;
 mod queue;
 

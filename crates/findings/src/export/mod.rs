@@ -10,6 +10,7 @@ mod sarif;
 mod table;
 mod text;
 
+use std::fmt;
 use std::io::{self, BufWriter, Write};
 use std::str::FromStr;
 
@@ -42,6 +43,12 @@ impl Format {
             Self::Sarif => "sarif",
             Self::Html => "html",
         }
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
     }
 }
 
