@@ -1,4 +1,5 @@
 //! Tests against a real API server and real storage. There is no kubelet: the tests play the pods.
 #![cfg(test)]
 
+mod first_scan;
 mod processes;

@@ -1,0 +1,12 @@
+//! What the black-box tests share: a namespace as its user sees it, an operator to serve it, and a
+//! stand-in for the pods on a cluster that has no nodes.
+
+mod fixtures;
+mod played;
+mod rig;
+mod tenant;
+
+pub use fixtures::{NMAP_TYPE, nmap_report, scan};
+pub use played::PlayedJob;
+pub use rig::{Rig, control_plane, install_crds};
+pub use tenant::Tenant;

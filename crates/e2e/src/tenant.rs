@@ -1,0 +1,90 @@
+//! One namespace, as the team that scans in it sees it.
+
+use std::fmt::Debug;
+
+use anyhow::{Context, Result, ensure};
+use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::Event;
+use kube::api::ListParams;
+use kube::{Api, Client, Resource, ResourceExt};
+use scanmill_api::{Scan, ScanState, ScanStatus};
+use scanmill_testkit::{Cluster, eventually, get};
+use serde_json::Value;
+
+pub struct Tenant {
+    /// The administrator's view.
+    pub cluster: Cluster,
+    pub client: Client,
+    pub namespace: String,
+}
+
+impl Tenant {
+    pub async fn new(cluster: &Cluster, namespace: String) -> Result<Self> {
+        let cluster = cluster.in_namespace(&namespace).await?;
+        Ok(Self { client: cluster.client().await?, cluster, namespace })
+    }
+
+    /// `kubectl apply` of these documents, in order.
+    pub async fn apply(&self, documents: &[&str]) -> Result<String> {
+        self.cluster.apply(&documents.join("\n---\n")).await
+    }
+
+    pub fn api<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(&self) -> Api<K> {
+        Api::namespaced(self.client.clone(), &self.namespace)
+    }
+
+    pub async fn list<K>(&self) -> Result<Vec<K>>
+    where
+        K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
+        K: Clone + Debug + k8s_openapi::serde::de::DeserializeOwned,
+    {
+        Ok(self.api::<K>().list(&ListParams::default()).await?.items)
+    }
+
+    /// Waits until the Scan is in `state`. It is an error if it ends in another.
+    pub async fn reaches(&self, scan: &str, state: ScanState) -> Result<ScanStatus> {
+        let status = eventually(&format!("Scan {scan} is {state:?}"), async || {
+            let found = self.api::<Scan>().get(scan).await?;
+            let has_arrived = found.state() == state || found.state().is_finished();
+            let status = found.status.filter(|status| status.state.is_some()).context("it has no state")?;
+            ensure!(has_arrived, "its status is {status:?}");
+            Ok(status)
+        })
+        .await?;
+        ensure!(
+            status.state == Some(state),
+            "Scan {scan} ended as {:?}: {:?}",
+            status.state,
+            status.error_description
+        );
+        Ok(status)
+    }
+
+    /// The findings that the Scan's status links to, once it is Done.
+    pub async fn findings(&self, scan: &str) -> Result<Vec<Value>> {
+        let link =
+            self.reaches(scan, ScanState::Done).await?.finding_download_link.context("it has no link")?;
+        Ok(serde_json::from_str(&get(&link).await?)?)
+    }
+
+    /// The Jobs that the Scan of this name owns now.
+    pub async fn jobs_of(&self, scan: &str) -> Result<Vec<Job>> {
+        let uid = self.api::<Scan>().get(scan).await?.uid();
+        let mut jobs = self.list::<Job>().await?;
+        jobs.retain(|job| job.owner_references().iter().any(|owner| Some(&owner.uid) == uid.as_ref()));
+        Ok(jobs)
+    }
+
+    /// Waits for an Event about the object of this name, and returns its message.
+    pub async fn event(&self, object: &str, reason: &str) -> Result<String> {
+        eventually(&format!("{object} has a {reason} Event"), async || {
+            let mut events = self.list::<Event>().await?;
+            events.retain(|event| event.involved_object.name.as_deref() == Some(object));
+            let reasons: Vec<_> = events.iter().filter_map(|event| event.reason.clone()).collect();
+            let event = events.into_iter().find(|event| event.reason.as_deref() == Some(reason));
+            event.and_then(|event| event.message).with_context(|| format!("it has {reasons:?}"))
+        })
+        .await
+    }
+}

@@ -1,0 +1,28 @@
+//! The main path, from `kubectl apply` to findings.
+
+use anyhow::Result;
+use scanmill_e2e::{NMAP_TYPE, Rig, nmap_report, scan};
+
+#[tokio::test]
+async fn a_scan_with_a_built_in_parser_takes_one_job() -> Result<()> {
+    let rig = Rig::start().await?;
+    rig.apply(&[NMAP_TYPE, &scan("first", "")]).await?;
+    rig.deliver("first", nmap_report(&[80, 443])).await?;
+
+    rig.cluster.kubectl(&["wait", "scan/first", "--for=condition=Complete", "--timeout=3m"]).await?;
+    let findings = rig.findings("first").await?;
+    let ports: Vec<_> =
+        findings.iter().filter_map(|finding| finding["attributes"]["port"].as_u64()).collect();
+    assert_eq!(ports, [80, 443]);
+    assert_eq!(rig.event("first", "Done").await?, "3 findings");
+    assert_eq!(rig.jobs_of("first").await?.len(), 1);
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_committed_crds_are_those_that_the_types_give() -> Result<()> {
+    let printed = std::process::Command::new(scanmill_testkit::binary("scanmill")?).arg("crds").output()?;
+    let committed = std::fs::read(scanmill_testkit::workspace_path("deploy/crds.yaml"))?;
+    assert!(printed.stdout == committed, "deploy/crds.yaml is out of date: run `cargo xtask crds`");
+    Ok(())
+}
