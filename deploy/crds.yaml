@@ -4950,10 +4950,6 @@ spec:
                 description: When the last run started.
                 format: date-time
                 type: string
-              retriggerTime:
-                description: When a change of the ScanType was seen. Cleared by the run that it starts.
-                format: date-time
-                type: string
               scanTypeHash:
                 description: A digest of the ScanType that the last run used.
                 type: string

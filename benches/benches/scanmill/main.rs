@@ -2,6 +2,7 @@
 
 mod bus;
 mod cache;
+mod cascade;
 mod findings;
 mod parsers;
 mod queue;

@@ -77,9 +77,6 @@ pub struct ScheduledScanStatus {
     /// A digest of the ScanType that the last run used.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scan_type_hash: Option<String>,
-    /// When a change of the ScanType was seen. Cleared by the run that it starts.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub retrigger_time: Option<Time>,
     /// Ready, which is False with the cause when the schedule cannot be read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]

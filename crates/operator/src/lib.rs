@@ -14,6 +14,7 @@ mod metrics;
 mod pools;
 mod reconcile;
 mod renewal;
+mod schedule;
 mod settings;
 mod task;
 mod threads;

@@ -9,12 +9,13 @@ use scanmill_runtime::queue::{Key, Priority};
 use scanmill_runtime::workers::{Next, Turn};
 
 use crate::error::Result;
-use crate::{Operator, pools, reconcile};
+use crate::{Operator, pools, reconcile, schedule};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Task {
     /// The scan, parse and hook reconcilers share this key, so no two of them ever hold one Scan.
     Scan(ObjectKey),
+    Schedule(ObjectKey),
     /// Count the ScanPools' slots anew.
     Pools,
 }
@@ -23,6 +24,10 @@ impl Task {
     pub async fn run(self, operator: Arc<Operator>, turn: Turn) -> Result<Next> {
         match self {
             Self::Scan(key) => reconcile::run(&operator, &key, &turn).await,
+            Self::Schedule(key) => {
+                turn.label("schedule");
+                schedule::run(&operator, &key).await
+            }
             Self::Pools => {
                 turn.label("pool");
                 pools::recount(&operator).await;
@@ -34,6 +39,7 @@ impl Task {
     pub fn exists(&self, operator: &Operator) -> bool {
         match self {
             Self::Scan(key) => operator.caches.scans.contains(key),
+            Self::Schedule(key) => operator.caches.schedules.contains(key),
             Self::Pools => true,
         }
     }
@@ -44,6 +50,7 @@ pub fn subscribe(operator: &Arc<Operator>) {
     let caches = &operator.caches;
     caches.report_unreadable(&operator.events);
     pools::subscribe(operator);
+    schedule::subscribe(operator);
 
     let queue = operator.queue.clone();
     caches.scans.subscribe(move |change| {
@@ -61,7 +68,7 @@ impl Key for Task {
     fn namespace(&self) -> &Arc<str> {
         static CLUSTER: LazyLock<Arc<str>> = LazyLock::new(Arc::default);
         match self {
-            Self::Scan(key) => &key.namespace,
+            Self::Scan(key) | Self::Schedule(key) => &key.namespace,
             Self::Pools => &CLUSTER,
         }
     }
@@ -71,6 +78,7 @@ impl fmt::Display for Task {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Scan(key) => write!(f, "Scan {key}"),
+            Self::Schedule(key) => write!(f, "ScheduledScan {key}"),
             Self::Pools => f.write_str("ScanPools"),
         }
     }

@@ -53,6 +53,15 @@ impl Definitions {
         self.hooks.report_unreadable(events);
     }
 
+    /// Calls `wake` with the key of each ScanType or ClusterScanType that changes.
+    pub fn subscribe_to_scan_types(&self, wake: impl Fn(&ObjectKey) + Clone + Send + Sync + 'static) {
+        if let Some(cluster) = &self.scan_types.cluster {
+            let wake = wake.clone();
+            cluster.subscribe(move |change| wake(&change.key));
+        }
+        self.scan_types.local.subscribe(move |change| wake(&change.key));
+    }
+
     pub fn seen_from<'a>(&'a self, namespace: &'a Arc<str>) -> impl Catalog + 'a {
         View { definitions: self, namespace }
     }

@@ -9,22 +9,25 @@ use std::sync::OnceLock;
 use k8s_openapi::api::core::v1::{Namespace, ObjectReference};
 use kube::api::ListParams;
 use kube::{Api, Client, Resource};
-use scanmill_api::{CascadingRule, Scan, ScanPool, ScanPoolSpec, StringMap};
-use scanmill_runtime::cache::{Cache, Metadata, Slim, Watch, WatchHandle, Wire};
+use scanmill_api::{CascadingRule, Scan, ScanPool, ScanPoolSpec, ScheduledScan, StringMap};
+use scanmill_runtime::cache::{Cache, Index, Metadata, Slim, Watch, WatchHandle, Wire};
 use scanmill_runtime::events::{EventType, Events};
 use scanmill_runtime::readiness::Readiness;
 use scanmill_runtime::scope::Scope;
 
 pub use self::definitions::Definitions;
 pub use self::workloads::Workloads;
-use crate::Settings;
 use crate::api::unless_gone;
+use crate::{Settings, schedule};
 
 pub struct Caches {
     pub scope: Scope,
     /// Without a ClusterRole there are no `Cluster*` kinds and no pools.
     pub uses_cluster_kinds: bool,
     pub scans: Cache<Scan>,
+    pub schedules: Cache<ScheduledScan>,
+    /// By the ScheduledScan's UID.
+    pub scans_by_schedule: Index<Scan>,
     pub workloads: Workloads,
     pub definitions: Definitions,
     pub rules: Cache<CascadingRule>,
@@ -41,10 +44,13 @@ struct Watches {
 
 impl Caches {
     pub fn new(settings: &Settings, scope: Scope) -> Self {
+        let scans = Cache::new("Scan", projection::scan);
         Self {
             scope,
             uses_cluster_kinds: settings.uses_cluster_kinds(),
-            scans: Cache::new("Scan", projection::scan),
+            scans_by_schedule: scans.index(|scan| Some(&schedule::owner(scan)?.uid)),
+            scans,
+            schedules: Cache::new("ScheduledScan", projection::without_bookkeeping),
             workloads: Workloads::new(),
             definitions: Definitions::new(settings.replace_stock_images, settings.uses_cluster_kinds()),
             rules: Cache::new("CascadingRule", projection::without_bookkeeping),
@@ -62,6 +68,7 @@ impl Caches {
         let scans = Watch::of::<Scan>().within(scope).start(client, &self.scans, readiness);
         let mut others =
             vec![Watch::of::<CascadingRule>().within(scope).start(client, &self.rules, readiness)];
+        others.push(Watch::of::<ScheduledScan>().within(scope).start(client, &self.schedules, readiness));
         others.extend(self.workloads.watch(client, scope, readiness));
         others.extend(self.definitions.watch(client, scope, readiness));
         if self.uses_cluster_kinds {
@@ -83,6 +90,7 @@ impl Caches {
     pub fn report_unreadable(&self, events: &Events) {
         self.definitions.report_unreadable(events);
         report_unreadable::<CascadingRule, _, _>(&self.rules, events);
+        report_unreadable::<ScheduledScan, _, _>(&self.schedules, events);
         report_unreadable::<ScanPool, _, _>(&self.pools, events);
     }
 }

@@ -12,9 +12,9 @@ use serde_json::json;
 use super::Reconcile;
 use super::status::stale_if_changed;
 use crate::api::{self, unless_gone};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::lanes::Lane;
-use crate::pools;
+use crate::{pools, schedule};
 
 /// Kubernetes' default. A scanner pod's own grace period is the whole upload window.
 const STOP_SECONDS: u32 = 30;
@@ -45,6 +45,9 @@ impl Reconcile<'_> {
             ScanAction::DeleteFiles => {
                 self.enter(Lane::Deletions)?;
                 operator.files.delete(self.scan()).await?;
+            }
+            ScanAction::Expire if schedule::awaits_recording(operator, key, self.scan()) => {
+                return Err(Error::Stale);
             }
             ScanAction::Expire => {
                 let metadata = &self.scan().metadata;

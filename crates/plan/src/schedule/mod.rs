@@ -20,6 +20,7 @@ use scanmill_api::{ConcurrencyPolicy, Scan, ScanTypeSpec, ScheduledScan, Schedul
 pub use timetable::Timetable;
 
 use self::runs::Runs;
+use crate::lifecycle::Notice;
 
 /// The one condition of a ScheduledScan.
 pub const READY: &str = "Ready";
@@ -32,16 +33,9 @@ pub struct Actions {
     pub create: Option<Scan>,
     /// The new status, if it differs. Write it only over the version of the object that was decided on.
     pub status: Option<ScheduledScanStatus>,
-    pub events: Vec<Event>,
+    pub events: Vec<Notice>,
     /// When to decide again if neither the schedule, its Scans nor its ScanType change.
     pub look_again: Option<Timestamp>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Event {
-    pub is_warning: bool,
-    pub reason: &'static str,
-    pub message: String,
 }
 
 /// Why the schedule does or does not start runs.
@@ -66,11 +60,14 @@ pub fn decide<'s>(
     let runs = Runs::new(schedule, scans);
     let mut status = observed.clone();
     runs.record(&mut status);
-    // Until the stored status knows of a run, its Scan is the only proof that it happened.
-    let delete = if status == observed { runs.beyond_history(&schedule.spec) } else { Vec::new() };
+    if status != observed {
+        // First and alone: until it is stored, no Scan may be deleted, and a refused create must not hold it up.
+        let look_again = time(now.as_second() + 1).map(|time| time.0);
+        return Actions { status: Some(status), look_again, ..Actions::default() };
+    }
     retrigger::track(&schedule.spec, scan_type, &mut status, now.as_second());
 
-    let actions = Actions { delete, ..Actions::default() };
+    let actions = Actions { delete: runs.beyond_history(&schedule.spec), ..Actions::default() };
     let mut decision = Decision { schedule, runs, now: now.as_second(), status, actions };
     let standing = match Timetable::new(&schedule.spec) {
         Err(fault) => Standing::Invalid(fault.to_string()),
@@ -95,9 +92,8 @@ impl Decision<'_> {
         let mut last =
             seconds(self.status.last_schedule_time.as_ref()).unwrap_or_else(|| timetable.origin(created));
         // A retrigger names its run, so it counts only once it is stored.
-        let retrigger =
-            self.status.retrigger_time.as_ref().filter(|&it| observed.retrigger_time.as_ref() == Some(it));
-        let retrigger = seconds(retrigger).filter(|&time| time <= self.now);
+        let retrigger = retrigger::due(&self.status)
+            .filter(|&due| Some(due) == retrigger::due(observed) && due <= self.now);
 
         if let Some(due) = timetable.latest_due(last, self.now).max(retrigger) {
             let mut active = self.runs.active().map(|scan| scan.name().to_owned());
@@ -120,10 +116,8 @@ impl Decision<'_> {
             self.actions.create = Some(scan);
             last = self.now;
             self.status.last_schedule_time = time(last);
-            self.status.retrigger_time = None;
         }
-        let wakes =
-            timetable.next_after(last).into_iter().chain(seconds(self.status.retrigger_time.as_ref()));
+        let wakes = timetable.next_after(last).into_iter().chain(retrigger::due(&self.status));
         self.actions.look_again = wakes.min().and_then(time).map(|time| time.0);
         Standing::Scheduled
     }
@@ -142,7 +136,7 @@ impl Decision<'_> {
         let status = if is_valid { "True" } else { "False" };
         let old = self.status.conditions.iter().find(|condition| condition.type_ == READY);
         if !message.is_empty() && old.is_none_or(|old| old.message != message) {
-            self.actions.events.push(Event { is_warning: !is_valid, reason, message: message.clone() });
+            self.actions.events.push(Notice { is_warning: !is_valid, reason, message: message.clone() });
         }
         let since = old.filter(|old| old.status == status).map(|old| old.last_transition_time.clone());
         self.status.conditions = vec![Condition {
@@ -158,7 +152,7 @@ impl Decision<'_> {
 
 impl Actions {
     fn tell(&mut self, reason: &'static str, message: String) {
-        self.events.push(Event { is_warning: false, reason, message });
+        self.events.push(Notice { is_warning: false, reason, message });
     }
 }
 

@@ -1,9 +1,12 @@
 //! Notices that a schedule's ScanType has changed.
+//!
+//! `status.scanTypeHash` holds the ScanType's digest and, while a change still awaits its run, `@` and the
+//! time that will name that run. A field of its own would be dropped by secureCodeBox's CRDs.
 
 use scanmill_api::{ScanTypeSpec, ScheduledScanSpec, ScheduledScanStatus};
 use serde_json::json;
 
-use super::{seconds, time};
+use super::seconds;
 use crate::names;
 
 /// Marks our digests. A new way to compute them needs a new prefix, so that an upgrade starts no scans.
@@ -17,20 +20,24 @@ pub(super) fn track(
     now: i64,
 ) {
     if !spec.retrigger_on_scan_type_change {
-        status.retrigger_time = None;
         status.scan_type_hash.take_if(|old| old.starts_with(PREFIX));
         return;
     }
-    let last_run = seconds(status.last_schedule_time.as_ref());
-    status.retrigger_time.take_if(|asked| seconds(Some(asked)) <= last_run);
     let Some(new) = scan_type.map(digest) else { return };
-    let has_changed =
-        status.scan_type_hash.as_ref().is_some_and(|old| old.starts_with(PREFIX) && *old != new);
-    if has_changed && status.retrigger_time.is_none() {
-        // The last run may have taken this second's name.
-        status.retrigger_time = time(last_run.map_or(now, |last| now.max(last + 1)));
-    }
-    status.scan_type_hash = Some(new);
+    let old = status.scan_type_hash.as_deref().unwrap_or_default();
+    let has_changed = old.starts_with(PREFIX) && !old.starts_with(&new);
+    // The last run may have taken this second's name.
+    let free_second = seconds(status.last_schedule_time.as_ref()).map_or(now, |last| now.max(last + 1));
+    status.scan_type_hash = Some(match due(status).or(has_changed.then_some(free_second)) {
+        Some(due) => format!("{new}@{due}"),
+        None => new,
+    });
+}
+
+/// When a run was asked for, unless one has started since.
+pub(super) fn due(status: &ScheduledScanStatus) -> Option<i64> {
+    let (_, due) = status.scan_type_hash.as_ref()?.split_once('@')?;
+    due.parse().ok().filter(|&due| Some(due) > seconds(status.last_schedule_time.as_ref()))
 }
 
 /// Covers only what the user wrote, in sorted order, so that fields added to our types leave it as it is.
