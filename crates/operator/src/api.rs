@@ -5,9 +5,9 @@ use std::fmt::Debug;
 use k8s_openapi::NamespaceResourceScope;
 use kube::api::{DeleteParams, PostParams, Request};
 use kube::{Api, Client, Resource};
+pub use scanmill_plan::patch::merge_patch;
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use serde_json::{Map, Value};
 
 use crate::error::Result;
 
@@ -70,31 +70,9 @@ pub fn is_conflict(error: &kube::Error) -> bool {
     matches!(error, kube::Error::Api(status) if status.code == 409)
 }
 
-/// The JSON merge patch that turns `old` into `new`. It names no field that is the same in both, so it
-/// cannot undo what another program wrote there.
-pub fn merge_patch(old: &Value, new: Value) -> Value {
-    let (Value::Object(old), Value::Object(fields)) = (old, &new) else { return new };
-    let removed = old.keys().filter(|key| !fields.contains_key(*key)).map(|key| (key.clone(), Value::Null));
-    let changed = fields.iter().filter(|(key, value)| old.get(*key) != Some(value));
-    let changed = changed
-        .map(|(key, value)| (key.clone(), merge_patch(old.get(key).unwrap_or(&Value::Null), value.clone())));
-    Value::Object(removed.chain(changed).collect::<Map<_, _>>())
-}
-
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
-
-    #[test]
-    fn a_patch_holds_what_changed_and_nulls_for_what_went() {
-        let old =
-            json!({"state": "A", "findings": {"count": 2, "categories": {"x": 1, "y": 1}}, "file": "f"});
-        let new = json!({"state": "B", "findings": {"count": 2, "categories": {"z": 2}}, "file": "f"});
-        let patch = json!({"state": "B", "findings": {"categories": {"x": null, "y": null, "z": 2}}});
-        assert_eq!(merge_patch(&old, new), patch);
-    }
 
     #[test]
     fn a_refusal_that_quotes_a_signed_url_loses_the_signature() {

@@ -11,6 +11,7 @@ pub mod job;
 pub mod lifecycle;
 pub mod names;
 pub mod owner;
+pub mod patch;
 pub mod pattern;
 pub mod pool;
 pub mod schedule;

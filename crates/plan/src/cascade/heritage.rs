@@ -7,9 +7,10 @@ use k8s_openapi::{
 use kube::ResourceExt;
 use scanmill_api::{CascadeSpec, CascadingRuleSpec, Scan, ScanSpec, StringMap};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{CHAIN, MATCHED_FINDING, PARENT_SCAN, SCOPE_PREFIX};
+use crate::patch::merge_patch;
 
 /// On a child: the JSON merge patch that takes its rule's entries out of its [`Heritage`], and puts back
 /// the ones they replaced. The rule itself may have changed or gone by the time the child has findings.
@@ -72,7 +73,7 @@ impl Heritage {
         all.append(own.clone());
         all.annotations.remove(RULE_UNDO);
         if own.inheritable(switches) != Self::default() {
-            let undo = merge_patch(&json!(all.clone().inheritable(switches)), &json!(self));
+            let undo = merge_patch(&json!(all.clone().inheritable(switches)), json!(self));
             all.annotations.insert(RULE_UNDO.into(), undo.to_string());
         }
 
@@ -141,11 +142,4 @@ impl Heritage {
 
 fn unless_empty<T: Default + PartialEq>(value: T) -> Option<T> {
     (value != T::default()).then_some(value)
-}
-
-/// The JSON merge patch that turns `from` into `to`.
-fn merge_patch(from: &Value, to: &Value) -> Value {
-    let (Value::Object(old), Value::Object(new)) = (from, to) else { return to.clone() };
-    let changed = old.keys().chain(new.keys()).filter(|&key| from[key] != to[key]);
-    changed.map(|key| (key.clone(), merge_patch(&from[key], &to[key]))).collect()
 }
