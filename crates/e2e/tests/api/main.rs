@@ -3,3 +3,5 @@
 
 mod first_scan;
 mod processes;
+mod scanners;
+mod schedules;

@@ -293,3 +293,29 @@ fn problems_are_bounded_in_number_and_length() {
     assert!(problems.iter().all(|problem| problem.message.len() <= 1024));
     assert!(problems[MAX_PROBLEMS - 1].message.ends_with("8 more problems are not listed"));
 }
+
+#[test]
+fn the_shipped_rules_pick_the_right_scanner_and_scheme_for_each_port() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy/scanners/rules");
+    let files =
+        std::fs::read_dir(folder).unwrap().map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap());
+    let rules: Vec<_> = files.map(|text| serde_saphyr::from_str(&text).unwrap()).collect();
+    for (service, tunnel, expected) in [
+        ("ssh", "none", &["-Pn --script=ssh2-enum-algos -p443 a.test"][..]),
+        ("http", "none", &["-target a.test:443", "-t http://a.test:443"]),
+        ("http", "ssl", &["-target a.test:443", "-t https://a.test:443"]),
+        ("https", "none", &["-target a.test:443", "-t https://a.test:443"]),
+        ("smtp", "ssl", &[]),
+    ] {
+        let finding = patched(
+            port("a.test"),
+            &json!({"attributes": {"state": "open", "service": service, "tunnel": tunnel}}),
+        );
+        let Outcome { children, problems } = run(&parent(&json!({})), &rules, &[finding]);
+        assert_eq!(problems, []);
+        assert_eq!(
+            children.iter().map(|child| child.spec.parameters.join(" ")).collect::<Vec<_>>(),
+            expected
+        );
+    }
+}
