@@ -2,6 +2,7 @@
 //!
 //! A [`Draft`] serializes each field as it is given, into buffers that are used again for the next
 //! finding. No tree is built, so a finding costs little more than copying its bytes.
+#![expect(clippy::inline_always, reason = "an inlined name is stored as a constant, with no call to copy it")]
 
 use std::fmt::Display;
 
@@ -85,26 +86,32 @@ pub(crate) struct Draft<'d, 'a> {
 }
 
 impl Draft<'_, '_> {
-    #[inline]
+    #[inline(always)]
     pub fn field(self, name: &'static str, value: impl Serialize) -> Self {
         self.output.fields.push(name, value);
         self
     }
 
     /// `None` is written as `null`.
-    #[inline]
+    #[inline(always)]
     pub fn attribute(self, name: &'static str, value: impl Serialize) -> Self {
         self.output.attributes.push(name, value);
         self
     }
 
     /// `None` is left out.
-    #[inline]
+    #[inline(always)]
     pub fn optional_attribute(self, name: &'static str, value: Option<impl Serialize>) -> Self {
         match value {
             Some(value) => self.attribute(name, value),
             None => self,
         }
+    }
+
+    /// Attributes that many findings have in common, and that were serialized once.
+    pub fn shared_attributes(self, shared: &Members) -> Self {
+        self.output.attributes.json.extend_from_slice(&shared.json);
+        self
     }
 
     /// Attributes whose names come from the report.
@@ -150,14 +157,20 @@ impl Draft<'_, '_> {
 
 /// The members of a JSON object, each with a comma before it.
 #[derive(Default)]
-struct Members {
+pub(crate) struct Members {
     json: Vec<u8>,
     error: Option<serde_json::Error>,
 }
 
 impl Members {
+    /// For values that cannot fail to serialize, such as strings and lists of them.
+    pub fn with(mut self, name: &'static str, value: impl Serialize) -> Self {
+        self.push(name, value);
+        self
+    }
+
     /// Names are literals in this crate and need no escaping.
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, name: &'static str, value: impl Serialize) {
         self.json.extend_from_slice(b",\"");
         self.json.extend_from_slice(name.as_bytes());

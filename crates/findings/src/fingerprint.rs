@@ -8,8 +8,8 @@ use serde::Serialize;
 use crate::Error;
 use crate::error::Result;
 
-/// How many identities are remembered in order to tell repeats apart.
-const MAX_REMEMBERED: usize = 50_000;
+/// How many identities are remembered in order to tell repeats apart. More would not stay in cache.
+const MAX_REMEMBERED: usize = 7_000;
 
 pub(crate) struct Fingerprints {
     parser: &'static str,

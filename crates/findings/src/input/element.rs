@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use quick_xml::XmlVersion;
 use quick_xml::events::BytesStart;
-use quick_xml::events::attributes::Attributes;
+use quick_xml::events::attributes::{Attribute, Attributes};
 
 use crate::Error;
 use crate::error::Result;
@@ -95,8 +95,10 @@ impl<'a> Element<'a> {
         for attribute in Attributes::new(text, 0).with_checks(false) {
             let attribute = attribute.map_err(Error::invalid)?;
             if let Some(index) = names.iter().position(|name| *name == attribute.key.0) {
-                values[index] =
-                    Some(attribute.normalized_value(XmlVersion::Implicit1_0).map_err(Error::invalid)?);
+                values[index] = Some(unescape(attribute)?);
+                if values.iter().all(Option::is_some) {
+                    break;
+                }
             }
         }
         Ok(values)
@@ -133,4 +135,12 @@ impl<'a> Element<'a> {
     ) -> Result<[Option<Cow<'a, str>>; N]> {
         self.child(child).map_or(Ok([const { None }; N]), |child| child.attributes(names))
     }
+}
+
+/// Most values are a few plain bytes, for which this check is far cheaper than quick-xml's search.
+fn unescape(attribute: Attribute<'_>) -> Result<Cow<'_, str>> {
+    if attribute.value.bytes().all(|byte| byte >= b' ' && byte != b'&') {
+        return Ok(attribute.value);
+    }
+    attribute.normalized_value(XmlVersion::Implicit1_0).map_err(Error::invalid)
 }

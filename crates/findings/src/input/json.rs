@@ -15,7 +15,7 @@ use crate::{Error, Position};
 pub(super) const MAX_RECORD_BYTES: usize = 4 << 20;
 /// A value takes far more room in memory than `0,` does in a file, so their number has a limit too.
 const MAX_RECORD_VALUES: usize = 50_000;
-/// Records up to this size cannot pass that limit, and are read in one pass.
+/// Records up to this size cannot take much memory, and are read in one pass.
 const SMALL_RECORD_BYTES: usize = 64 << 10;
 
 pub(crate) struct Json<R> {
@@ -186,11 +186,15 @@ pub(crate) fn describe(error: &serde_json::Error) -> Error {
     }
 }
 
-/// About how many values `json` holds: each follows a bracket or a comma.
+/// About how many values `json` holds. Arrays and objects allocate, so each counts as three.
 fn count_values(json: &[u8]) -> usize {
     let mut nesting = Nesting::default();
-    let starts_value = |&&byte: &&u8| nesting.follow(byte) && !nesting.in_string && b",[{".contains(&byte);
-    json.iter().filter(starts_value).count()
+    let weigh = |&byte: &u8| match (nesting.follow(byte) && !nesting.in_string, byte) {
+        (true, b',') => 1,
+        (true, b'[' | b'{') => 3,
+        _ => 0,
+    };
+    json.iter().map(weigh).sum()
 }
 
 #[derive(Default)]

@@ -14,6 +14,8 @@ use crate::{Error, Position};
 
 /// A value that was set aside moves to a temporary file at this size.
 const MAX_ASIDE_BYTES: usize = 2 << 20;
+/// A name that a list needs is handled again for each of its items.
+const MAX_HEAD_TEXT_BYTES: usize = 8 << 10;
 
 pub(crate) type Report<'a> = Json<&'a mut dyn Read>;
 
@@ -118,7 +120,13 @@ impl<'a> Report<'a> {
                 }
                 waiting.push((list, json.set_aside()?));
             } else if lists.iter().any(|(_, needs)| needs.contains(&key)) {
-                head.0.insert(key.to_owned(), json.record()?);
+                let value: Value = json.record()?;
+                if value.as_str().is_some_and(|text| text.len() > MAX_HEAD_TEXT_BYTES) {
+                    return Err(Error::invalid(format_args!(
+                        "`{key}` is longer than {MAX_HEAD_TEXT_BYTES} bytes"
+                    )));
+                }
+                head.0.insert(key.to_owned(), value);
             } else {
                 other(key, json)?;
             }
@@ -164,8 +172,12 @@ impl Head {
     }
 
     /// A missing value reads as `null`.
+    pub fn value(&self, key: &str) -> &Value {
+        self.0.get(key).unwrap_or(&Value::Null)
+    }
+
     pub fn get<'a, T: Deserialize<'a>>(&'a self, key: &str) -> Result<T> {
-        T::deserialize(self.0.get(key).unwrap_or(&Value::Null)).or_else(|error| {
+        T::deserialize(self.value(key)).or_else(|error| {
             self.require(key)?;
             Err(Error::invalid(format_args!("field `{key}`: {}", describe(&error))))
         })

@@ -29,8 +29,7 @@ impl<R: Read> Xml<R> {
     /// Has `read` walk a document whose root element is named `root`.
     pub fn document(input: R, root: &str, read: impl FnOnce(&mut Self) -> Result) -> Result {
         let window = Window::new(input, Position::START);
-        let mut reader = quick_xml::Reader::from_reader(Metered { window, event_bytes: 0 });
-        reader.config_mut().expand_empty_elements = true;
+        let reader = quick_xml::Reader::from_reader(Metered { window, event_bytes: 0 });
         let mut xml = Self { reader, event: Vec::new(), tree: Tree::default(), depth: 0 };
         xml.read_root(root, read).map_err(|error| error.at(|| xml.reader.get_ref().window.position()))
     }
@@ -94,15 +93,21 @@ impl<R: Read> Xml<R> {
     }
 
     /// Adds one event to the tree. At a tag or the document's end, says whether an element started.
-    fn step(&mut self, keep_text: bool) -> Result<Option<bool>> {
+    fn step(&mut self, in_record: bool) -> Result<Option<bool>> {
         self.event.clear();
         self.reader.get_mut().event_bytes = 0;
+        // Whoever walks the document sees `<a/>` start and end. Inside a record one event will do.
+        self.reader.config_mut().expand_empty_elements = !in_record;
         match self.reader.read_event_into(&mut self.event) {
             Ok(Event::Start(_)) if self.depth == MAX_DEPTH => return Err(too_deep()),
             Ok(Event::Start(tag)) => {
                 self.depth += 1;
                 self.tree.open(&tag);
                 return Ok(Some(true));
+            }
+            Ok(Event::Empty(tag)) => {
+                self.tree.open(&tag);
+                self.tree.close();
             }
             Ok(Event::End(_)) => {
                 self.depth -= 1;
@@ -113,9 +118,9 @@ impl<R: Read> Xml<R> {
             Ok(Event::Text(text)) if self.depth == 0 && !text.trim_ascii().is_empty() => {
                 return Err(Error::invalid("expected XML in UTF-8, found other text"));
             }
-            Ok(Event::Text(text)) if keep_text => self.tree.add_text(&text.xml10_content()),
-            Ok(Event::CData(text)) if keep_text => self.tree.add_text(&text.xml10_content()),
-            Ok(Event::GeneralRef(entity)) if keep_text => self.tree.add_text(&resolve(&entity)?),
+            Ok(Event::Text(text)) if in_record => self.tree.add_text(&text.xml10_content()),
+            Ok(Event::CData(text)) if in_record => self.tree.add_text(&text.xml10_content()),
+            Ok(Event::GeneralRef(entity)) if in_record => self.tree.add_text(&resolve(&entity)?),
             Err(quick_xml::Error::Io(_)) if self.reader.get_ref().is_over_limit() => {
                 let limit = MAX_RECORD_BYTES >> 20;
                 return Err(Error::invalid(format_args!("a tag or text is larger than {limit} MiB")));

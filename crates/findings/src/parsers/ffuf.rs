@@ -35,14 +35,8 @@ pub(super) fn parse(report: &mut dyn Read, _: &Context, out: &mut Output) -> Res
     })
 }
 
-#[derive(Default, Deserialize)]
-struct Config<'a> {
-    postdata: Option<&'a str>,
-    headers: Option<Value>,
-}
-
 fn emit(response: &Response, run: &Head, out: &mut Output) -> Result {
-    let config = run.get::<Option<Config>>("config")?.unwrap_or_default();
+    let config = run.value("config");
     let words: Vec<_> = response.input.values().filter_map(Value::as_str).collect();
     let host = response.host.as_deref().unwrap_or(&response.url);
     // FFUFHASH differs in every run.
@@ -65,7 +59,7 @@ fn emit(response: &Response, run: &Head, out: &mut Output) -> Result {
         .attribute("duration", response.duration)
         .attribute("hostname", &response.host)
         .attribute("input", &response.input)
-        .attribute("postdata", config.postdata)
-        .attribute("headers", config.headers)
+        .attribute("postdata", &config["postdata"])
+        .attribute("headers", &config["headers"])
         .emit((&response.url, keywords))
 }

@@ -36,15 +36,10 @@ pub(super) fn parse(report: &mut dyn Read, _: &Context, out: &mut Output) -> Res
     })
 }
 
-#[derive(Deserialize)]
-struct Node<'a> {
-    location: &'a str,
-}
-
 fn emit(found: &Event, run: &Head, out: &mut Output) -> Result {
     // What kube-hunter finds in its own pod is placed on the first node: the pod's name is new each run.
     let place = if found.location.starts_with("Local to Pod") {
-        run.get::<Vec<Node>>("nodes")?.first().map_or("localhost", |node| node.location)
+        run.value("nodes")[0]["location"].as_str().unwrap_or("localhost")
     } else {
         &found.location
     };

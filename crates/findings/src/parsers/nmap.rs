@@ -8,7 +8,7 @@ use std::io::Read;
 use serde_json::Number;
 
 use super::fields::url_host;
-use crate::draft::{Draft, Output};
+use crate::draft::{Draft, Members, Output};
 use crate::error::Result;
 use crate::input::{Element, Xml};
 use crate::{Context, Error, Severity};
@@ -16,6 +16,10 @@ use crate::{Context, Error, Severity};
 // secureCodeBox lists ports, then hosts, then scripts.
 const HOSTS: u8 = 0;
 const SCRIPTS: u8 = 1;
+/// nmap writes one.
+const MAX_ADDRESSES: usize = 64;
+/// All of it goes into one finding.
+const MAX_SCRIPT_BYTES: usize = 2 << 20;
 
 pub(super) fn parse(report: &mut dyn Read, _: &Context, out: &mut Output) -> Result {
     Xml::document(report, "nmaprun", |xml| {
@@ -41,10 +45,7 @@ type Text<'a> = Cow<'a, str>;
 
 struct Host<'a> {
     element: Element<'a>,
-    hostname: Option<Text<'a>>,
-    addresses: Vec<Text<'a>>,
-    mac_address: Option<Text<'a>>,
-    operating_system: Option<Text<'a>>,
+    attributes: Members,
     /// The name, or else the first address.
     label: Text<'a>,
     /// The label as it stands in a URL.
@@ -62,6 +63,11 @@ impl<'a> Host<'a> {
         for address in element.all("address") {
             match address.attributes(["addr", "addrtype"])? {
                 [address, Some(kind)] if kind == "mac" => mac_address = address,
+                _ if addresses.len() == MAX_ADDRESSES => {
+                    return Err(Error::invalid(format_args!(
+                        "a <host> has more than {MAX_ADDRESSES} addresses"
+                    )));
+                }
                 [address, _] => addresses.extend(address),
             }
         }
@@ -82,16 +88,12 @@ impl<'a> Host<'a> {
             (Some("user"), true) => format!("{label} {address}"),
             _ => address.to_string(),
         };
-        Ok(Some(Self {
-            element,
-            hostname,
-            addresses,
-            mac_address,
-            operating_system,
-            label,
-            authority,
-            identity,
-        }))
+        let attributes = Members::default()
+            .with("ip_addresses", &addresses)
+            .with("mac_address", mac_address)
+            .with("hostname", hostname)
+            .with("operating_system", operating_system);
+        Ok(Some(Self { element, attributes, label, authority, identity }))
     }
 
     fn report(&self, out: &mut Output) -> Result {
@@ -111,10 +113,7 @@ impl<'a> Host<'a> {
             .field("description", "Found a host")
             .field("location", &self.label)
             .field("osi_layer", "NETWORK")
-            .attribute("ip_addresses", &self.addresses)
-            .attribute("hostname", &self.hostname)
-            .attribute("operating_system", &self.operating_system)
-            .optional_attribute("mac_address", self.mac_address.as_ref())
+            .shared_attributes(&self.attributes)
             .optional_attribute("scripts", host_scripts.map(script_outputs).transpose()?)
             .optional_attribute("timed_out", self.element.attribute("timedout")?.map(|flag| flag == "true"))
             .postpone(HOSTS)
@@ -144,12 +143,9 @@ impl<'a> Host<'a> {
             .field("osi_layer", "NETWORK")
             .attribute("port", port.number)
             .attribute("state", &port.state)
-            .attribute("ip_addresses", &self.addresses)
-            .attribute("mac_address", &self.mac_address)
+            .shared_attributes(&self.attributes)
             .attribute("protocol", &port.protocol)
-            .attribute("hostname", &self.hostname)
             .optional_attribute("method", port.method.as_ref())
-            .attribute("operating_system", &self.operating_system)
             .optional_attribute("service", port.service.as_ref())
             .attribute("serviceProduct", &port.product)
             .attribute("serviceVersion", &port.version)
@@ -255,10 +251,18 @@ impl<'a> Port<'a> {
 }
 
 fn script_outputs(parent: Element<'_>) -> Result<BTreeMap<Text<'_>, Text<'_>>> {
-    let mut outputs = BTreeMap::new();
+    let (mut outputs, mut bytes) = (BTreeMap::new(), 0);
     for script in parent.all("script") {
         let [id, output] = script.attributes(["id", "output"])?;
-        outputs.insert(id.ok_or_else(|| script.lacks("id"))?, output.unwrap_or_default());
+        let (id, output) = (id.ok_or_else(|| script.lacks("id"))?, output.unwrap_or_default());
+        bytes += id.len() + output.len() + size_of::<[Text; 2]>();
+        if bytes > MAX_SCRIPT_BYTES {
+            let (parent, limit) = (parent.name(), MAX_SCRIPT_BYTES >> 20);
+            return Err(Error::invalid(format_args!(
+                "a <{parent}> has more than {limit} MiB of script output"
+            )));
+        }
+        outputs.insert(id, output);
     }
     Ok(outputs)
 }

@@ -3,7 +3,13 @@
 
 mod diff;
 mod export;
+mod file;
+mod fuzz;
+mod input;
+mod parsers;
 mod recordings;
+mod settings;
+mod stamps;
 
 use scanmill_findings::{Context, Error, FindingsReader, Parser};
 use serde_json::Value;
@@ -18,6 +24,38 @@ fn context() -> Context {
         raw_download_link: "https://storage.example/raw".into(),
         ..Context::default()
     }
+}
+
+fn parser(name: &str) -> Parser {
+    Parser::named(name).unwrap()
+}
+
+/// The small report under `tests/fixtures` that is named after the parser.
+fn fixture(parser: Parser) -> Vec<u8> {
+    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures")).unwrap();
+    let mut paths = folder.map(|entry| entry.unwrap().path());
+    let path = paths.find(|path| parser.name().starts_with(path.file_stem().unwrap().to_str().unwrap()));
+    std::fs::read(path.expect("every parser has a fixture")).unwrap()
+}
+
+fn fixture_text(name: &str) -> String {
+    String::from_utf8(fixture(parser(name))).unwrap()
+}
+
+fn parse(name: &str, report: impl AsRef<[u8]>) -> Vec<Value> {
+    parse_in(&context(), parser(name), report.as_ref()).unwrap_or_else(|error| panic!("{name}: {error}"))
+}
+
+/// The message of the final error that the report must cause.
+fn refusal(name: &str, report: impl AsRef<[u8]>) -> String {
+    let error = parse_in(&context(), parser(name), report.as_ref()).expect_err(name);
+    assert!(!error.is_retryable(), "{error}");
+    error.to_string()
+}
+
+#[track_caller]
+fn assert_has(findings: &[Value], expected: &Value) {
+    assert_eq!(difference(expected, &findings.into()), None);
 }
 
 /// Converts a report and reads the findings file back.

@@ -19,6 +19,7 @@ const ENTRY_BYTES: usize = 64;
 pub(super) struct Catalog {
     driver: Component,
     extensions: Vec<Component>,
+    extension_named: HashMap<String, usize>,
     artifacts: Vec<Option<String>>,
     bytes: usize,
 }
@@ -122,7 +123,12 @@ impl Catalog {
     pub fn read_tool(&mut self, json: &mut Report) -> Result {
         json.members(|key, json| match key {
             "driver" => self.read_component(json).map(|driver| self.driver = driver),
-            "extensions" => json.items(|json| self.read_component(json).map(|it| self.extensions.push(it))),
+            "extensions" => json.items(|json| {
+                let extension = self.read_component(json)?;
+                self.extension_named.extend(extension.name.clone().zip(Some(self.extensions.len())));
+                self.extensions.push(extension);
+                Ok(())
+            }),
             _ => json.skip(),
         })
     }
@@ -142,7 +148,9 @@ impl Catalog {
             _ => json.skip(),
         })?;
         self.charge(
-            size_of::<Component>() + text_bytes(component.name.as_ref()) + message_bytes(&component.messages),
+            size_of::<Component>()
+                + 2 * text_bytes(component.name.as_ref())
+                + message_bytes(&component.messages),
         )?;
         Ok(component)
     }
@@ -167,12 +175,9 @@ impl Catalog {
 
     /// The extension that `reference` names, or else the driver.
     pub fn component(&self, reference: &Value) -> &Component {
-        let by_index = || self.extensions.get(usize::try_from(reference["index"].as_u64()?).ok()?);
-        let by_name = || {
-            let name = reference["name"].as_str()?;
-            self.extensions.iter().find(|extension| extension.name.as_deref() == Some(name))
-        };
-        by_index().or_else(by_name).unwrap_or(&self.driver)
+        let index = reference["index"].as_u64().and_then(|index| usize::try_from(index).ok());
+        let index = index.or_else(|| self.extension_named.get(reference["name"].as_str()?).copied());
+        index.and_then(|index| self.extensions.get(index)).unwrap_or(&self.driver)
     }
 
     pub fn uri<'a>(&'a self, location: &'a ArtifactLocation) -> Option<&'a str> {

@@ -10,6 +10,8 @@ use crate::parsers::fields::{Reference, cvss_severity, score, severity, unless_e
 
 /// A message stops growing here, since one argument can fill any number of placeholders.
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
+/// Any number of results can share a template, so a longer one is left unfilled.
+const MAX_TEMPLATE_BYTES: usize = 8 << 10;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -131,7 +133,8 @@ impl Message {
         let template = self.text.as_ref().or(shared).or(self.markdown.as_ref()).or(self.id.as_ref());
         let template = template.map_or("", String::as_str);
         // Tools that give no arguments rarely double their braces.
-        self.arguments.as_ref().map_or_else(|| template.to_owned(), |arguments| fill(template, arguments))
+        let arguments = self.arguments.as_ref().filter(|_| template.len() <= MAX_TEMPLATE_BYTES);
+        arguments.map_or_else(|| template.to_owned(), |arguments| fill(template, arguments))
     }
 }
 
