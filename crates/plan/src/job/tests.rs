@@ -1,1 +1,86 @@
+use serde_json::{Value, json};
 
+use super::*;
+use crate::catalog::Program;
+
+fn scan(spec: &Value) -> Scan {
+    let mut scan = json!({
+        "metadata": {"name": "web", "namespace": "team", "uid": "uid", "labels": {"team": "a"}},
+        "spec": {"scanType": "nmap", "parameters": ["-p80", "host"]},
+    });
+    scan["spec"].as_object_mut().unwrap().extend(spec.as_object().cloned().unwrap());
+    serde_json::from_value(scan).unwrap()
+}
+
+fn scan_type(location: &str, pod: &Value) -> ScanTypeSpec {
+    let results = json!({"type": "nmap-xml", "location": location});
+    let spec = json!({"extractResults": results, "jobTemplate": {"spec": {"template": {"spec": pod}}}});
+    serde_json::from_value(spec).unwrap()
+}
+
+fn scanner_pod(template: &Value, spec: &Value) -> Value {
+    let launch = Launch::Scanner(Box::new(scan_type("/home/securecodebox/out.xml", template)));
+    let grants = Grants { urls: vec!["https://store/put".into()], renewal_token: "token".into() };
+    json!(launch.build(&scan(spec), &grants, &JobSettings::default()))["spec"]["template"]["spec"].take()
+}
+
+fn names(list: &Value) -> Vec<&str> {
+    list.as_array().unwrap().iter().map(|item| item["name"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn job_names_never_change() {
+    let roles = [Role::Scanner, Role::Parser, Role::hook("notify")];
+    assert_eq!(
+        roles.map(|role| role.job_name(&scan(&json!({})))),
+        ["scan-web-d1d40a20e9", "parse-web-54095d4540", "notify-web-772d25927c"]
+    );
+}
+
+#[test]
+fn the_scans_additions_follow_the_templates_and_the_sidecar_starts_last() {
+    let template = json!({
+        "containers": [{"name": "nmap", "command": ["nmap"], "env": [{"name": "A"}]}],
+        "initContainers": [{"name": "first"}],
+        "volumes": [{"name": "own", "emptyDir": {}}],
+    });
+    let pod =
+        scanner_pod(&template, &json!({"env": [{"name": "B"}], "initContainers": [{"name": "second"}]}));
+    assert_eq!(pod["containers"][0]["command"], json!(["nmap", "-p80", "host"]));
+    assert_eq!(names(&pod["containers"][0]["env"]), ["A", "B"]);
+    assert_eq!(names(&pod["initContainers"]), ["first", "second", "lurker"]);
+    assert_eq!(names(&pod["volumes"])[..2], ["own", "scan-results"]);
+}
+
+#[test]
+fn the_empty_resources_that_go_clients_write_replace_nothing() {
+    let own = json!({"limits": {"cpu": "1"}});
+    let template = json!({"containers": [{"name": "nmap", "resources": own}]});
+    let resources =
+        |spec| scanner_pod(&template, &json!({"resources": spec}))["containers"][0]["resources"].take();
+    assert_eq!(resources(json!({})), own);
+    assert_eq!(resources(json!({"requests": {"memory": "1Gi"}})), json!({"requests": {"memory": "1Gi"}}));
+}
+
+#[test]
+fn a_report_outside_the_results_folder_is_refused() {
+    let pod = json!({"containers": [{"name": "nmap"}]});
+    for location in ["/tmp/out.xml", "/home/securecodebox/", "/home/securecodebox/../out.xml", ""] {
+        assert!(check_scan_type(&scan_type(location, &pod)).unwrap_err().contains("is not a file under"));
+    }
+    assert_eq!(check_scan_type(&scan_type("/home/securecodebox/reports/out.xml", &pod)), Ok(()));
+}
+
+#[test]
+fn a_hook_with_a_name_too_long_for_a_label_is_still_recognised() {
+    let name = "h".repeat(200);
+    let spec = serde_json::from_value(json!({"type": "ReadOnly", "image": "hook"})).unwrap();
+    let launch = Launch::Hook { name, program: Program::Image("hook".into()), spec, input_version: None };
+    let grants = Grants { urls: Vec::new(), renewal_token: String::new() };
+    let found = launch.build(&scan(&json!({})), &grants, &JobSettings::default()).metadata.labels.unwrap();
+    assert!(found[labels::HOOK_NAME].len() <= 63);
+    assert_eq!(
+        Role::from_labels(&found[labels::JOB_TYPE], Some(&found[labels::HOOK_NAME])),
+        Some(launch.role())
+    );
+}

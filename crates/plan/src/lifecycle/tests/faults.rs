@@ -1,0 +1,116 @@
+//! Random pipelines under duplicated, late and lost events, failed requests, lost replies and restarts.
+
+use fastrand::Rng;
+use scanmill_api::{HookState, HookType, ScanState};
+use serde_json::json;
+
+use super::cluster::{Cluster, Definitions, Fault, entry};
+use crate::job::Role;
+use crate::lifecycle::{Action, HookAction};
+use crate::workload::Workload;
+
+fn random_pipeline(random: &mut Rng) -> Cluster {
+    let kinds = [
+        json!({"type": "ReadAndWrite", "image": "hook"}),
+        json!({"type": "ReadAndWrite", "builtin": "update-field"}),
+        json!({"type": "ReadAndWrite", "builtin": "finding-post-processing"}),
+        json!({"type": "ReadOnly", "image": "hook"}),
+        json!({"type": "ReadOnly", "image": "hook", "runOnFailure": true}),
+        json!({"type": "ReadOnly", "builtin": "generic-webhook"}),
+        json!({"type": "ReadOnly", "builtin": "cascading-scans"}),
+    ];
+    let hooks = (0..random.usize(..6)).map(|number| {
+        let mut spec = kinds[random.usize(..kinds.len())].clone();
+        spec["priority"] = json!(random.u8(..3));
+        entry(&format!("hook-{number}"), spec)
+    });
+    let hooks = hooks.collect();
+    let parser = random.bool().then(|| entry("nmap-xml", json!({"image": "parser"})));
+    Cluster::new(&json!({"cascades": {}}), Definitions { parser, hooks })
+}
+
+/// Ends one running Job, and says whether it failed.
+fn end_a_job(cluster: &mut Cluster, random: &mut Rng) -> bool {
+    let running: Vec<_> =
+        cluster.jobs.iter().filter(|it| it.is_running()).map(|it| it.job.role.clone()).collect();
+    let Some(role) = random.choice(running) else { return false };
+    let fails = random.u8(..12) == 0;
+    cluster.end_job(&role, fails.then_some("BackoffLimitExceeded"));
+    fails
+}
+
+/// Returns whether a Job failed.
+fn run_with_faults(cluster: &mut Cluster, random: &mut Rng) -> bool {
+    let mut has_failure = false;
+    let mut job_history: Vec<Vec<Workload>> = vec![Vec::new()];
+    // How far the cache has come with each kind. They lag apart, and skip what a relist would skip.
+    let (mut seen_scan, mut seen_jobs) = (0, 0);
+    for _ in 0..random.usize(20..200) {
+        match random.u8(..12) {
+            0 | 1 => has_failure |= end_a_job(cluster, random),
+            2 | 3 => seen_scan = random.usize(seen_scan..cluster.versions.len()),
+            4 | 5 => seen_jobs = random.usize(seen_jobs..job_history.len()),
+            // Another replica takes over, whose cache may be further behind.
+            6 if random.u8(..4) == 0 => {
+                (seen_scan, seen_jobs) = (random.usize(..=seen_scan), random.usize(..=seen_jobs))
+            }
+            7 => cluster.edit(|scan| scan.metadata.labels = Some([("edited".into(), "yes".into())].into())),
+            _ => {
+                let mut fault = || match random.u8(..12) {
+                    0 => Fault::Fails,
+                    1 => Fault::ReplyLost,
+                    _ => Fault::None,
+                };
+                cluster.reconcile_from(
+                    cluster.versions[seen_scan].clone(),
+                    &job_history[seen_jobs],
+                    &mut fault,
+                );
+            }
+        }
+        cluster.pass_time(1);
+        job_history.push(cluster.jobs.clone());
+    }
+    for _ in 0..20 {
+        has_failure |= end_a_job(cluster, random);
+        cluster.reconcile();
+    }
+    has_failure
+}
+
+#[test]
+fn every_scan_ends_with_no_job_made_twice_and_no_change_applied_twice() {
+    let (mut done, mut errored) = (0, 0);
+    for seed in 0..600 {
+        let mut random = Rng::with_seed(seed);
+        let mut cluster = random_pipeline(&mut random);
+        let has_failure = run_with_faults(&mut cluster, &mut random);
+        let status = cluster.status();
+
+        assert!(cluster.jobs_made.values().all(|&times| times == 1), "seed {seed}: {:?}", cluster.jobs_made);
+        assert!(status.hooks().all(|hook| hook.state.is_finished()), "seed {seed}: {status:?}");
+        assert!(!cluster.jobs.iter().any(Workload::is_running), "seed {seed}");
+        if has_failure {
+            assert_eq!(status.state, Some(ScanState::Errored), "seed {seed}");
+            errored += 1;
+            continue;
+        }
+        assert_eq!(status.state, Some(ScanState::Done), "seed {seed}: {status:?}");
+        assert_eq!(cluster.jobs_made[&Role::Scanner], 1);
+        assert!(status.hooks().all(|hook| hook.state == HookState::Completed), "seed {seed}");
+        let writers = status.hooks().filter(|hook| hook.hook_type == HookType::ReadAndWrite);
+        let expected: Vec<_> =
+            ["parser".to_owned()].into_iter().chain(writers.map(|it| it.hook_name.clone())).collect();
+        assert_eq!(cluster.findings, Some(expected), "seed {seed}");
+        for webhook in
+            cluster.definitions.hooks.iter().filter(|it| {
+                it.spec.as_ref().unwrap().builtin.is_some_and(scanmill_api::BuiltinHook::calls_out)
+            })
+        {
+            let is_call = |action: &Action| matches!(action, Action::Hook(HookAction::CallOut(hooks)) if hooks.iter().any(|it| it.1 == *webhook));
+            assert!(cluster.log.iter().any(is_call), "seed {seed}: {} was never called", webhook.name);
+        }
+        done += 1;
+    }
+    assert!(done > 400 && errored > 40, "the runs are too alike: {done} done, {errored} errored");
+}

@@ -1,0 +1,5 @@
+//! The lifecycle against a simulated cluster.
+
+mod cluster;
+mod faults;
+mod stories;
