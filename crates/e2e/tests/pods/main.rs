@@ -2,3 +2,6 @@
 #![cfg(test)]
 
 mod cluster;
+mod pipeline;
+mod rig;
+mod sidecar;
