@@ -17,6 +17,7 @@ use crate::cache::Caches;
 /// Users name scan types, so beyond this many they share one label value.
 const MAX_SCAN_TYPES: usize = 100;
 const STAGE_SECONDS: &[f64] = &[1.0, 2.0, 5.0, 15.0, 30.0, 60.0, 300.0, 900.0, 3600.0, 14_400.0, 86_400.0];
+const SEVERITIES: [&str; 4] = ["informational", "low", "medium", "high"];
 const STAGES: [(&str, ScanCondition); 4] = [
     ("wait", ScanCondition::Started),
     ("scan", ScanCondition::Scanned),
@@ -80,6 +81,13 @@ pub fn follow(caches: &Caches) {
     for state in [ScanState::Init, ScanState::Scanning, ScanState::Done, ScanState::Errored] {
         METRICS.scans.with_label_values(&[format!("{state:?}")]);
     }
+    // Prometheus sees no increase in the first value of a series.
+    for severity in SEVERITIES {
+        METRICS.findings.with_label_values(&[severity]);
+    }
+    for (stage, _) in STAGES {
+        METRICS.stages.with_label_values(&[stage]);
+    }
     caches.scans.subscribe(move |change| {
         for (scan, step) in [(change.old_value(), -1), (change.new_value(), 1)] {
             let Some(scan) = scan else { continue };
@@ -100,23 +108,18 @@ pub fn status_written(before: &ScanStatus, scan: &Scan) {
         return;
     }
     let scan_type = [scan_type_label(&scan.spec.scan_type)];
-    if old == ScanState::Init {
-        METRICS.started.with_label_values(&scan_type).inc();
-    }
+    // Adding 0 makes the series, so that a ratio of them has a value when every Scan fails.
+    METRICS.started.with_label_values(&scan_type).inc_by((old == ScanState::Init).into());
+    METRICS.errored.with_label_values(&scan_type).inc_by((new == ScanState::Errored).into());
+    METRICS.done.with_label_values(&scan_type).inc_by((new == ScanState::Done).into());
     if new == ScanState::Errored {
-        METRICS.errored.with_label_values(&scan_type).inc();
         let reason = status.condition(ScanCondition::Failed).map_or("", |failed| &failed.reason);
         METRICS.failures.with_label_values(&[reason]).inc();
     }
     if new == ScanState::Done {
-        METRICS.done.with_label_values(&scan_type).inc();
         let found = status.findings.as_ref().map(|findings| findings.severities).unwrap_or_default();
-        for (severity, count) in [
-            ("informational", found.informational),
-            ("low", found.low),
-            ("medium", found.medium),
-            ("high", found.high),
-        ] {
+        let counts = [found.informational, found.low, found.medium, found.high];
+        for (severity, count) in SEVERITIES.into_iter().zip(counts) {
             METRICS.findings.with_label_values(&[severity]).inc_by(count.try_into().unwrap_or_default());
         }
     }
