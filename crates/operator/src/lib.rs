@@ -41,6 +41,7 @@ pub use self::error::StartError;
 use self::files::Files;
 use self::lanes::Lanes;
 use self::pools::Pools;
+pub use self::renewal::new_token;
 pub use self::settings::Settings;
 use self::task::Task;
 use self::threads::Threads;

@@ -18,6 +18,7 @@ use scanmill_runtime::readiness::Readiness;
 
 use crate::Operator;
 
+/// 192 random bits, in hex.
 pub fn new_token() -> std::io::Result<String> {
     let mut token = [0; 24];
     SystemRandom::new()

@@ -4,6 +4,8 @@ mod crds;
 mod job;
 mod parse;
 mod serve;
+mod store_key;
+mod uninstall;
 
 use std::process::ExitCode;
 
@@ -21,6 +23,11 @@ pub enum Command {
     Operator(Box<serve::Operator>),
     /// Serve reports and findings from a folder, through signed URLs
     Store(serve::Store),
+    /// Put a random signing key for the store into a Secret that has none
+    #[command(hide = true)]
+    StoreKey(store_key::StoreKey),
+    /// Take the finalizer off Scans once the operator is gone. Their stored files are kept
+    Uninstall(uninstall::Uninstall),
     /// Run a built-in parser or hook in a Scan's Job
     #[command(subcommand, hide = true)]
     Job(job::Job),
@@ -33,6 +40,8 @@ impl Command {
             Self::Crds => crds::print(),
             Self::Operator(operator) => block_on(operator.run()),
             Self::Store(store) => block_on(store.run()),
+            Self::StoreKey(key) => block_on(key.run()),
+            Self::Uninstall(uninstall) => block_on(uninstall.run()),
             Self::Job(job) => block_on(job.run()),
         }
         .map(|()| ExitCode::SUCCESS)

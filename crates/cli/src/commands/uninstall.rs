@@ -1,0 +1,84 @@
+//! `scanmill uninstall`: takes the finalizer off Scans, so that they and their namespaces can be deleted
+//! when no operator is left to do it.
+
+use anyhow::{Context, Result, ensure};
+use futures::{StreamExt, stream};
+use kube::api::{ListParams, ObjectMeta, Patch, PatchParams};
+use kube::{Api, Client, Config};
+use scanmill_api::Scan;
+use scanmill_plan::lifecycle::other_finalizers;
+use serde_json::json;
+
+const PAGE: u32 = 500;
+const AT_ONCE: usize = 16;
+
+#[derive(Debug, clap::Args)]
+pub struct Uninstall {
+    /// The namespace whose Scans to free [default: the kube context's]
+    #[arg(short, long, conflicts_with = "all_namespaces")]
+    namespace: Option<String>,
+    /// Free the Scans of every namespace
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+}
+
+impl Uninstall {
+    pub async fn run(self) -> Result<()> {
+        let client = scanmill_runtime::client::direct(&Config::infer().await?)?;
+        let namespace = self.namespace.as_deref().unwrap_or(client.default_namespace());
+        let (scans, place): (Api<Scan>, _) = if self.all_namespaces {
+            (Api::all(client.clone()), "all namespaces".to_owned())
+        } else {
+            (Api::namespaced(client.clone(), namespace), format!("namespace {namespace}"))
+        };
+
+        let (mut freed, mut failed) = (0, 0);
+        let mut params = ListParams::default().limit(PAGE);
+        loop {
+            // Metadata alone, so that a Scan which cannot be decoded is freed too.
+            let page = scans.list_metadata(&params).await;
+            let page = page.with_context(|| format!("cannot list the Scans in {place}"))?;
+            let mut outcomes = stream::iter(page.items)
+                .map(|scan| free(client.clone(), scan.metadata))
+                .buffer_unordered(AT_ONCE);
+            while let Some(outcome) = outcomes.next().await {
+                match outcome {
+                    Ok(was_held) => freed += usize::from(was_held),
+                    Err(problem) => {
+                        eprintln!("{problem:#}");
+                        failed += 1;
+                    }
+                }
+            }
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                break;
+            }
+        }
+        println!("Scans freed in {place}: {freed}. Their stored files are kept.");
+        ensure!(failed == 0, "Scans that could not be freed: {failed}");
+        Ok(())
+    }
+}
+
+/// Returns whether the Scan had the finalizer.
+async fn free(client: Client, mut metadata: ObjectMeta) -> Result<bool> {
+    let namespace = metadata.namespace.take().unwrap_or_default();
+    let name = metadata.name.take().unwrap_or_default();
+    let scans = Api::<Scan>::namespaced(client, &namespace);
+    while let Some(finalizers) = other_finalizers(&metadata) {
+        let patch =
+            json!({"metadata": {"resourceVersion": metadata.resource_version, "finalizers": finalizers}});
+        let current = match scans.patch_metadata(&name, &PatchParams::default(), &Patch::Merge(patch)).await {
+            Ok(_) => return Ok(true),
+            Err(kube::Error::Api(status)) if status.is_conflict() => scans.get_metadata(&name).await,
+            Err(error) => Err(error),
+        };
+        match current {
+            Ok(scan) => metadata = scan.metadata,
+            Err(kube::Error::Api(status)) if status.is_not_found() => break,
+            Err(error) => return Err(error).context(format!("Scan {namespace}/{name}")),
+        }
+    }
+    Ok(false)
+}
