@@ -1,11 +1,13 @@
 //! What the black-box tests share: a namespace as its user sees it, an operator to serve it, and a
 //! stand-in for the pods on a cluster that has no nodes.
 
+mod chart;
 mod fixtures;
 mod played;
 mod rig;
 mod tenant;
 
+pub use chart::Release;
 pub use fixtures::{NMAP_TYPE, nmap_report, scan};
 pub use played::PlayedJob;
 pub use rig::{Rig, control_plane, install_crds};

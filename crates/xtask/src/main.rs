@@ -15,6 +15,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   test [ARGS...]           Fetch what the tests need and run them all. ARGS go to `cargo test`
   demo                     Scan this machine's loopback address with nmap, and show the findings
   crds                     Write deploy/crds.yaml from the Rust types
+  manifests                Write deploy/scanmill.yaml from the chart
   cluster [-- COMMAND...]  Run a command, by default a shell, with a private cluster that has real pods";
 
 /// Ports that nmap scans by default, and that need no root.
@@ -26,6 +27,7 @@ fn main() -> Result<()> {
         ["test", ref args @ ..] => test(args),
         ["demo"] => demo(),
         ["crds"] => crds(),
+        ["manifests"] => manifests(),
         ["cluster", "--", ref command @ ..] | ["cluster", ref command @ ..] => {
             run(built("testkit")?.arg("cluster").args(command))
         }
@@ -62,6 +64,13 @@ fn crds() -> Result<()> {
     let deploy = root().join("deploy");
     fs::create_dir_all(&deploy)?;
     Ok(fs::write(deploy.join("crds.yaml"), output(built("scanmill")?.arg("crds"))?)?)
+}
+
+fn manifests() -> Result<()> {
+    let mut helm = Command::new(output(built("testkit")?.arg("helm"))?);
+    helm.current_dir(root()).args(["template", "scanmill", "deploy/chart"]);
+    helm.args(["--namespace=scanmill-system", "--set=crds.install=false"]);
+    Ok(fs::write(root().join("deploy/scanmill.yaml"), output(&mut helm)?)?)
 }
 
 /// Builds a binary of the workspace, and gives the command that runs it.

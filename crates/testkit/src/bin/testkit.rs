@@ -16,6 +16,7 @@ async fn main() -> Result<ExitCode> {
                 tools::path(tool)?;
             }
         }
+        ["helm"] => print!("{}", tools::path(Tool::Helm)?.display()),
         ["nmap"] => print!("{}", tools::path(Tool::Nmap)?.display()),
         ["cluster"] => return in_cluster(&env::var("SHELL").unwrap_or_else(|_| "sh".into()), &[]).await,
         ["cluster", program, ref args @ ..] => return in_cluster(program, args).await,

@@ -1,0 +1,134 @@
+{{/* The operator's Deployment, Service and account. It leaves room for a suffix. */}}
+{{- define "scanmill.name" -}}
+{{- contains "scanmill" .Release.Name | ternary .Release.Name (print .Release.Name "-scanmill") | trunc 50 | trimSuffix "-" -}}
+{{- end }}
+
+{{/* For objects outside the release's namespace, where releases of one name must not collide. */}}
+{{- define "scanmill.globalName" -}}
+{{ include "scanmill.name" . }}.{{ .Release.Namespace }}
+{{- end }}
+
+{{- define "scanmill.storeName" -}}
+{{ include "scanmill.name" . }}-store
+{{- end }}
+
+{{- define "scanmill.labels" -}}
+app.kubernetes.io/name: scanmill
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "scanmill.operatorLabels" -}}
+{{ include "scanmill.labels" . }}
+app.kubernetes.io/component: operator
+{{- end }}
+
+{{- define "scanmill.storeLabels" -}}
+{{ include "scanmill.labels" . }}
+app.kubernetes.io/component: store
+{{- end }}
+
+{{/* The name, namespace and labels of an object that belongs to the operator. */}}
+{{- define "scanmill.operatorMetadata" -}}
+name: {{ include "scanmill.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels: {{- include "scanmill.operatorLabels" . | nindent 2 }}
+{{- end }}
+
+{{- define "scanmill.storeMetadata" -}}
+name: {{ include "scanmill.storeName" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels: {{- include "scanmill.storeLabels" . | nindent 2 }}
+{{- end }}
+
+{{- define "scanmill.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
+{{- define "scanmill.lurkerImage" -}}
+{{- $image := .Values.lurker.image -}}
+{{- /* A digest in the operator's tag is not the sidecar's. */ -}}
+{{- $tag := .Values.image.tag | default .Chart.AppVersion | splitList "@" | first -}}
+{{ $image.repository | default (print .Values.image.repository "-lurker") }}:{{ $image.tag | default $tag }}
+{{- end }}
+
+{{/* The namespaces of a scoped install, between commas. Empty if it serves all. */}}
+{{- define "scanmill.namespaces" -}}
+{{- $names := list -}}
+{{- range .Values.namespaces }}{{ $names = eq . "." | ternary $.Release.Namespace . | append $names }}{{ end -}}
+{{- $names | uniq | join "," -}}
+{{- end }}
+
+{{/* What every container of the chart has. */}}
+{{- define "scanmill.container" -}}
+image: {{ include "scanmill.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext: {{- toYaml .Values.securityContext | nindent 2 }}
+{{- end }}
+
+{{/* What every pod of the chart has. */}}
+{{- define "scanmill.pod" -}}
+# A Service named s3 would otherwise set S3_PORT.
+enableServiceLinks: false
+{{- range $field, $value := pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+{{- if $value }}
+{{ dict $field $value | toYaml }}
+{{- end }}
+{{- end }}
+{{- if not (or .Values.s3.enabled .Values.store.existingSecret) }}
+# Whichever pod comes first makes the store's key, so no rendering of the chart holds or changes it.
+initContainers:
+  - name: store-key
+    args: [store-key, {{ include "scanmill.storeName" . }}]
+    {{- include "scanmill.container" . | nindent 4 }}
+    resources:
+      requests: {cpu: 10m, memory: 32Mi}
+      limits: {cpu: 500m, memory: 64Mi}
+{{- end }}
+{{- end }}
+
+{{- define "scanmill.storeKey" -}}
+- name: SCANMILL_STORE_KEY
+  valueFrom:
+    secretKeyRef:
+      name: {{ .Values.store.existingSecret | default (include "scanmill.storeName" .) | quote }}
+      key: key
+{{- end }}
+
+{{/*
+Grants `rules` to the operator through a Role in `namespace`, or a ClusterRole if there is none.
+Takes a dict of `root`, `name`, `namespace` and `rules`, and optionally other `subjects`.
+*/}}
+{{- define "scanmill.grant" -}}
+{{- $kind := empty .namespace | ternary "ClusterRole" "Role" }}
+{{- $metadata := dict "name" .name "labels" (include "scanmill.labels" .root | fromYaml) }}
+{{- with .namespace }}{{ $_ := set $metadata "namespace" . }}{{ end }}
+{{- $operator := dict "kind" "ServiceAccount" "name" (include "scanmill.name" .root) "namespace" .root.Release.Namespace }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata: {{- toYaml $metadata | nindent 2 }}
+rules: {{- trim .rules | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata: {{- toYaml $metadata | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ .name }}
+subjects: {{- .subjects | default (list $operator) | toYaml | nindent 2 }}
+{{- end }}
+
+{{/* Grants `rules` in every namespace that the operator serves. Takes a dict of `root`, `name` and `rules`. */}}
+{{- define "scanmill.grantInScope" -}}
+{{- range include "scanmill.namespaces" .root | splitList "," }}
+{{- include "scanmill.grant" (merge (dict "namespace" .) $) }}
+{{- end }}
+{{- end }}
+
+{{/* Annotations of an object that outlives the release. */}}
+{{- define "scanmill.keep" -}}
+helm.sh/resource-policy: keep
+argocd.argoproj.io/sync-options: Prune=false,Delete=false
+{{- end }}

@@ -1,0 +1,98 @@
+# docs/configuration.md describes each value.
+
+image:
+  repository: localhost/scanmill
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+namespaces: []
+excludeNamespaces: []
+clusterResources: false
+
+replaceStockImages: false
+defaultTtl: ""
+logFormat: text
+extraArgs: []
+extraEnv: []
+
+lurker:
+  image:
+    repository: ""
+    tag: ""
+  resources: {}
+
+scanPods:
+  imagePullSecrets: []
+  securityContext: {}
+  podSecurityContext: {}
+
+store:
+  existingSecret: ""
+  existingClaim: ""
+  size: 10Gi
+  storageClass: ""
+  maxFileSize: 5Gi
+  proxyGroups: [system:authenticated]
+  resources:
+    requests: {cpu: 50m, memory: 32Mi}
+    limits: {memory: 256Mi}
+  podSecurityContext:
+    fsGroup: 65532
+    fsGroupChangePolicy: OnRootMismatch
+
+s3:
+  enabled: false
+  endpoint: ""
+  bucket: ""
+  region: ""
+  tls:
+    enabled: true
+  authType: access-secret-key
+  keySecret: ""
+  secretAttributeNames:
+    accesskey: accesskey
+    secretkey: secretkey
+  urlTemplate: ""
+
+replicas: 2
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+  limits: {memory: 1Gi}
+spoolSize: 2Gi
+serviceAccount:
+  annotations: {}
+podSecurityContext: {}
+extraVolumes: []
+extraVolumeMounts: []
+
+securityContext:
+  runAsNonRoot: true
+  readOnlyRootFilesystem: true
+  allowPrivilegeEscalation: false
+  capabilities:
+    drop: [ALL]
+  seccompProfile:
+    type: RuntimeDefault
+podLabels: {}
+podAnnotations: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+
+crds:
+  install: true
+
+userRoles:
+  aggregateToView: false
+  aggregateToEdit: true
+
+metrics:
+  labels: {}
+  serviceMonitor:
+    enabled: false
+  prometheusRule:
+    enabled: false
+  dashboard:
+    enabled: false

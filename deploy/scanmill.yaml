@@ -1,0 +1,592 @@
+---
+# Source: scanmill/templates/operator.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: scanmill
+  namespace: "scanmill-system"
+  labels:
+    app.kubernetes.io/name: scanmill
+    app.kubernetes.io/instance: "scanmill"
+    app.kubernetes.io/component: operator
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: scanmill
+      app.kubernetes.io/instance: "scanmill"
+      app.kubernetes.io/component: operator
+
+---
+# Source: scanmill/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: scanmill
+  namespace: "scanmill-system"
+  labels:
+    app.kubernetes.io/name: scanmill
+    app.kubernetes.io/instance: "scanmill"
+    app.kubernetes.io/component: operator
+---
+# Source: scanmill/templates/store.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: scanmill-store
+  namespace: "scanmill-system"
+  labels:
+    app.kubernetes.io/name: scanmill
+    app.kubernetes.io/instance: "scanmill"
+    app.kubernetes.io/component: store
+---
+# Source: scanmill/templates/store.yaml
+# Empty here: the init container store-key fills it.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: scanmill-store
+  namespace: "scanmill-system"
+  labels:
+    app.kubernetes.io/name: scanmill
+    app.kubernetes.io/instance: "scanmill"
+    app.kubernetes.io/component: store
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+---
+# Source: scanmill/templates/store.yaml
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: scanmill-store
+  namespace: "scanmill-system"
+  labels:
+    app.kubernetes.io/name: scanmill
+    app.kubernetes.io/instance: "scanmill"
+    app.kubernetes.io/component: store
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests:
+      storage: 10Gi
+---
+# Source: scanmill/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill.scanmill-system:scans
+rules:
+  - apiGroups: [execution.securecodebox.io]
+    resources: [scans]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [execution.securecodebox.io]
+    resources: [scans/status, scheduledscans/status]
+    verbs: [get, patch]
+  # Owner references that block deletion need this.
+  - apiGroups: [execution.securecodebox.io]
+    resources: [scans/finalizers, scheduledscans/finalizers]
+    verbs: [update]
+  - apiGroups: [execution.securecodebox.io]
+    resources: [scheduledscans, scantypes, parsedefinitions, scancompletionhooks]
+    verbs: [get, list, watch]
+  - apiGroups: [cascading.securecodebox.io]
+    resources: [cascadingrules]
+    verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+  # The accounts of scan pods. Without `escalate` and `bind`, they can get only rights listed here.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [lurker, parser, scan-completion-hook]
+    verbs: [get]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings]
+    verbs: [create]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings]
+    resourceNames: [lurker, parser, scan-completion-hook]
+    verbs: [get, update]
+---
+# Source: scanmill/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill.scanmill-system:cluster-resources
+rules:
+  - apiGroups: [execution.securecodebox.io]
+    resources: [clusterscantypes, clusterparsedefinitions, clusterscancompletionhooks]
+    verbs: [get, list, watch]
+  - apiGroups: [scanmill.dev]
+    resources: [scanpools]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
+  # Events about these kinds go to the namespace `default`.
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+---
+# Source: scanmill/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scanmill.scanmill-system:edit
+  labels:
+    app.kubernetes.io/name: scanmill
+    app.kubernetes.io/instance: "scanmill"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [execution.securecodebox.io]
+    resources: [scans, scheduledscans, scantypes, parsedefinitions, scancompletionhooks]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [cascading.securecodebox.io]
+    resources: [cascadingrules]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+# Source: scanmill/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scanmill.scanmill-system:view
+  labels:
+    app.kubernetes.io/name: scanmill
+    app.kubernetes.io/instance: "scanmill"
+rules:
+  - apiGroups: [execution.securecodebox.io]
+    resources: [scans, scheduledscans, scantypes, parsedefinitions, scancompletionhooks]
+    verbs: [get, list, watch]
+  - apiGroups: [cascading.securecodebox.io]
+    resources: [cascadingrules]
+    verbs: [get, list, watch]
+
+---
+# Source: scanmill/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill.scanmill-system:scans
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: scanmill.scanmill-system:scans
+subjects:
+  - kind: ServiceAccount
+    name: scanmill
+    namespace: scanmill-system
+---
+# Source: scanmill/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill.scanmill-system:cluster-resources
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: scanmill.scanmill-system:cluster-resources
+subjects:
+  - kind: ServiceAccount
+    name: scanmill
+    namespace: scanmill-system
+
+---
+# Source: scanmill/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill
+  namespace: scanmill-system
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [e341d981.securecodebox.io]
+    verbs: [get, update]
+  # The settings of cluster-scoped hooks.
+  - apiGroups: [""]
+    resources: [secrets, configmaps]
+    verbs: [get]
+---
+# Source: scanmill/templates/store.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill-store-key
+  namespace: scanmill-system
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [scanmill-store]
+    verbs: [get, patch]
+---
+# Source: scanmill/templates/store.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill-store-proxy
+  namespace: scanmill-system
+rules:
+  # Downloads from outside the cluster. The store still wants a signature on each.
+  - apiGroups: [""]
+    resources: [services/proxy]
+    resourceNames: ["scanmill-store:9000", "http:scanmill-store:9000"]
+    verbs: [get]
+---
+# Source: scanmill/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill
+  namespace: scanmill-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: scanmill
+subjects:
+  - kind: ServiceAccount
+    name: scanmill
+    namespace: scanmill-system
+---
+# Source: scanmill/templates/store.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill-store-key
+  namespace: scanmill-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: scanmill-store-key
+subjects:
+  - kind: ServiceAccount
+    name: scanmill
+    namespace: scanmill-system
+  - kind: ServiceAccount
+    name: scanmill-store
+    namespace: scanmill-system
+---
+# Source: scanmill/templates/store.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill-store-proxy
+  namespace: scanmill-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: scanmill-store-proxy
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: Group
+    name: system:authenticated
+
+---
+# Source: scanmill/templates/operator.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: scanmill
+  namespace: "scanmill-system"
+  labels:
+    app.kubernetes.io/name: scanmill
+    app.kubernetes.io/instance: "scanmill"
+    app.kubernetes.io/component: operator
+spec:
+  selector:
+    app.kubernetes.io/name: scanmill
+    app.kubernetes.io/instance: "scanmill"
+    app.kubernetes.io/component: operator
+  ports:
+    - {name: metrics, port: 8080, targetPort: metrics, appProtocol: http}
+    - {name: renewal, port: 8082, targetPort: renewal, appProtocol: http}
+---
+# Source: scanmill/templates/store.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: scanmill-store
+  namespace: "scanmill-system"
+  labels:
+    app.kubernetes.io/name: scanmill
+    app.kubernetes.io/instance: "scanmill"
+    app.kubernetes.io/component: store
+spec:
+  selector:
+    app.kubernetes.io/name: scanmill
+    app.kubernetes.io/instance: "scanmill"
+    app.kubernetes.io/component: store
+  ports:
+    - {name: http, port: 9000, targetPort: http}
+---
+# Source: scanmill/templates/operator.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: scanmill
+  namespace: "scanmill-system"
+  labels:
+    app.kubernetes.io/name: scanmill
+    app.kubernetes.io/instance: "scanmill"
+    app.kubernetes.io/component: operator
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: scanmill
+      app.kubernetes.io/instance: "scanmill"
+      app.kubernetes.io/component: operator
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: operator
+        app.kubernetes.io/instance: scanmill
+        app.kubernetes.io/name: scanmill
+    spec:
+      serviceAccountName: scanmill
+      # A Service named s3 would otherwise set S3_PORT.
+      enableServiceLinks: false
+      # Whichever pod comes first makes the store's key, so no rendering of the chart holds or changes it.
+      initContainers:
+        - name: store-key
+          args: [store-key, scanmill-store]
+          image: "localhost/scanmill:0.1.0"
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+            runAsNonRoot: true
+            seccompProfile:
+              type: RuntimeDefault
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+            limits: {cpu: 500m, memory: 64Mi}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: scanmill
+              app.kubernetes.io/instance: "scanmill"
+              app.kubernetes.io/component: operator
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: scanmill
+              app.kubernetes.io/instance: "scanmill"
+              app.kubernetes.io/component: operator
+      containers:
+        - name: operator
+          image: "localhost/scanmill:0.1.0"
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+            runAsNonRoot: true
+            seccompProfile:
+              type: RuntimeDefault
+          args:
+            - operator
+            - --leader-elect
+          env:
+            - name: SCANMILL_STORE_KEY
+              valueFrom:
+                secretKeyRef:
+                  name: "scanmill-store"
+                  key: key
+            - name: LURKER_IMAGE
+              value: "localhost/scanmill-lurker:0.1.0"
+            - name: LURKER_PULL_POLICY
+              value: "IfNotPresent"
+            - name: SCANMILL_IMAGE
+              value: "localhost/scanmill:0.1.0"
+            - name: SCANMILL_LOG_FORMAT
+              value: "text"
+            - name: SCANMILL_RENEWAL_URL
+              value: "http://scanmill.scanmill-system.svc:8082"
+            - name: SCANMILL_STORE_URL
+              value: "http://scanmill-store.scanmill-system.svc:9000"
+          ports:
+            - {name: metrics, containerPort: 8080}
+            - {name: health, containerPort: 8081}
+            - {name: renewal, containerPort: 8082}
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 100m
+              memory: 128Mi
+          volumeMounts:
+            - {name: spool, mountPath: /tmp}
+      volumes:
+        - name: spool
+          emptyDir:
+            sizeLimit: 2Gi
+---
+# Source: scanmill/templates/store.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: scanmill-store
+  namespace: "scanmill-system"
+  labels:
+    app.kubernetes.io/name: scanmill
+    app.kubernetes.io/instance: "scanmill"
+    app.kubernetes.io/component: store
+spec:
+  # One writer for each volume.
+  replicas: 1
+  strategy: {type: Recreate}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: scanmill
+      app.kubernetes.io/instance: "scanmill"
+      app.kubernetes.io/component: store
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: store
+        app.kubernetes.io/instance: scanmill
+        app.kubernetes.io/name: scanmill
+    spec:
+      serviceAccountName: scanmill-store
+      # A Service named s3 would otherwise set S3_PORT.
+      enableServiceLinks: false
+      # Whichever pod comes first makes the store's key, so no rendering of the chart holds or changes it.
+      initContainers:
+        - name: store-key
+          args: [store-key, scanmill-store]
+          image: "localhost/scanmill:0.1.0"
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+            runAsNonRoot: true
+            seccompProfile:
+              type: RuntimeDefault
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+            limits: {cpu: 500m, memory: 64Mi}
+      securityContext:
+        fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
+      containers:
+        - name: store
+          image: "localhost/scanmill:0.1.0"
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+            runAsNonRoot: true
+            seccompProfile:
+              type: RuntimeDefault
+          args:
+            - store
+            - --dir=/data
+            - --max-file-size=5Gi
+            - --log-format=text
+          env:
+            - name: SCANMILL_STORE_KEY
+              valueFrom:
+                secretKeyRef:
+                  name: "scanmill-store"
+                  key: key
+          ports:
+            - {name: http, containerPort: 9000}
+          readinessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 50m
+              memory: 32Mi
+          volumeMounts:
+            - {name: data, mountPath: /data}
+      volumes:
+        - name: data
+          persistentVolumeClaim:
+            claimName: "scanmill-store"
