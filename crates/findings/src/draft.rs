@@ -2,7 +2,6 @@
 //!
 //! A [`Draft`] serializes each field as it is given, into buffers that are used again for the next
 //! finding. No tree is built, so a finding costs little more than copying its bytes.
-#![expect(clippy::inline_always, reason = "an inlined name is stored as a constant, with no call to copy it")]
 
 use std::fmt::Display;
 
@@ -86,21 +85,21 @@ pub(crate) struct Draft<'d, 'a> {
 }
 
 impl Draft<'_, '_> {
-    #[inline(always)]
+    #[inline]
     pub fn field(self, name: &'static str, value: impl Serialize) -> Self {
         self.output.fields.push(name, value);
         self
     }
 
     /// `None` is written as `null`.
-    #[inline(always)]
+    #[inline]
     pub fn attribute(self, name: &'static str, value: impl Serialize) -> Self {
         self.output.attributes.push(name, value);
         self
     }
 
     /// `None` is left out.
-    #[inline(always)]
+    #[inline]
     pub fn optional_attribute(self, name: &'static str, value: Option<impl Serialize>) -> Self {
         match value {
             Some(value) => self.attribute(name, value),
@@ -170,7 +169,7 @@ impl Members {
     }
 
     /// Names are literals in this crate and need no escaping.
-    #[inline(always)]
+    #[inline]
     fn push(&mut self, name: &'static str, value: impl Serialize) {
         self.json.extend_from_slice(b",\"");
         self.json.extend_from_slice(name.as_bytes());
