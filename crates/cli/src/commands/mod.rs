@@ -3,18 +3,21 @@
 mod crds;
 mod job;
 mod parse;
+mod run;
 mod serve;
 mod store_key;
 mod uninstall;
 
-use std::process::ExitCode;
-
 use anyhow::Result;
+
+use crate::exit::Exit;
 
 /// Runs security scanners on Kubernetes, and reads what they find
 #[derive(Debug, clap::Parser)]
 #[command(name = "scanmill", version)]
 pub enum Command {
+    /// Run the Scans in some manifests on this machine, with no cluster
+    Run(Box<run::Run>),
     /// Print a scanner's report as a JSON array of findings
     Parse(parse::Parse),
     /// Print the CustomResourceDefinitions
@@ -34,8 +37,9 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self) -> Result<Exit> {
         match self {
+            Self::Run(run) => return block_on(run.run()),
             Self::Parse(parse) => parse.run(),
             Self::Crds => crds::print(),
             Self::Operator(operator) => block_on(operator.run()),
@@ -44,7 +48,7 @@ impl Command {
             Self::Uninstall(uninstall) => block_on(uninstall.run()),
             Self::Job(job) => block_on(job.run()),
         }
-        .map(|()| ExitCode::SUCCESS)
+        .map(|()| Exit::Success)
     }
 }
 

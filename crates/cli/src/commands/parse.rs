@@ -1,15 +1,19 @@
 //! `scanmill parse`.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufWriter, Read};
+use std::os::fd::AsFd;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
 use scanmill_api::Scan;
 use scanmill_builtins::stage;
-use scanmill_findings::Parser;
+use scanmill_findings::{Error, Parser};
 use scanmill_plan::catalog::builtin_parser;
+
+/// Findings up to this size are printed only once the whole report has been read.
+const HELD_BYTES: usize = 1 << 20;
 
 #[derive(Debug, Args)]
 pub struct Parse {
@@ -44,9 +48,19 @@ impl Parse {
         scan.spec.scan_type = self.parser.name().into();
         scan.spec.parameters = self.parameters;
 
-        let context = stage::context(&scan, self.env.into_iter().collect());
-        let converted = self.parser.convert(report, &context, io::stdout().lock(), u64::MAX);
-        converted.map(drop).with_context(|| format!("cannot read {path} as {}", self.parser))
+        let mut context = stage::context(&scan, self.env.into_iter().collect());
+        self.parser.load_mounted_files(&mut context.env)?;
+        // `Stdout` itself would search every write for line breaks.
+        let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        let mut output = BufWriter::with_capacity(HELD_BYTES, stdout);
+        let converted = self.parser.convert(report, &context, &mut output, u64::MAX);
+        // A success has flushed the buffer. After an error, what it holds is thrown away.
+        drop(output.into_parts());
+        match converted {
+            Ok(_) => Ok(()),
+            Err(Error::Io(error)) => Err(error).with_context(|| format!("cannot convert {path}")),
+            Err(error) => Err(error).with_context(|| format!("cannot read {path} as {}", self.parser)),
+        }
     }
 }
 

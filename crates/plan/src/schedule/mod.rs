@@ -15,7 +15,7 @@ mod timetable;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
-pub use runs::awaits_recording;
+pub use runs::{awaits_recording, new_scan};
 use scanmill_api::{ConcurrencyPolicy, Scan, ScanTypeSpec, ScheduledScan, ScheduledScanStatus};
 pub use timetable::Timetable;
 
@@ -111,7 +111,7 @@ impl Decision<'_> {
                     }
                 }
             }
-            let scan = runs::new_scan(self.schedule, due);
+            let scan = new_scan(self.schedule, due);
             self.actions.tell("ScanCreated", format!("Created Scan {}", scan.name()));
             self.actions.create = Some(scan);
             last = self.now;

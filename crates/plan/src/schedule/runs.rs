@@ -60,7 +60,8 @@ pub fn awaits_recording<'s>(schedule: &ScheduledScan, scans: impl IntoIterator<I
     status != observed && schedule.metadata.deletion_timestamp.is_none()
 }
 
-pub(super) fn new_scan(schedule: &ScheduledScan, due: i64) -> Scan {
+/// The run that was due at that Unix time.
+pub fn new_scan(schedule: &ScheduledScan, due: i64) -> Scan {
     let own_name = schedule.name_any();
     let mut name = format!("{own_name}-{due}");
     if name.len() > MAX_NAME_BYTES {

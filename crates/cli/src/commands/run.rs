@@ -1,0 +1,87 @@
+//! `scanmill run`.
+
+use std::fs::File;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::Args;
+use scanmill_findings::{FindingsReader, FindingsWriter};
+
+use crate::exit::Exit;
+use crate::local::{self, Ended, StandIn};
+use crate::manifest;
+use crate::report::{Report, Reporting};
+use crate::terminal::{counted, say};
+
+#[derive(Debug, Args)]
+pub struct Run {
+    /// Manifests: YAML or JSON files, folders of them, or - for standard input
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// Also read the folders within folders
+    #[arg(short = 'R', long)]
+    recursive: bool,
+    /// How many Scans run at once
+    #[arg(long, value_name = "N", default_value = "4")]
+    parallel: NonZeroUsize,
+    /// Show all that the scanners print
+    #[arg(long)]
+    follow: bool,
+    /// Where to keep all findings, whatever the filters
+    #[arg(long, value_name = "FILE", default_value = "findings.json")]
+    findings_file: PathBuf,
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+impl Run {
+    pub async fn run(self) -> Result<Exit> {
+        let cluster = StandIn::new(manifest::read(&self.files, self.recursive)).map_err(|faults| {
+            anyhow!(faults.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))
+        })?;
+        ensure!(!cluster.scans.is_empty(), "the manifests have no Scan and no ScheduledScan");
+        let title = cluster.scans.iter().map(scanmill_api::Scan::name).collect::<Vec<_>>().join(", ");
+        let baseline = self.reporting.baseline()?;
+        let cannot_write = || format!("cannot write {}", self.findings_file.display());
+        self.try_findings_file().with_context(cannot_write)?;
+
+        let scratch = tempfile::Builder::new().prefix("scanmill-").tempdir()?;
+        let settings = local::Settings { parallel: self.parallel.get(), follow: self.follow };
+        let Some(ended) = local::run(cluster, scratch.path(), &settings).await? else {
+            return Ok(Exit::Interrupted);
+        };
+        // An empty list would read as "nothing was found".
+        if ended.iter().all(|it| it.findings.is_none()) {
+            say(format_args!("No Scan gave findings, so {} was not written.", self.findings_file.display()));
+            return Ok(Exit::ScanNotDone);
+        }
+        let count = self.keep(&ended).with_context(cannot_write)?;
+        say(format_args!("Wrote {} to {}.", counted(count, "finding"), self.findings_file.display()));
+
+        let scans: Vec<_> = ended.iter().map(|it| it.scan.clone()).collect();
+        let mut report = Report::open(&self.reporting.view, &title, &scans, baseline)?;
+        for Ended { scan, findings } in &ended {
+            findings.iter().try_for_each(|path| report.add(scan.name(), File::open(path)?))?;
+        }
+        report.finish()
+    }
+
+    /// A path that cannot be written should not cost a whole scan.
+    fn try_findings_file(&self) -> std::io::Result<()> {
+        let path = &self.findings_file;
+        if path.exists() {
+            File::options().append(true).open(path).map(drop)
+        } else {
+            File::create_new(path).and_then(|_| std::fs::remove_file(path))
+        }
+    }
+
+    fn keep(&self, ended: &[Ended]) -> Result<u64> {
+        let mut file = FindingsWriter::new(File::create(&self.findings_file)?, u64::MAX);
+        for path in ended.iter().filter_map(|it| it.findings.as_ref()) {
+            FindingsReader::new(File::open(path)?).try_for_each(|finding| file.write(&finding?))?;
+        }
+        Ok(file.finish()?.count)
+    }
+}

@@ -1,0 +1,49 @@
+//! Which Scan started which.
+
+use std::collections::{HashMap, HashSet};
+
+use kube::ResourceExt;
+use scanmill_api::Scan;
+use scanmill_findings::export::ScanNode;
+
+/// A Scan and its cascade.
+#[derive(Debug)]
+pub struct Family<'a> {
+    pub scan: &'a Scan,
+    pub children: Vec<Family<'a>>,
+}
+
+impl<'a> Family<'a> {
+    /// One family for each Scan whose parent is not among `scans`.
+    pub fn all(scans: &'a [Scan]) -> Vec<Self> {
+        let known: HashSet<_> = scans.iter().map(Scan::uid_str).collect();
+        let mut children = HashMap::<_, Vec<_>>::new();
+        for scan in scans {
+            children.entry(parent(scan).filter(|uid| known.contains(uid))).or_default().push(scan);
+        }
+        Self::under(None, &mut children)
+    }
+
+    fn under(parent: Option<&'a str>, children: &mut HashMap<Option<&'a str>, Vec<&'a Scan>>) -> Vec<Self> {
+        let mut scans = children.remove(&parent).unwrap_or_default();
+        scans.sort_by_key(|scan| (scan.namespace_name(), scan.name()));
+        scans
+            .into_iter()
+            .map(|scan| Self { scan, children: Self::under(Some(scan.uid_str()), children) })
+            .collect()
+    }
+
+    pub fn node(&self) -> ScanNode {
+        ScanNode {
+            name: self.scan.name().into(),
+            scan_type: self.scan.spec.scan_type.clone(),
+            state: format!("{:?}", self.scan.state()),
+            children: self.children.iter().map(Self::node).collect(),
+        }
+    }
+}
+
+/// The UID of the Scan that started this one.
+pub fn parent(scan: &Scan) -> Option<&str> {
+    scan.owner_references().iter().find(|owner| owner.kind == "Scan").map(|owner| owner.uid.as_str())
+}

@@ -1,0 +1,139 @@
+//! Shows findings as the user asked, and judges them for the exit code.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use scanmill_api::{Scan, ScanState};
+use scanmill_findings::diff::{Baseline, Change};
+use scanmill_findings::export::{Exporter, Format, Options};
+use scanmill_findings::{Filter, Finding, FindingsReader, Severity};
+
+use crate::exit::Exit;
+use crate::family::Family;
+use crate::terminal::{self, counted, say};
+
+/// Which findings to show, and how.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Findings", about = None, long_about = None)]
+pub struct View {
+    /// The form of the output [default: table]
+    #[arg(short, long, value_name = "FORMAT", value_parser = formats(), ignore_case = true)]
+    pub output: Option<Format>,
+    /// Only findings of this severity or higher
+    #[arg(long, value_parser = severities(), ignore_case = true)]
+    severity: Option<Severity>,
+    /// Only findings of this category; repeat it for several
+    #[arg(long = "category", value_name = "NAME")]
+    categories: Vec<String>,
+    /// Only findings that hold each of these words
+    #[arg(long, value_name = "WORDS")]
+    search: Option<String>,
+    /// Exit with code 3 if a finding that is shown has this severity or a higher one
+    #[arg(long, value_name = "SEVERITY", value_parser = severities(), ignore_case = true)]
+    fail_on: Option<Severity>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Findings", about = None, long_about = None)]
+pub struct Reporting {
+    #[command(flatten)]
+    pub view: View,
+    /// An earlier findings file: --fail-on then counts only findings that are not in it
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+}
+
+fn formats() -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(Format::ALL.map(Format::name)).try_map(|name| name.parse::<Format>())
+}
+
+fn severities() -> impl TypedValueParser<Value = Severity> {
+    PossibleValuesParser::new(["informational", "low", "medium", "high"])
+        .try_map(|name| Severity::named(&name).ok_or("there is no such severity"))
+}
+
+impl Reporting {
+    /// Comes before any scan, which a wrong path would waste and which may replace the file.
+    pub fn baseline(&self) -> Result<Option<Baseline>> {
+        let Some(path) = &self.baseline else { return Ok(None) };
+        let mut baseline = Baseline::default();
+        let read = File::open(path).map_err(Into::into).and_then(|file| baseline.read(file));
+        read.with_context(|| format!("cannot read the baseline {}", path.display()))?;
+        Ok(Some(baseline))
+    }
+}
+
+/// Findings on their way to standard output.
+pub struct Report {
+    exporter: Exporter<'static>,
+    filter: Filter,
+    baseline: Option<Baseline>,
+    fail_on: Option<Severity>,
+    failing: u64,
+    not_done: usize,
+}
+
+impl Report {
+    /// With a baseline, each finding is marked as new or unchanged.
+    pub fn open(view: &View, title: &str, scans: &[Scan], baseline: Option<Baseline>) -> Result<Self> {
+        let options = Options {
+            diff: baseline.is_some(),
+            width: terminal::width(),
+            colour: terminal::wants_colour(),
+            title: title.into(),
+            subtitle: jiff::Timestamp::now().strftime("Written %F %R UTC").to_string(),
+            scans: Family::all(scans).iter().map(Family::node).collect(),
+        };
+        let filter = Filter::default().at_least(view.severity).in_categories(&view.categories);
+        Ok(Self {
+            exporter: Exporter::new(view.output.unwrap_or_default(), &options, io::stdout())?,
+            filter: filter.containing(view.search.as_deref().unwrap_or_default()),
+            baseline,
+            fail_on: view.fail_on,
+            failing: 0,
+            not_done: scans.iter().filter(|scan| scan.state() != ScanState::Done).count(),
+        })
+    }
+
+    /// Adds a findings file, which errors call `name`.
+    pub fn add(&mut self, name: &str, file: impl Read) -> Result<()> {
+        for finding in FindingsReader::new(file) {
+            let finding = finding.with_context(|| format!("cannot read the findings of {name}"))?;
+            let is_known = self.baseline.as_mut().is_some_and(|baseline| baseline.take(&finding));
+            self.show(if is_known { Change::Unchanged } else { Change::New }, &finding)?;
+        }
+        Ok(())
+    }
+
+    fn show(&mut self, change: Change, finding: &Finding) -> io::Result<()> {
+        if !self.filter.matches(finding) {
+            return Ok(());
+        }
+        let fails =
+            self.fail_on.is_some_and(|severity| Filter::default().at_least(severity).matches(finding));
+        self.failing += u64::from(fails && change == Change::New);
+        self.exporter.write_change(change, finding)
+    }
+
+    pub fn finish(self) -> Result<Exit> {
+        self.exporter.finish()?;
+        let mut exit = Exit::Success;
+        if let Some(severity) = self.fail_on.filter(|_| self.failing > 0) {
+            let noun = if self.baseline.is_some() { "new finding" } else { "finding" };
+            say(format_args!("Failed on {} of severity {severity} or higher.", counted(self.failing, noun)));
+            exit = Exit::Findings;
+        }
+        if self.not_done > 0 {
+            say(format_args!(
+                "{} did not reach Done, so findings may be missing.",
+                counted(self.not_done, "Scan")
+            ));
+            exit = Exit::ScanNotDone;
+        }
+        Ok(exit)
+    }
+}

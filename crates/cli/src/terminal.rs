@@ -1,0 +1,46 @@
+//! Text for a person. Names, messages and logs come from other systems, so none may act on the terminal.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+
+use scanmill_findings::export::printable;
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
+
+/// A longer line of a log is broken up.
+const MAX_LINE_BYTES: u64 = 8 << 10;
+
+/// `text` as one line, with its control characters spelt out.
+pub fn line(text: impl Display) -> String {
+    printable(&text.to_string()).chain(['\n']).collect()
+}
+
+/// Writes one line to standard error. That nobody reads it is no reason to stop.
+pub fn say(text: impl Display) {
+    io::stderr().write_all(line(text).as_bytes()).ok();
+}
+
+pub fn wants_colour() -> bool {
+    let is_refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+        || std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+    io::stdout().is_terminal() && !is_refused
+}
+
+pub fn width() -> Option<usize> {
+    terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into())
+}
+
+/// Calls `each` with every line of a log, until the log ends.
+pub async fn relay(mut log: impl AsyncBufRead + Unpin, mut each: impl FnMut(&str)) -> io::Result<()> {
+    let mut line = Vec::new();
+    while (&mut log).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await? > 0 {
+        each(String::from_utf8_lossy(&line).trim_end());
+        line.clear();
+    }
+    Ok(())
+}
+
+/// `1 finding`, `2 findings`.
+pub fn counted(count: impl Display, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}
