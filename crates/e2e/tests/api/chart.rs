@@ -1,12 +1,15 @@
 //! What the chart renders and installs, and that its RBAC is enough for the operator and no more.
 
-use anyhow::{Result, ensure};
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail, ensure};
+use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use scanmill_api::{Scan, ScanState};
 use scanmill_e2e::{NMAP_TYPE, Release, Tenant, control_plane, install_crds, nmap_report, scan};
 use scanmill_testkit::{
-    Cluster, ControlPlane, ControlPlaneOptions, Operator, Store, binary, eventually, workspace_path,
+    Cluster, ControlPlane, ControlPlaneOptions, Minio, Operator, Store, binary, eventually, workspace_path,
 };
 
 const IMAGES: &str = "
@@ -79,7 +82,11 @@ async fn an_install_for_all_namespaces_adopts_the_crds_does_its_work_and_leaves_
     // This operator watches every namespace, so it must not meet the Scans of other tests.
     let plane = ControlPlane::start(ControlPlaneOptions::default()).await?;
     // As secureCodeBox's chart leaves them: with no release for an owner.
-    install_crds(&plane).await?;
+    if let Ok(reference) = std::env::var("SCANMILL_REFERENCE") {
+        plane.kubectl(&["create", "--filename", &format!("{reference}/crds")]).await?;
+    } else {
+        install_crds(&plane).await?;
+    }
     let release = Release::new(&plane.namespace().await?).set("crds.install=true");
     release.clone().flag("--take-ownership").flag("--force-conflicts").install(&plane).await?;
 
@@ -104,6 +111,31 @@ async fn a_scoped_install_does_its_work_with_nothing_cluster_scoped() -> Result<
     let identity = release.identity(plane).await?;
     the_rights_suffice(&tenant, &identity, &["--namespaces", &tenant.namespace]).await?;
     assert!(!may(&identity, "create jobs", &release.namespace).await?);
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_environment_that_the_chart_gives_for_s3_takes_a_scan_to_its_findings() -> Result<()> {
+    let (tenant, minio) = (Tenant::fresh().await?, Minio::shared().await?);
+    let s3 = format!("s3.enabled=true,s3.endpoint={},s3.bucket={}", minio.address, Minio::BUCKET);
+    let release = Release::new(&tenant.namespace).set(&s3).set("s3.tls.enabled=false,s3.keySecret=keys");
+    let release = release.set("namespaces={.},replaceStockImages=true,defaultTtl=168h");
+    tenant.apply(&[&release.render(&tenant.cluster).await?]).await?;
+
+    let [deployment] = &tenant.list::<Deployment>().await?[..] else { bail!("S3 needs no store") };
+    let pod = deployment.spec.template.spec.clone().unwrap_or_default();
+    let keys = BTreeMap::from([("accesskey", Minio::ACCESS_KEY), ("secretkey", &minio.secret_key)]);
+    let env = pod.containers[0].env.iter().flatten().map(|variable| {
+        let secret = variable.value_from.as_ref().and_then(|from| from.secret_key_ref.as_ref());
+        (&variable.name, secret.map(|it| keys[&*it.key]).or(variable.value.as_deref()).unwrap_or_default())
+    });
+    let identity = release.identity(&tenant.cluster).await?;
+    let operator = Operator::on(&identity)?.envs(env);
+    let _operator = operator.args(["--renewal-bind-address=127.0.0.1:0"]).start().await?;
+
+    tenant.apply(&[NMAP_TYPE, &scan("first", "")]).await?;
+    tenant.deliver("first", nmap_report(&[80])).await?;
+    assert_eq!(tenant.findings("first").await?.len(), 2);
     Ok(())
 }
 

@@ -2,6 +2,8 @@
 #![cfg(test)]
 
 mod cluster;
+mod helm;
+mod monitoring;
 mod pipeline;
 mod rig;
 mod sidecar;

@@ -8,6 +8,14 @@ use scanmill_e2e::{Tenant, install_crds};
 use scanmill_testkit::{Image, Operator, OperatorCommand, PodCluster, Store, free_address};
 use tokio::sync::OnceCell;
 
+/// The cluster that these tests share, with the CRDs installed.
+pub async fn pod_cluster() -> Result<Option<&'static PodCluster>> {
+    static INSTALLED: OnceCell<()> = OnceCell::const_new();
+    let Some(pods) = PodCluster::shared().await? else { return Ok(None) };
+    INSTALLED.get_or_try_init(|| install_crds(pods)).await?;
+    Ok(Some(pods))
+}
+
 /// It derefs to its [`Tenant`].
 pub struct PodRig {
     pub pods: &'static PodCluster,
@@ -19,9 +27,7 @@ pub struct PodRig {
 impl PodRig {
     /// `None` where there can be no such cluster.
     pub async fn start(configure: impl FnOnce(OperatorCommand) -> OperatorCommand) -> Result<Option<Self>> {
-        static INSTALLED: OnceCell<()> = OnceCell::const_new();
-        let Some(pods) = PodCluster::shared().await? else { return Ok(None) };
-        INSTALLED.get_or_try_init(|| install_crds(pods)).await?;
+        let Some(pods) = pod_cluster().await? else { return Ok(None) };
         let tenant = Tenant::new(pods, pods.namespace().await?).await?;
         let store = Store::start_on(pods.host_ip()).await?;
         let renewal = free_address(pods.host_ip())?;
