@@ -562,6 +562,25 @@ spec:
                         type: boolean
                     type: object
                 type: object
+              defaultTolerations:
+                description: >-
+                  Set from the namespace's TolerationPolicies when the Scan is created. Each pod
+                  gains those whose key it lacks.
+                items:
+                  properties:
+                    effect:
+                      type: string
+                    key:
+                      type: string
+                    operator:
+                      type: string
+                    tolerationSeconds:
+                      format: int64
+                      type: integer
+                    value:
+                      type: string
+                  type: object
+                type: array
               env:
                 description: Added to the scanner's environment, after the ScanType's.
                 items:
@@ -21629,6 +21648,102 @@ spec:
         required:
         - spec
         title: ScanPool
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: tolerationpolicies.scanmill.dev
+spec:
+  group: scanmill.dev
+  names:
+    kind: TolerationPolicy
+    plural: tolerationpolicies
+    singular: tolerationpolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.defaults
+      name: Defaults
+      type: string
+    - jsonPath: .spec.allowlist
+      name: Allowlist
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Gives Scans default tolerations, and refuses those that no policy of their
+          namespace allows.
+        properties:
+          spec:
+            description: What is added and what is allowed, and in which namespaces.
+            properties:
+              allowlist:
+                description: What may be tolerated besides the defaults.
+                items:
+                  properties:
+                    key:
+                      description: The taint's key.
+                      type: string
+                    value:
+                      description: "The one value that may be tolerated. Unset allows any, and so operator: Exists."
+                      type: string
+                  required:
+                  - key
+                  type: object
+                type: array
+              defaults:
+                description: >-
+                  Given to each new Scan, for the keys that it does not tolerate itself. They are
+                  also allowed.
+                items:
+                  properties:
+                    effect:
+                      type: string
+                    key:
+                      type: string
+                    operator:
+                      type: string
+                    tolerationSeconds:
+                      format: int64
+                      type: integer
+                    value:
+                      type: string
+                  type: object
+                type: array
+              namespaceSelector:
+                description: Selects namespaces by label. Unset selects all.
+                properties:
+                  matchExpressions:
+                    items:
+                      properties:
+                        key:
+                          type: string
+                        operator:
+                          type: string
+                        values:
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    type: object
+                type: object
+            type: object
+          status:
+            type: object
+        required:
+        - spec
+        title: TolerationPolicy
         type: object
     served: true
     storage: true

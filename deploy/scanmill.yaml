@@ -56,6 +56,18 @@ metadata:
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
 ---
+# Source: scanmill/templates/webhook.yaml
+# The operator keeps its certificates here.
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill-webhook
+  namespace: scanmill-system
+---
 # Source: scanmill/templates/store.yaml
 apiVersion: v1
 kind: PersistentVolumeClaim
@@ -182,6 +194,26 @@ rules:
     verbs: [get, list, watch]
 
 ---
+# Source: scanmill/templates/webhook.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill.scanmill-system:webhook
+rules:
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [scanmill-webhook.scanmill-system]
+    verbs: [get, update]
+  - apiGroups: [scanmill.dev]
+    resources: [tolerationpolicies]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+---
 # Source: scanmill/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -216,6 +248,23 @@ subjects:
     name: scanmill
     namespace: scanmill-system
 
+---
+# Source: scanmill/templates/webhook.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill.scanmill-system:webhook
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: scanmill.scanmill-system:webhook
+subjects:
+  - kind: ServiceAccount
+    name: scanmill
+    namespace: scanmill-system
 ---
 # Source: scanmill/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -269,6 +318,21 @@ rules:
     resources: [services/proxy]
     resourceNames: ["scanmill-store:9000", "http:scanmill-store:9000"]
     verbs: [get]
+---
+# Source: scanmill/templates/webhook.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill-webhook
+  namespace: scanmill-system
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [scanmill-webhook]
+    verbs: [get, update]
 ---
 # Source: scanmill/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -328,6 +392,25 @@ subjects:
     name: system:authenticated
 
 ---
+# Source: scanmill/templates/webhook.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill-webhook
+  namespace: scanmill-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: scanmill-webhook
+subjects:
+  - kind: ServiceAccount
+    name: scanmill
+    namespace: scanmill-system
+
+---
 # Source: scanmill/templates/operator.yaml
 apiVersion: v1
 kind: Service
@@ -364,6 +447,24 @@ spec:
     app.kubernetes.io/component: store
   ports:
     - {name: http, port: 9000, targetPort: http}
+---
+# Source: scanmill/templates/webhook.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill-webhook
+  namespace: scanmill-system
+spec:
+  selector:
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  ports:
+    - {name: webhook, port: 443, targetPort: webhook, appProtocol: https}
 ---
 # Source: scanmill/templates/operator.yaml
 apiVersion: apps/v1
@@ -467,10 +568,13 @@ spec:
               value: "http://scanmill.scanmill-system.svc:8082"
             - name: SCANMILL_STORE_URL
               value: "http://scanmill-store.scanmill-system.svc:9000"
+            - name: SCANMILL_WEBHOOK_NAME
+              value: "scanmill-webhook"
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 8081}
             - {name: renewal, containerPort: 8082}
+            - {name: webhook, containerPort: 9443}
           readinessProbe:
             httpGet: {path: /readyz, port: health}
             periodSeconds: 5
@@ -590,3 +694,25 @@ spec:
         - name: data
           persistentVolumeClaim:
             claimName: "scanmill-store"
+---
+# Source: scanmill/templates/webhook.yaml
+# The operator fills in the webhooks and their CA bundle, so an upgrade leaves both alone.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: scanmill-webhook.scanmill-system
+  labels:
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+---
+# Source: scanmill/templates/webhook.yaml
+# The operator fills in the webhooks and their CA bundle, so an upgrade leaves both alone.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: scanmill-webhook.scanmill-system
+  labels:
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill

@@ -55,6 +55,11 @@ s3:
     secretkey: secretkey
   urlTemplate: ""
 
+webhook:
+  enabled: true
+  certManager:
+    issuerRef: {}
+
 replicas: 2
 resources:
   requests: {cpu: 100m, memory: 128Mi}

@@ -5,14 +5,16 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     CascadingRule, ClusterParseDefinition, ClusterScanCompletionHook, ClusterScanType, ParseDefinition, Scan,
-    ScanCompletionHook, ScanPool, ScanType, ScheduledScan,
+    ScanCompletionHook, ScanPool, ScanType, ScheduledScan, TolerationPolicy,
 };
 
 /// Fields that hold Kubernetes' own types. Their descriptions would push a CRD past the 256 KiB that
 /// `kubectl apply` can record, and `kubectl explain pod` has them all.
-const EMBEDDED: [&str; 14] = [
+const EMBEDDED: [&str; 16] = [
     "affinity",
     "conditions",
+    "defaultTolerations",
+    "defaults",
     "env",
     "hookSelector",
     "imagePullSecrets",
@@ -43,6 +45,7 @@ pub fn all() -> Vec<Value> {
         ClusterScanCompletionHook::crd(),
         CascadingRule::crd(),
         ScanPool::crd(),
+        TolerationPolicy::crd(),
     ]
     .iter()
     .map(|crd| finish(json!(crd)))
@@ -60,6 +63,10 @@ fn finish(mut crd: Value) -> Value {
         let text = json!({ "type": "string" });
         let fields = json!({ "name": text, "podGroup": text, "podGroupReplicaKey": text });
         pod["workloadRef"] = json!({ "type": "object", "properties": fields });
+    }
+    // Only a Scan has defaults. Those of a schedule or a rule get theirs when they are created.
+    if let Some(Value::Object(fields)) = root.pointer_mut("/properties/spec/properties/scanSpec/properties") {
+        fields.shift_remove("defaultTolerations");
     }
     tidy(root, &mut Vec::new());
     crd

@@ -15,6 +15,7 @@ mod scan;
 mod scan_type;
 mod schedule;
 mod status;
+mod toleration;
 
 pub use cascade::{
     CascadeSpec, CascadingRule, CascadingRuleSpec, FindingPattern, Matches, ScopeLimiter, ScopeRequirement,
@@ -35,6 +36,7 @@ pub use scan_type::{
 };
 pub use schedule::{ConcurrencyPolicy, ScheduledScan, ScheduledScanSpec, ScheduledScanStatus};
 pub use status::{FindingStats, HookState, HookStatus, ScanCondition, ScanState, ScanStatus, SeverityCounts};
+pub use toleration::{AllowedTaint, TolerationPolicy, TolerationPolicySpec};
 
 /// Labels, annotations and node selectors.
 pub type StringMap = std::collections::BTreeMap<String, String>;

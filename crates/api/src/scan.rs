@@ -63,6 +63,9 @@ pub struct ScanSpec {
     /// Replaces the tolerations of scanner, parser and hook pods. Unset keeps each definition's; [] removes them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tolerations: Option<Vec<Toleration>>,
+    /// Set from the namespace's TolerationPolicies when the Scan is created. Each pod gains those whose key it lacks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default_tolerations: Option<Vec<Toleration>>,
     /// Merged over the node selector of scanner, parser and hook pods.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_selector: Option<StringMap>,

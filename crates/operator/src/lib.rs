@@ -4,6 +4,7 @@
 //! hand each key to its reconciler, which asks the plan what to do and does it.
 
 mod accounts;
+mod admission;
 mod api;
 mod cache;
 mod error;
@@ -107,6 +108,16 @@ pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<(), 
         admin::serve(&settings.renewal_bind_address, renewal::routes(operator.clone(), readiness.clone()))
             .await?;
     }
+    let unfenced = client::direct(&config)?;
+    let webhook = admission::serve(
+        &settings.webhook,
+        &operator,
+        unfenced,
+        leadership.clone(),
+        &readiness,
+        shutdown.clone(),
+    )
+    .await?;
     metrics::follow(&operator.caches);
     task::subscribe(&operator);
     let watching = async {
@@ -128,8 +139,8 @@ pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<(), 
     }
     operator.events.flush(Duration::from_millis(300)).await;
     resign.cancel();
-    if let Some(election) = election {
-        election.await.ok();
+    for task in election.into_iter().chain(webhook) {
+        task.await.ok();
     }
     Ok(())
 }

@@ -17,6 +17,7 @@ use scanmill_runtime::{client, lease};
 use serde::de::DeserializeOwned;
 
 use crate::StartError;
+use crate::admission::WebhookSettings;
 
 #[derive(Debug, Args)]
 #[command(about = None, long_about = None)]
@@ -75,6 +76,8 @@ pub struct Settings {
 
     #[command(flatten)]
     pub pods: PodSettings,
+    #[command(flatten)]
+    pub webhook: WebhookSettings,
     #[command(flatten)]
     pub storage: scanmill_storage::Settings,
 }
@@ -247,7 +250,9 @@ fn seccomp_profile(text: &str) -> Result<SeccompProfile, StartError> {
 }
 
 /// Takes the setting's name because clap's errors name only the flag, and most users set the variable.
-fn duration(name: &'static str) -> impl Fn(&str) -> Result<Duration, String> + Clone + Send + Sync {
+pub(crate) fn duration(
+    name: &'static str,
+) -> impl Fn(&str) -> Result<Duration, String> + Clone + Send + Sync {
     move |text| match GoDuration::from(text.trim()).parse() {
         Ok(span) if span.is_positive() => Ok(span.unsigned_abs()),
         Ok(_) => Err(format!("{name} must be more than zero")),

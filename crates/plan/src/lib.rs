@@ -3,6 +3,7 @@
 //! Nothing here reads a clock, a file or a socket. The operator and the cluster-free `scanmill run`
 //! both carry out what this crate decides.
 
+pub mod admission;
 pub mod cascade;
 pub mod catalog;
 pub mod expression;

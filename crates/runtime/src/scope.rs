@@ -11,7 +11,7 @@ pub struct Scope(Arc<Targets>);
 #[derive(Debug)]
 enum Targets {
     Named(BTreeSet<String>),
-    AllExcept(GlobSet),
+    AllExcept(GlobSet, Vec<String>),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -28,7 +28,7 @@ pub enum ScopeError {
 
 impl Scope {
     pub fn all() -> Self {
-        Self(Arc::new(Targets::AllExcept(GlobSet::empty())))
+        Self(Arc::new(Targets::AllExcept(GlobSet::empty(), Vec::new())))
     }
 
     /// Every namespace but those matching one of the comma-separated globs.
@@ -41,7 +41,7 @@ impl Scope {
                 return Err(ScopeError::Unmatchable(glob.to_owned()));
             }
         }
-        Ok(Self(Arc::new(Targets::AllExcept(excluded.build()?))))
+        Ok(Self(Arc::new(Targets::AllExcept(excluded.build()?, items(globs).map(str::to_owned).collect()))))
     }
 
     /// Exactly the comma-separated namespaces: the operator's own, a single one or several.
@@ -59,7 +59,7 @@ impl Scope {
     pub fn contains(&self, namespace: &str) -> bool {
         match &*self.0 {
             Targets::Named(names) => names.contains(namespace),
-            Targets::AllExcept(excluded) => excluded.is_empty() || !excluded.is_match(namespace),
+            Targets::AllExcept(excluded, _) => excluded.is_empty() || !excluded.is_match(namespace),
         }
     }
 
@@ -67,8 +67,15 @@ impl Scope {
     pub fn namespaces(&self) -> Option<&BTreeSet<String>> {
         match &*self.0 {
             Targets::Named(names) => Some(names),
-            Targets::AllExcept(_) => None,
+            Targets::AllExcept(..) => None,
         }
+    }
+
+    /// Matches the excluded namespaces, if there are any, for an API server to evaluate.
+    pub fn exclusions_as_regex(&self) -> Option<String> {
+        let Targets::AllExcept(_, globs) = &*self.0 else { return None };
+        let pattern = globs.join("|").replace('?', ".").replace('*', ".*").replace("[!", "[^");
+        (!globs.is_empty()).then(|| format!("^({pattern})$"))
     }
 }
 
@@ -95,6 +102,8 @@ mod tests {
         let kept: Vec<_> = names.into_iter().filter(|name| scope.contains(name)).collect();
         assert_eq!(kept, ["team-c", "vault-2", "my-kube-x"]);
         assert_eq!(scope.namespaces(), None);
+        let regex = Scope::all_except("kube-*,t?-[!ab]").unwrap().exclusions_as_regex();
+        assert_eq!(regex.unwrap(), "^(kube-.*|t.-[^ab])$");
     }
 
     #[test]

@@ -82,6 +82,11 @@ impl Cluster {
         self.run(Tool::Kubectl, &["apply", "--filename=-", "--namespace", namespace], manifests).await
     }
 
+    /// [`Self::apply`], judged by the API server and its webhooks but not stored.
+    pub async fn dry_run(&self, manifests: &str) -> Result<String> {
+        self.run(Tool::Kubectl, &["apply", "--filename=-", "--dry-run=server"], manifests).await
+    }
+
     /// Applies CRDs and waits until they are served.
     pub async fn install_crds(&self, manifests: &str) -> Result<()> {
         self.apply(manifests).await?;

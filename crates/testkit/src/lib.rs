@@ -19,6 +19,7 @@ mod session;
 mod store;
 pub mod tools;
 mod wait;
+mod webhook;
 
 pub use binary::{binary, workspace_path};
 pub use cluster::{Cluster, random_name};
@@ -35,3 +36,4 @@ pub use server::Server;
 pub use session::scratch_dir;
 pub use store::Store;
 pub use wait::{PATIENCE, eventually, eventually_within};
+pub use webhook::Webhook;

@@ -21,6 +21,8 @@
   "SCANMILL_PULL_SECRETS" (join "," $pullSecrets)
   "SCANMILL_RENEWAL_URL" (printf "http://%s.%s.svc:8082" (include "scanmill.name" .) .Release.Namespace)
   "SCANMILL_REPLACE_STOCK_IMAGES" .Values.replaceStockImages
+  "SCANMILL_WEBHOOK_CERT_DIR" (include "scanmill.webhookCertDir" .)
+  "SCANMILL_WEBHOOK_NAME" (include "scanmill.webhookName" .)
 }}
 {{- $s3 := .Values.s3 }}
 {{- if $s3.enabled }}

@@ -12,6 +12,18 @@
 {{ include "scanmill.name" . }}-store
 {{- end }}
 
+{{/* Empty if there is no webhook. It reads cluster-scoped kinds, so a scoped release needs clusterResources. */}}
+{{- define "scanmill.webhookName" -}}
+{{- if and .Values.webhook.enabled (or .Values.clusterResources (not .Values.namespaces)) -}}
+{{ include "scanmill.name" . }}-webhook
+{{- end }}
+{{- end }}
+
+{{/* Where the operator finds cert-manager's files. Empty if it uses none. */}}
+{{- define "scanmill.webhookCertDir" -}}
+{{- if and (include "scanmill.webhookName" .) .Values.webhook.certManager.issuerRef }}/etc/scanmill/webhook{{ end }}
+{{- end }}
+
 {{- define "scanmill.labels" -}}
 app.kubernetes.io/name: scanmill
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

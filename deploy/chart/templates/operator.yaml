@@ -43,6 +43,7 @@ spec:
             - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 8081}
             - {name: renewal, containerPort: 8082}
+            - {name: webhook, containerPort: 9443}
           readinessProbe:
             httpGet: {path: /readyz, port: health}
             periodSeconds: 5
@@ -54,6 +55,9 @@ spec:
           resources: {{- toYaml .Values.resources | nindent 12 }}
           volumeMounts:
             - {name: spool, mountPath: /tmp}
+            {{- with include "scanmill.webhookCertDir" . }}
+            - {name: webhook-tls, mountPath: {{ . }}, readOnly: true}
+            {{- end }}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -61,6 +65,11 @@ spec:
         - name: spool
           emptyDir:
             sizeLimit: {{ .Values.spoolSize }}
+        {{- if include "scanmill.webhookCertDir" . }}
+        - name: webhook-tls
+          secret:
+            secretName: {{ include "scanmill.webhookName" . }}-tls
+        {{- end }}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

@@ -93,6 +93,8 @@ impl StandIn {
                 admit(&mut rule.metadata);
                 self.rules.insert(key(&rule.metadata), *rule);
             }
+            // This machine has no taints.
+            Resource::TolerationPolicy(policy) => drop(policy),
             Resource::ScanPool(pool) => {
                 for limit in pool.spec.max_running.into_iter().chain(pool.spec.max_running_per_namespace) {
                     let limit = usize::try_from(limit).ok().filter(|&limit| limit > 0);

@@ -2,7 +2,7 @@
 
 use scanmill_api::{
     CascadingRule, ClusterParseDefinition, ClusterScanCompletionHook, ClusterScanType, ParseDefinition, Scan,
-    ScanCompletionHook, ScanPool, ScanType, ScheduledScan,
+    ScanCompletionHook, ScanPool, ScanType, ScheduledScan, TolerationPolicy,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -46,7 +46,8 @@ resources!(
     ScanCompletionHook,
     ClusterScanCompletionHook,
     CascadingRule,
-    ScanPool
+    ScanPool,
+    TolerationPolicy
 );
 
 impl Document {

@@ -3,6 +3,7 @@
 
 mod chart;
 mod first_scan;
+mod guard_rails;
 mod processes;
 mod scanners;
 mod schedules;

@@ -9,7 +9,10 @@ use std::sync::OnceLock;
 use k8s_openapi::api::core::v1::{Namespace, ObjectReference};
 use kube::api::ListParams;
 use kube::{Api, Client, Resource};
-use scanmill_api::{CascadingRule, Scan, ScanPool, ScanPoolSpec, ScheduledScan, StringMap};
+use scanmill_api::{
+    CascadingRule, Scan, ScanPool, ScanPoolSpec, ScheduledScan, StringMap, TolerationPolicy,
+    TolerationPolicySpec,
+};
 use scanmill_runtime::cache::{Cache, Index, Metadata, Slim, Watch, WatchHandle, Wire};
 use scanmill_runtime::events::{EventType, Events};
 use scanmill_runtime::readiness::Readiness;
@@ -34,6 +37,8 @@ pub struct Caches {
     pub pools: Cache<(ObjectReference, ScanPoolSpec), ScanPool>,
     /// Each namespace's labels.
     pub namespaces: Cache<StringMap, Slim>,
+    pub toleration_policies: Cache<TolerationPolicySpec, TolerationPolicy>,
+    serves_webhook: bool,
     watches: OnceLock<Watches>,
 }
 
@@ -58,6 +63,8 @@ impl Caches {
                 (ObjectReference { resource_version: None, ..pool.object_ref(&()) }, pool.spec)
             }),
             namespaces: Cache::new("Namespace", |namespace: Slim| namespace.metadata.labels),
+            toleration_policies: Cache::new("TolerationPolicy", |policy: TolerationPolicy| policy.spec),
+            serves_webhook: settings.webhook.webhook_name.is_some(),
             watches: OnceLock::new(),
         }
     }
@@ -76,6 +83,9 @@ impl Caches {
             let readiness = if_served::<ScanPool>(client, readiness).await;
             others.push(Watch::of::<ScanPool>().start(client, &self.pools, &readiness));
         }
+        if self.serves_webhook {
+            others.push(Watch::of::<TolerationPolicy>().start(client, &self.toleration_policies, readiness));
+        }
         self.watches.get_or_init(|| Watches { scans, _others: others });
     }
 
@@ -92,6 +102,7 @@ impl Caches {
         report_unreadable::<CascadingRule, _, _>(&self.rules, events);
         report_unreadable::<ScheduledScan, _, _>(&self.schedules, events);
         report_unreadable::<ScanPool, _, _>(&self.pools, events);
+        report_unreadable::<TolerationPolicy, _, _>(&self.toleration_policies, events);
     }
 }
 

@@ -3,6 +3,8 @@
 use k8s_openapi::api::core::v1::{Affinity, PodSpec, Toleration};
 use scanmill_api::{PodSettings, ScanSpec, StringMap};
 
+use crate::admission::leaves_out;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Placement {
     pub affinity: Option<Affinity>,
@@ -28,14 +30,17 @@ impl Placement {
     }
 
     /// A definition's placement once the Scan has had its say: what the Scan sets replaces the
-    /// definition's, even when empty, and node selectors merge.
+    /// definition's, even when empty, node selectors merge, and default tolerations fill the gaps.
     pub fn under(self, scan: &ScanSpec) -> Self {
         let mut node_selector = self.node_selector.unwrap_or_default();
         node_selector.extend(scan.node_selector.clone().unwrap_or_default());
         let affinity = scan.affinity.as_deref().cloned().or(self.affinity);
+        let given = scan.tolerations.clone().or(self.tolerations).unwrap_or_default();
+        let defaults = scan.default_tolerations.iter().flatten().filter(|it| leaves_out(&given, it));
+        let tolerations: Vec<_> = given.iter().chain(defaults).cloned().collect();
         Self {
             affinity: affinity.filter(|affinity| *affinity != Affinity::default()),
-            tolerations: scan.tolerations.clone().or(self.tolerations).filter(|list| !list.is_empty()),
+            tolerations: Some(tolerations).filter(|list| !list.is_empty()),
             node_selector: Some(node_selector).filter(|selector| !selector.is_empty()),
         }
     }
