@@ -14,6 +14,7 @@ use scanmill_api::ScanState;
 use scanmill_plan::job::{Access, File, Role};
 use scanmill_plan::names;
 use scanmill_runtime::ObjectKey;
+use scanmill_runtime::predicate::terminating;
 use scanmill_runtime::readiness::Readiness;
 
 use crate::Operator;
@@ -50,7 +51,7 @@ async fn renew(
     if !jobs.iter().any(|job| job.renewal_digest.as_deref() == Some(&digest)) {
         return Err(StatusCode::FORBIDDEN);
     }
-    if scan.state() > ScanState::Scanning || scan.metadata.deletion_timestamp.is_some() {
+    if scan.state() > ScanState::Scanning || terminating().matches(&*scan) {
         return Err(StatusCode::GONE);
     }
     let url = operator.files.grant(&scan, &Role::Scanner, Access::Put(File::Report)).await;

@@ -6,7 +6,8 @@ use crate::scope::Scope;
 
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 
-/// What predicates read. Every Kubernetes resource has it, and a cached projection can.
+/// What predicates read. Every Kubernetes resource has it, and so has the metadata of one that cannot be
+/// decoded.
 pub trait Subject {
     fn name(&self) -> &str;
     /// Empty for a cluster-scoped object.
@@ -74,12 +75,7 @@ pub fn in_scope<T: Subject + 'static>(scope: &Scope) -> Predicate<T> {
     in_namespace("").or(Predicate::new(move |subject: &T| scope.contains(subject.namespace())))
 }
 
-pub fn named<T: Subject + 'static>(name: &str) -> Predicate<T> {
-    let name = name.to_owned();
-    Predicate::new(move |subject: &T| subject.name() == name)
-}
-
-pub fn in_namespace<T: Subject + 'static>(namespace: &str) -> Predicate<T> {
+fn in_namespace<T: Subject + 'static>(namespace: &str) -> Predicate<T> {
     let namespace = namespace.to_owned();
     Predicate::new(move |subject: &T| subject.namespace() == namespace)
 }
@@ -108,14 +104,15 @@ mod tests {
 
     fn verdicts<T: Subject + DeserializeOwned + 'static>() -> [bool; 6] {
         let scope = Scope::all_except("kube-*").unwrap();
-        let wanted = in_scope(&scope).and(managed_by("us").or(named("special"))).and(!terminating());
+        let wanted =
+            in_scope(&scope).and(managed_by("us").or(label_is("tier", "special"))).and(!terminating());
         [
             json!({"name": "a", "namespace": "team", "labels": {MANAGED_BY: "us"}}),
-            json!({"name": "special", "namespace": "team"}),
-            json!({"name": "special"}),
+            json!({"namespace": "team", "labels": {"tier": "special"}}),
+            json!({"labels": {"tier": "special"}}),
             json!({"name": "a", "namespace": "team", "labels": {MANAGED_BY: "them"}}),
-            json!({"name": "special", "namespace": "kube-system"}),
-            json!({"name": "special", "namespace": "team", "deletionTimestamp": "2026-01-01T00:00:00Z"}),
+            json!({"namespace": "kube-system", "labels": {MANAGED_BY: "us"}}),
+            json!({"labels": {MANAGED_BY: "us"}, "deletionTimestamp": "2026-01-01T00:00:00Z"}),
         ]
         .map(|metadata| wanted.matches(&serde_json::from_value::<T>(json!({"metadata": metadata})).unwrap()))
     }

@@ -15,6 +15,7 @@ use scanmill_api::{
 };
 use scanmill_runtime::cache::{Cache, Index, Metadata, Slim, Watch, WatchHandle, Wire};
 use scanmill_runtime::events::{EventType, Events};
+use scanmill_runtime::predicate::{Predicate, in_scope};
 use scanmill_runtime::readiness::Readiness;
 use scanmill_runtime::scope::Scope;
 
@@ -25,6 +26,8 @@ use crate::{Settings, schedule};
 
 pub struct Caches {
     pub scope: Scope,
+    /// What the watch on Scans lets through. The reconciler asks again before it acts.
+    pub in_scope: Predicate<Scan>,
     /// Without a ClusterRole there are no `Cluster*` kinds and no pools.
     pub uses_cluster_kinds: bool,
     pub scans: Cache<Scan>,
@@ -51,6 +54,7 @@ impl Caches {
     pub fn new(settings: &Settings, scope: Scope) -> Self {
         let scans = Cache::new("Scan", projection::scan);
         Self {
+            in_scope: in_scope(&scope),
             scope,
             uses_cluster_kinds: settings.uses_cluster_kinds(),
             scans_by_schedule: scans.index(|scan| Some(&schedule::owner(scan)?.uid)),

@@ -6,6 +6,7 @@ use scanmill_api::Scan;
 use scanmill_plan::lifecycle::other_finalizers;
 use scanmill_runtime::cache::Unreadable;
 use scanmill_runtime::events::EventType;
+use scanmill_runtime::predicate::terminating;
 use scanmill_runtime::workers::Next;
 use serde_json::json;
 
@@ -16,7 +17,7 @@ use crate::error::Result;
 
 pub(super) async fn handle(operator: &Operator, unreadable: &Unreadable) -> Result<Next> {
     let metadata = &unreadable.metadata;
-    if metadata.deletion_timestamp.is_none() {
+    if !terminating().matches(metadata) {
         operator.events.publish(
             reference::<Scan>(metadata),
             EventType::Warning,
@@ -29,7 +30,7 @@ pub(super) async fn handle(operator: &Operator, unreadable: &Unreadable) -> Resu
     let scans =
         Api::<DynamicObject>::namespaced_with(operator.client.clone(), &metadata.namespace, &resource);
     let stored = stale_if_changed(scans.get(&metadata.name).await)?;
-    let is_deleted = stored.metadata.deletion_timestamp.is_some();
+    let is_deleted = terminating().matches(&stored);
     let Some(finalizers) = other_finalizers(&stored.metadata).filter(|_| is_deleted) else {
         return Ok(Next::Done);
     };

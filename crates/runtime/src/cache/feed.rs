@@ -4,8 +4,12 @@ use std::collections::HashSet;
 
 use kube::runtime::watcher::Event;
 
-use super::{Cache, Unreadable, Wire, store::Source, wire::Identity};
-use crate::{ObjectKey, predicate::Predicate, scope::Scope};
+use super::{Cache, Metadata, Unreadable, Wire, store::Source, wire::Identity};
+use crate::{
+    ObjectKey,
+    predicate::{Predicate, in_scope},
+    scope::Scope,
+};
 
 type Object<W> = Result<W, Box<Unreadable>>;
 
@@ -14,22 +18,33 @@ type Object<W> = Result<W, Box<Unreadable>>;
 pub struct Feed<V, W> {
     cache: Cache<V, W>,
     pub(super) namespace: Option<String>,
-    pub(super) scope: Scope,
-    pub(super) filter: Option<Predicate<W>>,
+    wanted: Predicate<W>,
+    /// Of an unreadable object, only the metadata can be judged.
+    wanted_unreadable: Predicate<Metadata>,
     list: u64,
     listed: HashSet<ObjectKey>,
 }
 
 impl<V: PartialEq + Send + Sync + 'static, W: Wire> Feed<V, W> {
     pub fn new(cache: &Cache<V, W>) -> Self {
-        let (cache, scope) = (cache.clone(), Scope::all());
-        Self { cache, namespace: None, scope, filter: None, list: 0, listed: HashSet::new() }
+        Self::filtered(cache, &Scope::all(), None)
+    }
+
+    pub(super) fn filtered(cache: &Cache<V, W>, scope: &Scope, filter: Option<Predicate<W>>) -> Self {
+        Self {
+            cache: cache.clone(),
+            namespace: None,
+            wanted: filter.into_iter().fold(in_scope(scope), Predicate::and),
+            wanted_unreadable: in_scope(scope),
+            list: 0,
+            listed: HashSet::new(),
+        }
     }
 
     pub fn handle(&mut self, event: Event<Object<W>>) {
         match event {
             Event::Init => {
-                self.list = self.cache.store.begin_list();
+                self.list = self.cache.store.begin_list(self.namespace.as_deref());
                 self.listed.clear();
             }
             Event::InitApply(object) => {
@@ -67,11 +82,8 @@ impl<V: PartialEq + Send + Sync + 'static, W: Wire> Feed<V, W> {
 
     fn wants(&self, object: &Object<W>) -> bool {
         match object {
-            Ok(object) => {
-                self.scope.contains(object.namespace())
-                    && self.filter.as_ref().is_none_or(|filter| filter.matches(object))
-            }
-            Err(unreadable) => self.scope.contains(&unreadable.metadata.namespace),
+            Ok(object) => self.wanted.matches(object),
+            Err(unreadable) => self.wanted_unreadable.matches(&unreadable.metadata),
         }
     }
 }

@@ -65,6 +65,12 @@ impl<V: PartialEq + Send + Sync + 'static, W: Wire> Cache<V, W> {
         self.store.get(key).is_some()
     }
 
+    /// Whether the cache shows every write in this object's namespace that came before its cached
+    /// version. After a [`refresh`](Self::refresh) it does not, until the watch has caught up.
+    pub fn is_watched_up_to(&self, key: &ObjectKey) -> bool {
+        self.store.is_watched_up_to(key)
+    }
+
     /// Every entry, in no order.
     pub fn list(&self) -> Vec<(ObjectKey, Entry<V>)> {
         self.entries(None)

@@ -44,6 +44,8 @@ pub(super) enum Source {
 
 struct Writer<V> {
     lists_begun: u64,
+    /// The namespaces that are being listed. `None` is the whole cluster.
+    listing: HashSet<Option<String>>,
     indexers: Vec<Arc<Indexer<V>>>,
 }
 
@@ -62,7 +64,7 @@ impl<V: PartialEq> Store<V> {
         Self {
             slots: DashMap::new(),
             namespaces: Postings::default(),
-            writer: Mutex::new(Writer { lists_begun: 0, indexers: Vec::new() }),
+            writer: Mutex::new(Writer { lists_begun: 0, listing: HashSet::new(), indexers: Vec::new() }),
             bus: Bus::new(kind),
             size: OBJECTS.with_label_values(&[kind]),
         }
@@ -93,8 +95,9 @@ impl<V: PartialEq> Store<V> {
     }
 
     /// Call before asking for a list. Returns its number.
-    pub fn begin_list(&self) -> u64 {
+    pub fn begin_list(&self, namespace: Option<&str>) -> u64 {
         let mut writer = self.writer.lock();
+        writer.listing.insert(namespace.map(String::from));
         writer.lists_begun += 1;
         writer.lists_begun
     }
@@ -104,6 +107,14 @@ impl<V: PartialEq> Store<V> {
         for key in self.keys(namespace).iter().filter(|key| !listed.contains(key)) {
             self.remove(key, None);
         }
+        self.writer.lock().listing.remove(&namespace.map(String::from));
+    }
+
+    pub fn is_watched_up_to(&self, key: &ObjectKey) -> bool {
+        let writer = self.writer.lock();
+        // A list arrives in order of names, not of writes.
+        !writer.listing.iter().any(|listed| listed.as_deref().is_none_or(|it| it == &*key.namespace))
+            && self.slots.get(key).is_some_and(|slot| slot.unechoed.is_empty())
     }
 
     pub fn apply(&self, identity: Identity, entry: Entry<V>, source: Source) {

@@ -144,9 +144,21 @@ fn a_list_yields_only_to_writes_made_after_it_began() {
 }
 
 #[test]
+fn the_cache_tells_when_the_watch_has_caught_up_with_our_own_write() {
+    let (mut bench, key) = (Bench::listing([a(1, "old")]), ObjectKey::new("team", "a"));
+    bench.cache.refresh(a(2, "ours"));
+    assert!(!bench.cache.is_watched_up_to(&key));
+    bench.watch(a(2, "ours"));
+    assert!(bench.cache.is_watched_up_to(&key));
+    bench.feed.handle(kube::runtime::watcher::Event::Init);
+    assert!(!bench.cache.is_watched_up_to(&key));
+}
+
+#[test]
 fn an_object_that_stops_matching_the_filter_is_removed() {
     let mut bench = Bench::listing([a(1, "wanted")]);
-    bench.feed.filter = Some(Predicate::new(|note: &Note| note.spec.as_deref() == Some("wanted")));
+    let filter = Some(Predicate::new(|note: &Note| note.spec.as_deref() == Some("wanted")));
+    bench.feed = Feed::filtered(&bench.cache, &crate::scope::Scope::all(), filter);
     bench.watch(a(2, "not"));
     bench.watch(a(3, "still not"));
     assert_eq!(bench.changes(), ["wanted gone as not"]);

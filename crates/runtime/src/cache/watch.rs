@@ -113,8 +113,8 @@ impl<W: Wire> Watch<W> {
                 None => Api::all_with(client.clone(), &self.resource),
             };
             let target = Target { resource: self.resource.clone(), namespace: namespace.clone() };
-            let mut feed = Feed::new(cache);
-            (feed.namespace, feed.scope, feed.filter) = (namespace, self.scope.clone(), self.filter.clone());
+            let mut feed = Feed::filtered(cache, &self.scope, self.filter.clone());
+            feed.namespace = namespace;
             let first_list = readiness.pending(format!("listing {target}"));
             let (relist, requests) = unbounded_channel();
             relists.push(relist);

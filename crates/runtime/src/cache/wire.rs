@@ -53,21 +53,39 @@ pub struct Slim<Spec = IgnoredAny, Status = IgnoredAny> {
     pub status: Option<Status>,
 }
 
-impl<Spec, Status> Subject for Slim<Spec, Status> {
+impl Subject for Metadata {
     fn name(&self) -> &str {
-        &self.metadata.name
+        &self.name
     }
 
     fn namespace(&self) -> &str {
-        &self.metadata.namespace
+        &self.namespace
     }
 
     fn label(&self, key: &str) -> Option<&str> {
-        self.metadata.labels.get(key).map(String::as_str)
+        self.labels.get(key).map(String::as_str)
     }
 
     fn is_terminating(&self) -> bool {
-        self.metadata.deletion_timestamp.is_some()
+        self.deletion_timestamp.is_some()
+    }
+}
+
+impl<Spec, Status> Subject for Slim<Spec, Status> {
+    fn name(&self) -> &str {
+        self.metadata.name()
+    }
+
+    fn namespace(&self) -> &str {
+        self.metadata.namespace()
+    }
+
+    fn label(&self, key: &str) -> Option<&str> {
+        self.metadata.label(key)
+    }
+
+    fn is_terminating(&self) -> bool {
+        self.metadata.is_terminating()
     }
 }
 
