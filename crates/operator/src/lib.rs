@@ -7,6 +7,7 @@ mod accounts;
 mod admission;
 mod api;
 mod cache;
+mod children;
 mod error;
 mod files;
 mod hook_settings;
@@ -38,6 +39,7 @@ use scanmill_runtime::{ObjectKey, admin, client};
 use self::accounts::Accounts;
 pub use self::api::merge_patch;
 use self::cache::Caches;
+use self::children::Children;
 pub use self::error::StartError;
 use self::files::Files;
 use self::lanes::Lanes;
@@ -49,8 +51,10 @@ use self::threads::Threads;
 
 /// secureCodeBox's operator takes the same Lease, so the two never run at once.
 const LEASE: &str = "e341d981.securecodebox.io";
-/// With the Lease's release, this fits the 30 s that a pod gets to stop.
+/// How long work may go on after SIGTERM. This fits the 30 s that a pod gets to stop.
 const DRAIN_LIMIT: Duration = Duration::from_secs(20);
+/// The same where a follower waits. Any work can be repeated, and until the Lease is free all Scans stand still.
+const HANDOVER_LIMIT: Duration = Duration::from_millis(400);
 
 /// What every reconciler shares.
 struct Operator {
@@ -63,6 +67,7 @@ struct Operator {
     files: Files,
     accounts: Accounts,
     pools: Pools,
+    children: Children,
     lanes: Lanes,
     threads: Threads,
     job_settings: JobSettings,
@@ -85,14 +90,16 @@ pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<(), 
     let client = client::fenced(&config, settings.client_limits(), leadership.clone())?;
 
     let threads = Threads::start()?;
+    let (caches, queue) = (Caches::new(&settings, scope), Queue::default());
     let operator = Arc::new(Operator {
         events: Events::new(client.clone(), "scanmill.dev/operator", replica),
-        caches: Caches::new(&settings, scope),
+        children: Children::follow(&caches.scans, queue.clone()),
         limits: settings.limits(),
         lanes: Lanes::new(threads.count()),
-        queue: Queue::default(),
         accounts: Accounts::default(),
         pools: Pools::default(),
+        caches,
+        queue,
         client,
         namespace,
         files,
@@ -134,10 +141,10 @@ pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<(), 
     let resign = CancellationToken::new();
     let election = elector.map(|elector| tokio::spawn(elector.run(resign.clone())));
     tokio::select! {
-        () = work(&operator, &leadership, settings.workers.into(), shutdown) => {}
+        () = work(&operator, &leadership, &settings, shutdown) => {}
         () = pools::forget_between_terms(&operator, &leadership) => {}
     }
-    operator.events.flush(Duration::from_millis(300)).await;
+    operator.events.flush(Duration::from_millis(200)).await;
     resign.cancel();
     for task in election.into_iter().chain(webhook) {
         task.await.ok();
@@ -148,15 +155,15 @@ pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<(), 
 async fn work(
     operator: &Arc<Operator>,
     leadership: &Leadership,
-    concurrency: usize,
+    settings: &Settings,
     shutdown: CancellationToken,
 ) {
     let (known, shared) = (operator.clone(), operator.clone());
     let workers = Workers {
         queue: operator.queue.clone(),
         leadership: leadership.clone(),
-        concurrency,
-        drain_limit: DRAIN_LIMIT,
+        concurrency: settings.workers.into(),
+        drain_limit: if settings.leader_elect { HANDOVER_LIMIT } else { DRAIN_LIMIT },
         exists: Predicate::new(move |task: &Task| task.exists(&known)),
     };
     workers.run(shutdown, move |task, turn| task.run(shared.clone(), turn)).await;

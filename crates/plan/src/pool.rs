@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use scanmill_api::{Scan, ScanPoolSpec, ScanState, StringMap};
 
 use crate::catalog::selects;
+use crate::job::Role;
 use crate::lifecycle::other_finalizers;
 use crate::workload::Workload;
 
@@ -61,20 +62,38 @@ pub fn check(pool: &ScanPoolSpec) -> Result<(), String> {
     })
 }
 
-/// Whether a Scan's scanner runs, or may: the finalizer is written between the reservation and the Job.
-pub fn occupies_slot(scan: &Scan, workloads: &[Workload]) -> bool {
-    let scanner = workloads.iter().find(|workload| workload.job.role == crate::job::Role::Scanner);
-    scanner.map_or_else(
-        || match scan.state() {
-            ScanState::Init => other_finalizers(&scan.metadata).is_some() && wants_slot(scan),
-            state => state == ScanState::Scanning,
-        },
-        Workload::is_scanning,
-    )
+/// What a Scan needs from the pools, as far as it and its known Jobs tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Demand {
+    /// Its scanner runs.
+    Running,
+    /// Its status says that its scanner runs, but no such Job is known.
+    Unproven,
+    /// It may start.
+    Wanting,
+    /// It may not start now. If it was about to, a Job may exist that is not known yet.
+    Paused,
+    Over,
 }
 
-pub fn wants_slot(scan: &Scan) -> bool {
-    scan.state() == ScanState::Init && !scan.spec.suspend && scan.metadata.deletion_timestamp.is_none()
+pub fn demand(scan: &Scan, workloads: &[Workload]) -> Demand {
+    match (workloads.iter().find(|workload| workload.job.role == Role::Scanner), scan.state()) {
+        (Some(scanner), _) if scanner.is_scanning() => Demand::Running,
+        (None, ScanState::Scanning) => Demand::Unproven,
+        (None, ScanState::Init) if scan.spec.suspend || scan.metadata.deletion_timestamp.is_some() => {
+            Demand::Paused
+        }
+        (None, ScanState::Init) => Demand::Wanting,
+        _ => Demand::Over,
+    }
+}
+
+/// What became of the waiting Scans when slots were freed.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Moves {
+    pub seated: Vec<ScanKey>,
+    /// These now wait for another pool.
+    pub redirected: Vec<ScanKey>,
 }
 
 impl Ledger {
@@ -93,6 +112,10 @@ impl Ledger {
 
     /// Records a Scan that already runs, whatever the limits say.
     pub fn occupy(&mut self, key: &ScanKey, scan: &Scan, namespace_labels: &StringMap) {
+        if self.holds(key) {
+            return;
+        }
+        self.withdraw(key);
         let claim = self.claim(key, scan, namespace_labels);
         self.seat(claim);
     }
@@ -110,33 +133,47 @@ impl Ledger {
         }
         self.withdraw(key);
         let claim = self.claim(key, scan, namespace_labels);
-        self.place(claim)
-            .map_or(Ok(()), |full| Err(format!("waiting for a slot in ScanPool {}", self.pools[full].name)))
+        self.place(claim);
+        self.holdup(key).map_or(Ok(()), Err)
     }
 
-    /// [`Self::request`] for many, best first.
+    /// [`Self::request`] for many, best first. Before them all come Scans with our finalizer, which is
+    /// written just before the Job: an earlier leader may have made one that is not known yet.
     pub fn request_all<'a>(&mut self, scans: impl IntoIterator<Item = (ScanKey, &'a Scan, &'a StringMap)>) {
-        let mut claims: Vec<_> =
-            scans.into_iter().map(|(key, scan, labels)| self.claim(&key, scan, labels)).collect();
-        claims.sort_by(|a, b| a.rank.cmp(&b.rank));
-        for claim in claims {
+        let claim = |(key, scan, labels): (ScanKey, &Scan, &StringMap)| {
+            (other_finalizers(&scan.metadata).is_none(), self.claim(&key, scan, labels))
+        };
+        let mut claims: Vec<_> = scans.into_iter().map(claim).collect();
+        claims.sort_by(|a, b| (a.0, &a.1.rank).cmp(&(b.0, &b.1.rank)));
+        for (_, claim) in claims {
             self.place(claim);
         }
     }
 
-    /// Forgets a Scan, and returns the Scans that got its slots or now wait for another pool.
-    pub fn release(&mut self, key: &ScanKey) -> Vec<ScanKey> {
-        let Some(freed) = self.withdraw(key).filter(|claim| claim.line.is_none()) else { return Vec::new() };
-        let mut moved = Vec::new();
-        while let Some(next) =
+    /// Forgets a Scan, and hands on its slots.
+    pub fn release(&mut self, key: &ScanKey) -> Moves {
+        let mut moves = Moves::default();
+        let Some(freed) = self.withdraw(key).filter(|claim| claim.line.is_none()) else { return moves };
+        while let Some((.., next)) =
             freed.pools.iter().filter_map(|&pool| self.pools[pool].next_in_line()).min().cloned()
         {
-            if let Some(claim) = self.withdraw(&next.2) {
+            if let Some(claim) = self.withdraw(&next) {
                 self.place(claim);
             }
-            moved.push(next.2);
+            if self.holds(&next) { &mut moves.seated } else { &mut moves.redirected }.push(next);
         }
-        moved
+        moves
+    }
+
+    /// Says which pool a Scan waits for.
+    pub fn holdup(&self, key: &ScanKey) -> Option<String> {
+        let full = self.claims.get(key)?.line?;
+        Some(format!("waiting for a slot in ScanPool {}", self.pools[full].name))
+    }
+
+    /// Whether the Scan holds a slot that another might want.
+    pub fn is_limited(&self, key: &ScanKey) -> bool {
+        self.claims.get(key).is_some_and(|claim| claim.line.is_none() && !claim.pools.is_empty())
     }
 
     pub fn holds(&self, key: &ScanKey) -> bool {
@@ -167,17 +204,13 @@ impl Ledger {
         }
     }
 
-    /// Seats a claim, or lines it up at the first pool that is full and returns that pool.
-    fn place(&mut self, mut claim: Claim) -> Option<usize> {
+    /// Seats a claim, or lines it up at the first pool that is full.
+    fn place(&mut self, mut claim: Claim) {
         let key = claim.rank.2.clone();
         claim.line = claim.pools.iter().copied().find(|&pool| !self.pools[pool].has_room(&key.0));
-        let Some(full) = claim.line else {
-            self.seat(claim);
-            return None;
-        };
+        let Some(full) = claim.line else { return self.seat(claim) };
         self.pools[full].lines.entry(key.0.clone()).or_default().insert(claim.rank.clone());
         self.claims.insert(key, claim);
-        Some(full)
     }
 
     fn seat(&mut self, claim: Claim) {
@@ -266,8 +299,8 @@ mod tests {
         assert_eq!(request(&mut ledger, "a/first", 0, ""), Ok(()));
         assert_eq!(request(&mut ledger, "a/low", 0, ""), Err("waiting for a slot in ScanPool all".into()));
         assert!(request(&mut ledger, "b/high", 5, "").is_err());
-        assert_eq!(ledger.release(&key("a/first")), [key("b/high")]);
-        assert_eq!(ledger.release(&key("b/high")), [key("a/low")]);
+        assert_eq!(ledger.release(&key("a/first")).seated, [key("b/high")]);
+        assert_eq!(ledger.release(&key("b/high")).seated, [key("a/low")]);
     }
 
     #[test]
@@ -275,7 +308,31 @@ mod tests {
         let mut ledger = ledger(&json!({"all": {"maxRunning": 2, "maxRunningPerNamespace": 1}}));
         let granted = ["a/1", "a/2", "b/1", "c/1"].map(|scan| request(&mut ledger, scan, 0, "").is_ok());
         assert_eq!(granted, [true, false, true, false]);
-        assert_eq!(ledger.release(&key("b/1")), [key("c/1")]);
+        assert_eq!(ledger.release(&key("b/1")).seated, [key("c/1")]);
+    }
+
+    #[test]
+    fn a_scan_that_another_pool_holds_back_moves_to_that_line() {
+        let heavy = json!({"maxRunning": 0, "scanSelector": {"matchLabels": {"kind": "heavy"}}});
+        let mut ledger = ledger(&json!({"all": {"maxRunning": 1}, "heavy": heavy}));
+        for (scan, priority, kind) in [("a/first", 0, ""), ("a/big", 9, "heavy"), ("a/small", 0, "")] {
+            request(&mut ledger, scan, priority, kind).ok();
+        }
+        let moves = Moves { seated: vec![key("a/small")], redirected: vec![key("a/big")] };
+        assert_eq!(ledger.release(&key("a/first")), moves);
+        assert_eq!(ledger.holdup(&key("a/big")).unwrap(), "waiting for a slot in ScanPool heavy");
+    }
+
+    #[test]
+    fn scans_that_were_about_to_start_go_first_but_not_past_the_limit() {
+        let mut ledger = ledger(&json!({"all": {"maxRunning": 1}}));
+        let (mut begun, mut urgent, labels) = (Scan::default(), Scan::default(), StringMap::new());
+        begun.metadata.finalizers = Some(vec![scanmill_api::labels::FINALIZER.into()]);
+        urgent.spec.priority = Some(9);
+        let scans = [("a/urgent", &urgent), ("a/begun", &begun), ("a/restored", &begun)];
+        ledger.request_all(scans.map(|(name, scan)| (key(name), scan, &labels)));
+        assert_eq!(scans.map(|(name, _)| ledger.holds(&key(name))), [false, true, false]);
+        assert_eq!(ledger.release(&key("a/begun")).seated, [key("a/urgent")]);
     }
 
     #[test]

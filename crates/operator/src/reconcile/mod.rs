@@ -15,10 +15,8 @@ use kube::Api;
 use scanmill_api::{Scan, ScanState};
 use scanmill_builtins::stage::MAX_FINDINGS_BYTES;
 use scanmill_plan::job::File;
-use scanmill_plan::lifecycle::{Action, Outcome, Pass, ScanAction, Stored, World};
-use scanmill_plan::pool;
+use scanmill_plan::lifecycle::{Action, Outcome, Pass, Stored, World};
 use scanmill_runtime::ObjectKey;
-use scanmill_runtime::predicate::in_scope;
 use scanmill_runtime::workers::{Next, Turn};
 use scanmill_storage::Spool;
 use tokio::sync::OwnedSemaphorePermit;
@@ -41,7 +39,7 @@ struct Reconcile<'a> {
 
 pub async fn run(operator: &Operator, key: &ObjectKey, turn: &Turn) -> Result<Next> {
     let result = match operator.caches.scans.get_versioned(key) {
-        Some((Ok(scan), version)) if in_scope(&operator.caches.scope).matches(&*scan) => {
+        Some((Ok(scan), version)) if operator.caches.in_scope.matches(&scan) => {
             let mut scan = Scan::clone(&scan);
             scan.metadata.resource_version = Some(version);
             turn.label(match scan.state() {
@@ -68,11 +66,7 @@ impl Reconcile<'_> {
         let (operator, key) = (self.operator, self.key);
         let workloads = operator.caches.workloads.of(key, self.scan().uid_str());
         let catalog = operator.caches.definitions.seen_from(&key.namespace);
-        // A slot is free when the scanner ends, however long the rest of the pass takes.
-        if !pool::wants_slot(self.scan()) && !pool::occupies_slot(self.scan(), &workloads) {
-            pools::release(operator, key);
-        }
-        let mut has_asked = false;
+        let mut is_in_line = false;
         loop {
             let now = Timestamp::now();
             let action = self.pass.next(&World {
@@ -81,11 +75,10 @@ impl Reconcile<'_> {
                 catalog: &catalog,
                 limits: &operator.limits,
             });
-            has_asked |= action == Action::Scan(ScanAction::Reserve);
+            pools::follow(operator, key, self.scan(), &workloads);
             if let Action::Rest(until) = action {
-                let is_in_line = has_asked && pool::wants_slot(self.scan());
-                if !is_in_line && !pool::occupies_slot(self.scan(), &workloads) {
-                    pools::release(operator, key);
+                if !is_in_line {
+                    pools::rest(operator, key, self.scan(), &workloads).await?;
                 }
                 return Ok(
                     until.map_or(Next::Done, |until| Next::After(now.duration_until(until).unsigned_abs()))
@@ -93,6 +86,7 @@ impl Reconcile<'_> {
             }
             // Boxed, so that the many passes with nothing to do stay small.
             let outcome = Box::pin(self.perform(&action)).await?;
+            is_in_line |= matches!(outcome, Outcome::Reserved(Err(_)));
             self.pass.observe(action, outcome);
         }
     }

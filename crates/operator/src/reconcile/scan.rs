@@ -49,6 +49,7 @@ impl Reconcile<'_> {
             ScanAction::Expire if schedule::awaits_recording(operator, key, self.scan()) => {
                 return Err(Error::Stale);
             }
+            ScanAction::Expire if operator.children.keep(key, self.scan())? => {}
             ScanAction::Expire => {
                 let metadata = &self.scan().metadata;
                 let unchanged = Preconditions {
