@@ -7,3 +7,4 @@ mod guard_rails;
 mod processes;
 mod scanners;
 mod schedules;
+mod production;

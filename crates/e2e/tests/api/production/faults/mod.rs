@@ -1,0 +1,167 @@
+//! Many Scans through two replicas while everything around them fails.
+//!
+//! `SCANMILL_FAULT_SCANS` sets how many, and `SCANMILL_FAULT_SEED` the order and the dice of the faults.
+
+mod player;
+mod trouble;
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use fastrand::Rng;
+use scanmill_api::{Scan, ScanState};
+use scanmill_e2e::{NMAP_TYPE, Tenant};
+use scanmill_testkit::{Proxy, Store, eventually, get};
+use serde_json::{Value, json};
+
+use self::player::Player;
+use self::trouble::{Site, Trouble};
+use super::{apply_pool, job_hook, private_plane, submit, tenant_on};
+
+const POOL_LIMIT: usize = 8;
+/// A longer run has more faults, not more Scans between them.
+const LARGEST_BATCH: usize = 50;
+
+const DEFINITIONS: &str = "
+apiVersion: execution.securecodebox.io/v1
+kind: ParseDefinition
+metadata: {name: custom}
+spec: {image: 'localhost/parser:test'}
+---
+apiVersion: execution.securecodebox.io/v1
+kind: ScanCompletionHook
+metadata: {name: team, labels: {hook: team}}
+spec:
+  type: ReadAndWrite
+  priority: 1
+  builtin: update-field
+  env: [{name: ATTRIBUTE_NAME, value: attributes.team}, {name: ATTRIBUTE_VALUE, value: payments}]
+";
+
+/// A Scan is named by its number, which is also the port that it finds, and decides its way.
+#[derive(Clone, Copy)]
+struct Case(u16);
+
+impl Case {
+    fn named(name: &str) -> Result<Self> {
+        Ok(Self(name.parse()?))
+    }
+
+    fn has_parser_job(self) -> bool {
+        self.0.is_multiple_of(3)
+    }
+
+    fn has_hook_job(self) -> bool {
+        self.0.is_multiple_of(4)
+    }
+
+    fn spec(self) -> Value {
+        let hooks = if self.has_hook_job() { json!(["team", "count"]) } else { json!(["team"]) };
+        json!({
+            "scanType": if self.has_parser_job() { "custom" } else { "nmap" },
+            "hookSelector": {"matchExpressions": [{"key": "hook", "operator": "In", "values": hooks}]},
+            "priority": self.0 % 5,
+        })
+    }
+}
+
+fn setting(name: &str, default: u16) -> Result<u16> {
+    std::env::var(name).map_or(Ok(default), |text| text.parse().with_context(|| name.to_owned()))
+}
+
+#[tokio::test]
+async fn through_every_fault_no_scan_is_lost_stuck_or_run_twice_and_the_pool_holds() -> Result<()> {
+    let (count, seed) = (setting("SCANMILL_FAULT_SCANS", 96)?, setting("SCANMILL_FAULT_SEED", 1)?);
+    let mut random = Rng::with_seed(seed.into());
+    let (plane, store) = (private_plane().await?, Store::start().await?);
+    let tenant = tenant_on(&plane).await?;
+    let custom = NMAP_TYPE.replace("metadata: {name: nmap}", "metadata: {name: custom}");
+    let custom = custom.replace("type: nmap-xml", "type: custom");
+    tenant.apply(&[&custom, DEFINITIONS, &job_hook("count", "ReadAndWrite")]).await?;
+    apply_pool("narrow", &[&tenant], &format!("maxRunning: {POOL_LIMIT}")).await?;
+
+    let proxy = Proxy::start(&tenant.cluster).await?;
+    let replica = || -> Result<_> {
+        Ok(tenant.operator_through(&proxy)?.envs(store.env()).args(["--leader-elect", "--lease-duration=5s"]))
+    };
+    let replicas = [replica()?.start().await?, replica()?.start().await?];
+    let site = Site { plane: &plane, proxy: &proxy, store: &store, replicas };
+    let (player, dice, began) = (Player::new(&tenant), random.fork(), Instant::now());
+
+    let cases: Vec<_> = (1..=count).map(Case).collect();
+    let batches = cases.chunks(cases.len().div_ceil(Trouble::ALL.len()).min(LARGEST_BATCH));
+    let faults = batches.len();
+    let run = async {
+        let (mut troubles, mut submitted) = (Vec::new(), 0);
+        site.calm_down(&mut random);
+        for batch in batches {
+            for case in batch {
+                submit(&tenant, &case.0.to_string(), case.spec()).await?;
+            }
+            // The fault is to meet Scans in every stage.
+            player.has_ended_scanners(submitted + batch.len().div_ceil(4)).await?;
+            submitted += batch.len();
+            if troubles.is_empty() {
+                troubles.extend(Trouble::ALL);
+                random.shuffle(&mut troubles);
+            }
+            site.suffer(troubles.pop().unwrap(), &mut random).await?;
+        }
+        player.has_ended_scanners(submitted).await?;
+        finished(&tenant).await
+    };
+    let scans = tokio::select! {
+        scans = run => scans?,
+        failure = player.play(dice) => return failure,
+    };
+
+    assert_eq!(scans.len(), cases.len());
+    let runs = player.runs();
+    for scan in &scans {
+        check(scan, &runs).await.with_context(|| format!("Scan {} with seed {seed}", scan.name()))?;
+    }
+    let most = player.most_scanners_at_once();
+    assert!(most <= POOL_LIMIT, "{most} scanners ran at once with seed {seed}");
+    let spoilt = proxy.requests().iter().filter(|request| request.fault.is_some()).count();
+    println!(
+        "{count} Scans and {} Jobs in {:.0?}, with seed {seed}: {faults} faults, {spoilt} requests refused or \
+         unanswered, at most {most} of {POOL_LIMIT} scanners at once",
+        runs.len(),
+        began.elapsed(),
+    );
+    Ok(())
+}
+
+async fn finished(tenant: &Tenant) -> Result<Vec<Scan>> {
+    eventually("every Scan has finished", async || {
+        let scans = tenant.list::<Scan>().await?;
+        if let Some(scan) = scans.iter().find(|scan| !scan.state().is_finished()) {
+            anyhow::bail!("Scan {} has {:?}", scan.name(), scan.status);
+        }
+        Ok(scans)
+    })
+    .await
+}
+
+async fn check(scan: &Scan, runs: &HashMap<(u16, String), usize>) -> Result<()> {
+    let (case, status) = (Case::named(scan.name())?, scan.status.clone().unwrap_or_default());
+    ensure!(scan.state() == ScanState::Done, "it failed: {:?}", status.error_description);
+    let roles = [("scanner", true), ("parser", case.has_parser_job()), (player::HOOK, case.has_hook_job())];
+    for (role, is_wanted) in roles {
+        let jobs = runs.get(&(case.0, role.into())).copied().unwrap_or_default();
+        ensure!(jobs == usize::from(is_wanted), "it had {jobs} {role} Jobs");
+    }
+
+    let link = status.finding_download_link.context("it has no link")?;
+    let findings: Vec<Value> = serde_json::from_str(&get(&link).await?)?;
+    let expected = if case.has_parser_job() { 1 } else { 2 };
+    ensure!(findings.len() == expected, "it has {findings:?}");
+    ensure!(status.findings.as_ref().map(|it| it.count) == expected.try_into().ok(), "{:?}", status.findings);
+    ensure!(findings.iter().any(|finding| finding["attributes"]["port"] == case.0), "it has {findings:?}");
+    for attributes in findings.iter().map(|finding| &finding["attributes"]) {
+        let is_counted_once = attributes["counted"] == json!(case.has_hook_job().then_some(1));
+        ensure!(attributes["team"] == "payments" && is_counted_once, "its hooks left {attributes}");
+    }
+    Ok(())
+}
