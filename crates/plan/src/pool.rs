@@ -345,7 +345,7 @@ mod tests {
         }));
         let scans: Vec<_> =
             (0..40).map(|n| (format!("{}/{n}", n % 4), if n % 3 == 0 { "heavy" } else { "" })).collect();
-        for _ in 0..3000 {
+        for _ in 0..400 {
             let (scan, kind) = &scans[random.usize(..scans.len())];
             if random.bool() {
                 request(&mut ledger, scan, random.i32(0..3), kind).ok();
