@@ -57,6 +57,10 @@ impl Pass {
         let has_failed = self.scan.state() == ScanState::Errored;
         let groups = self.status().ordered_hook_statuses.as_ref().map_or(0, Vec::len);
         for group in 0..groups {
+            // A fault in a later hook drops the pass, and the next one would send the messages again.
+            if self.called_out.is_some_and(|earlier| earlier < group) {
+                self.save()?;
+            }
             let mut call_outs = CallOuts::new();
             for hook in self.group(group).into_iter().filter(|hook| !hook.state.is_finished()) {
                 self.run_hook(&hook, &mut call_outs, world)?;
@@ -65,6 +69,7 @@ impl Pass {
                 // What was sent cannot be taken back, so what it tells of must be stored first.
                 self.save()?;
                 self.verify()?;
+                self.called_out = Some(group);
                 return Break(Action::Hook(HookAction::CallOut(call_outs)));
             }
 

@@ -80,6 +80,8 @@ pub struct Pass {
     /// The API server has confirmed, during this pass, that `scan` is not a stale copy.
     verified: bool,
     progress: Progress,
+    /// The group whose call-outs this pass has made and not yet written down.
+    called_out: Option<usize>,
     notices: Vec<Notice>,
     wake: Option<Timestamp>,
 }
@@ -104,6 +106,7 @@ impl Pass {
             answers: Answers::default(),
             verified: false,
             progress: Progress::default(),
+            called_out: None,
             notices: Vec::new(),
             wake: None,
         }
@@ -183,6 +186,7 @@ impl Pass {
                 self.saved = self.status().clone();
                 self.verified = true;
                 self.progress = Progress::default();
+                self.called_out = None;
                 self.notices.clear();
             }
             (Action::StoreFindings, _) => {
