@@ -36,9 +36,9 @@ impl Reconcile<'_> {
 
         let mut written = write(&scan.metadata.resource_version).await;
         if written.as_ref().is_err_and(is_conflict) {
-            // A new label, or a pod's counts, must not make this pass's hooks run again.
+            // A new label must not make this pass's hooks run again.
             let stored = self.scans().get_opt(&self.key.name).await?.ok_or(Error::Stale)?;
-            if is_at_same_point(&stored, scan, saved, changes.get("findings").is_some()) {
+            if is_at_same_point(&stored, scan, saved) {
                 written = write(&stored.metadata.resource_version).await;
             }
         }
@@ -68,12 +68,12 @@ impl Reconcile<'_> {
 }
 
 /// Whether `stored` differs from the copy that the pass began with only in ways that change no decision.
-fn is_at_same_point(stored: &Scan, ours: &Scan, saved: &ScanStatus, writes_counts: bool) -> bool {
+fn is_at_same_point(stored: &Scan, ours: &Scan, saved: &ScanStatus) -> bool {
     let status = stored.status.clone().unwrap_or_default();
     stored.metadata.uid == ours.metadata.uid
         && stored.metadata.generation == ours.metadata.generation
         && (status.state, &status.ordered_hook_statuses) == (saved.state, &saved.ordered_hook_statuses)
-        && (status.findings == saved.findings || !(writes_counts || ours.state().is_finished()))
+        && status.findings == saved.findings
 }
 
 pub(super) fn stale_if_changed<T>(result: kube::Result<T>) -> Result<T> {
