@@ -49,6 +49,10 @@ impl Files {
             Role::Hook(_) => self.hook_urls,
         };
         match access {
+            // A hook may hear of a Scan that failed before its report had a name. Neither file exists.
+            Access::Get(file) if file.name(scan).is_empty() => {
+                self.sign(scan, Method::GET, File::Findings, lifetime).await
+            }
             Access::Get(file) => self.sign(scan, Method::GET, file, lifetime).await,
             Access::Put(file) => self.sign(scan, Method::PUT, file, lifetime).await,
         }
