@@ -43,10 +43,10 @@ where
 
 /// A refusal may quote the object, and so a signed URL. Its query is what grants access.
 fn quotable(message: &str) -> String {
-    let unsigned = |word| match str::split_once(word, '?') {
-        Some((url, _)) if url.contains("://") => url,
-        _ => word,
-    };
+    fn unsigned(word: &str) -> &str {
+        let query = word.find("://").and_then(|url| Some(url + word[url..].find('?')?));
+        &word[..query.unwrap_or(word.len())]
+    }
     message.split(' ').map(unsigned).collect::<Vec<_>>().join(" ")
 }
 
@@ -78,5 +78,6 @@ mod tests {
     fn a_refusal_that_quotes_a_signed_url_loses_the_signature() {
         let message = r#"args[1]: Invalid value: "https://store/f?signature=abc": why? because"#;
         assert_eq!(quotable(message), r#"args[1]: Invalid value: "https://store/f why? because"#);
+        assert_eq!(quotable(r#"["what?","https://store/f?signature=abc"]"#), r#"["what?","https://store/f"#);
     }
 }
