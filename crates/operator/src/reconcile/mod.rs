@@ -11,12 +11,13 @@ mod unreadable;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kube::Api;
+use kube::{Api, Resource};
 use scanmill_api::{Scan, ScanState};
 use scanmill_builtins::stage::MAX_FINDINGS_BYTES;
 use scanmill_plan::job::File;
 use scanmill_plan::lifecycle::{Action, Outcome, Pass, Stored, World};
 use scanmill_runtime::ObjectKey;
+use scanmill_runtime::events::EventType;
 use scanmill_runtime::workers::{Next, Turn};
 use scanmill_storage::Spool;
 use tokio::sync::OwnedSemaphorePermit;
@@ -50,13 +51,21 @@ pub async fn run(operator: &Operator, key: &ObjectKey, turn: &Turn) -> Result<Ne
             let pass = Pass::new(scan);
             Reconcile { operator, key, turn, pass, findings: None, report_size: 0, lane: None }.drive().await
         }
-        Some((Err(unreadable), _)) => unreadable::handle(operator, &unreadable).await,
+        Some((Err(unreadable), _)) => unreadable::handle(operator, &unreadable, turn).await,
         _ => Ok(Next::Done),
     };
     match result {
         // The change that we missed wakes the key. This is for when it does not.
         Err(Error::Stale) => Ok(Next::After(Duration::from_secs(1))),
         Err(Error::Busy) => Ok(Next::After(Duration::from_millis(fastrand::u64(200..1000)))),
+        // Whoever waits for the Scan may not be able to read the operator's log.
+        Err(Error::Storage(error)) => {
+            if let Some(Ok(scan)) = operator.caches.scans.get(key) {
+                let message = format!("The Scan waits, and will try again: {error}");
+                operator.events.publish(scan.object_ref(&()), EventType::Warning, "StorageFailed", &message);
+            }
+            Err(error.into())
+        }
         result => result,
     }
 }

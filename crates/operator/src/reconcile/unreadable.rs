@@ -7,15 +7,16 @@ use scanmill_plan::lifecycle::other_finalizers;
 use scanmill_runtime::cache::Unreadable;
 use scanmill_runtime::events::EventType;
 use scanmill_runtime::predicate::terminating;
-use scanmill_runtime::workers::Next;
+use scanmill_runtime::workers::{Next, Turn};
 use serde_json::json;
 
 use super::status::stale_if_changed;
 use crate::Operator;
 use crate::cache::reference;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::lanes::Lane;
 
-pub(super) async fn handle(operator: &Operator, unreadable: &Unreadable) -> Result<Next> {
+pub(super) async fn handle(operator: &Operator, unreadable: &Unreadable, turn: &Turn) -> Result<Next> {
     let metadata = &unreadable.metadata;
     if !terminating().matches(metadata) {
         operator.events.publish(
@@ -42,6 +43,8 @@ pub(super) async fn handle(operator: &Operator, unreadable: &Unreadable) -> Resu
     let mut scan = Scan { metadata: stored.metadata.clone(), ..Scan::default() };
     scan.spec.scan_type = text("/spec/scanType").unwrap_or_default();
     scan.status.get_or_insert_default().raw_result_file = text("/status/rawResultFile");
+    let _lane = operator.lanes.enter(Lane::Deletions).ok_or(Error::Busy)?;
+    turn.step_aside();
     operator.files.delete(&scan).await?;
 
     stale_if_changed(scans.patch(&metadata.name, &PatchParams::default(), &Patch::Merge(patch)).await)?;
