@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args, value_parser};
 use jiff::SignedDuration;
 use k8s_openapi::api::core::v1::{
@@ -128,7 +127,7 @@ pub struct PodSettings {
     #[arg(long, env = "CUSTOM_CA_CERTIFICATE_NAME", value_name = "KEY")]
     pub custom_ca_file: Option<String>,
     /// Let Istio inject its sidecar into scan pods
-    #[arg(long, env = "ALLOW_ISTIO_SIDECAR_INJECTION_IN_JOBS", value_parser = BoolishValueParser::new())]
+    #[arg(long, env = "ALLOW_ISTIO_SIDECAR_INJECTION_IN_JOBS", value_parser = switch("ALLOW_ISTIO_SIDECAR_INJECTION_IN_JOBS"))]
     pub allow_istio_sidecars: bool,
 }
 
@@ -257,6 +256,14 @@ pub(crate) fn duration(
         Ok(span) if span.is_positive() => Ok(span.unsigned_abs()),
         Ok(_) => Err(format!("{name} must be more than zero")),
         Err(error) => Err(format!("{name}: {error}")),
+    }
+}
+
+fn switch(name: &'static str) -> impl Fn(&str) -> Result<bool, String> + Clone + Send + Sync {
+    move |text| match text.trim().to_ascii_lowercase().as_str() {
+        "true" | "1" => Ok(true),
+        "false" | "0" | "" => Ok(false),
+        _ => Err(format!("{name} must be true or false")),
     }
 }
 
