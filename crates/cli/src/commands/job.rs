@@ -13,6 +13,7 @@ use scanmill_builtins::stage::{self, MAX_FINDINGS_BYTES};
 use scanmill_builtins::{Host, Settings, config_files};
 use scanmill_findings::Parser;
 use scanmill_plan::catalog::builtin_parser;
+use scanmill_plan::job::LASTING_FAILURE;
 use scanmill_plan::lifecycle::{HookResult, Parsed};
 use scanmill_storage::{Client, SignedUrl};
 use serde_json::json;
@@ -57,6 +58,11 @@ pub struct Owner {
     scan: String,
 }
 
+/// A failure that the Job is not to retry: a bad report, bad settings, or a delivery that had its attempts.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Lasting(String);
+
 impl Job {
     pub async fn run(self) -> Result<()> {
         let result = match self {
@@ -67,6 +73,10 @@ impl Job {
         result.inspect_err(|error| {
             let log = std::fs::OpenOptions::new().write(true).open("/dev/termination-log");
             log.and_then(|mut log| std::io::Write::write_all(&mut log, format!("{error:#}").as_bytes())).ok();
+            if error.is::<Lasting>() {
+                eprintln!("scanmill: {error}");
+                std::process::exit(LASTING_FAILURE.into());
+            }
         })
     }
 }
@@ -80,7 +90,9 @@ async fn parse(parser: Parser, report: &SignedUrl, target: &SignedUrl, owner: &O
             storage.put(target, findings.body()?).await?;
             report_counts(&scans, &scan, &counts).await
         }
-        (Parsed::Unreadable(cause), _) => bail!("the report cannot be read as {parser}: {cause}"),
+        (Parsed::Unreadable(cause), _) => {
+            bail!(Lasting(format!("the report cannot be read as {parser}: {cause}")))
+        }
         _ => bail!("the findings take more than {MAX_FINDINGS_BYTES} bytes"),
     }
 }
@@ -136,7 +148,7 @@ impl Owner {
 }
 
 fn changes(result: HookResult) -> Result<Option<FindingStats>> {
-    result.failure.map_or(Ok(result.changed), |cause| Err(anyhow::Error::msg(cause)))
+    result.failure.map_or(Ok(result.changed), |cause| Err(Lasting(cause).into()))
 }
 
 async fn report_counts(scans: &Api<Scan>, scan: &Scan, counts: &FindingStats) -> Result<()> {

@@ -19,7 +19,7 @@ use self::account::Account;
 pub use self::placement::Placement;
 pub use self::scanner::{LURKER, check_scan_type};
 pub use self::settings::{CustomCa, JobSettings};
-pub use self::worker::BUILTIN_CONTAINER;
+pub use self::worker::{BUILTIN_CONTAINER, LASTING_FAILURE};
 use crate::catalog::Program;
 use crate::names;
 use crate::owner::controlled_by;

@@ -1,6 +1,8 @@
 //! Parser and hook Jobs: one container that is handed signed URLs.
 
-use k8s_openapi::api::batch::v1::{Job, JobSpec};
+use k8s_openapi::api::batch::v1::{
+    Job, JobSpec, PodFailurePolicy, PodFailurePolicyOnExitCodesRequirement, PodFailurePolicyRule,
+};
 use k8s_openapi::api::core::v1::{Container, PodSpec, PodTemplateSpec};
 use scanmill_api::{BuiltinHook, ParseDefinitionSpec, PodSettings, Scan, ScanCompletionHookSpec};
 use scanmill_findings::Parser;
@@ -10,6 +12,8 @@ use crate::catalog::Program;
 
 /// The containers that run `scanmill job`. Only their termination messages are quoted in status.
 pub const BUILTIN_CONTAINER: &str = "scanmill";
+/// How `scanmill job` ends when another attempt would fail alike, or send a message twice.
+pub const LASTING_FAILURE: u8 = 4;
 
 pub(super) fn parser(
     scan: &Scan,
@@ -87,7 +91,8 @@ fn job(
         [variable("NAMESPACE", scan.namespace_name()), variable("SCAN_NAME", scan.name())],
     );
     append(&mut container.env, definition.env.iter().flatten().cloned());
-    if container.name == BUILTIN_CONTAINER {
+    let is_builtin = container.name == BUILTIN_CONTAINER;
+    if is_builtin {
         // Large files are spooled to disk, and the root file system is read-only.
         const SPOOL: &str = "scanmill-spool";
         append(&mut pod.volumes, [scratch_volume(SPOOL)]);
@@ -99,9 +104,21 @@ fn job(
 
     let spec = JobSpec {
         backoff_limit: Some(3),
+        pod_failure_policy: is_builtin.then(no_retry_of_lasting_failures),
         ttl_seconds_after_finished: definition.ttl_seconds_after_finished,
         template: PodTemplateSpec { metadata: None, spec: Some(pod) },
         ..Default::default()
     };
     Job { spec: Some(spec), ..Default::default() }
+}
+
+fn no_retry_of_lasting_failures() -> PodFailurePolicy {
+    let codes = PodFailurePolicyOnExitCodesRequirement {
+        container_name: Some(BUILTIN_CONTAINER.into()),
+        operator: "In".into(),
+        values: vec![LASTING_FAILURE.into()],
+    };
+    let rule =
+        PodFailurePolicyRule { action: "FailJob".into(), on_exit_codes: Some(codes), ..Default::default() };
+    PodFailurePolicy { rules: vec![rule] }
 }
