@@ -3,12 +3,17 @@
 
 mod chart;
 mod fixtures;
+mod lab;
+pub mod objects;
 mod played;
+mod receiver;
 mod rig;
 mod tenant;
 
 pub use chart::Release;
 pub use fixtures::{NMAP_TYPE, nmap_report, scan};
+pub use lab::{Lab, is_job_creation, is_status_write};
 pub use played::PlayedJob;
+pub use receiver::Receiver;
 pub use rig::{Rig, control_plane, install_crds};
 pub use tenant::Tenant;

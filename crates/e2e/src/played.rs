@@ -1,12 +1,14 @@
 //! Plays a Job's pod, the kubelet and the Job controller, on a cluster that has none of them.
 
+use std::process::Output;
+
 use anyhow::{Context, Result};
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Container, Pod, PodSpec};
 use kube::api::{Patch, PatchParams, PostParams};
 use kube::{Api, Resource, ResourceExt};
 use scanmill_api::labels;
-use scanmill_testkit::{eventually, http_client};
+use scanmill_testkit::{binary, eventually, get, http_client};
 use serde_json::{Value, json};
 
 use crate::Tenant;
@@ -37,6 +39,23 @@ impl Tenant {
         scanner.upload(report).await?;
         scanner.succeed().await
     }
+
+    /// Runs the `scanmill job` of a built-in as a process, with its container's arguments, plain
+    /// variables and account.
+    pub async fn run(&self, job: &PlayedJob) -> Result<Output> {
+        let mut pod = job.pod_spec();
+        let account = pod.service_account_name.context("the pod has no account")?;
+        let account = self.cluster.as_service_account(&self.namespace, &account).await?;
+        let container = pod.containers.remove(0);
+        let mut command = account.command(binary("scanmill")?);
+        command.args(
+            container.command.into_iter().flatten().skip(1).chain(container.args.into_iter().flatten()),
+        );
+        command.envs(container.env.into_iter().flatten().filter_map(|it| Some((it.name, it.value?))));
+        // It names a volume of the pod.
+        command.env_remove("TMPDIR");
+        Ok(tokio::process::Command::from(command).output().await?)
+    }
 }
 
 impl PlayedJob {
@@ -63,6 +82,11 @@ impl PlayedJob {
         let url = self.urls().pop().context("the Job has no URL")?;
         http_client()?.put(url).body(content).send().await?.error_for_status()?;
         Ok(())
+    }
+
+    /// The findings as a hook reads them.
+    pub async fn findings(&self) -> Result<Vec<Value>> {
+        Ok(serde_json::from_str(&get(self.urls().get(1).context("the Job has no second URL")?).await?)?)
     }
 
     pub async fn succeed(&self) -> Result<()> {

@@ -6,11 +6,13 @@ use anyhow::{Context, Result, ensure};
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Event;
-use kube::api::ListParams;
+use kube::api::{
+    ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams, TypeMeta,
+};
 use kube::{Api, Client, Resource, ResourceExt};
-use scanmill_api::{Scan, ScanState, ScanStatus};
+use scanmill_api::{Scan, ScanCondition, ScanState, ScanStatus};
 use scanmill_testkit::{Cluster, eventually, get};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub struct Tenant {
     /// The administrator's view.
@@ -28,6 +30,56 @@ impl Tenant {
     /// `kubectl apply` of these documents, in order.
     pub async fn apply(&self, documents: &[&str]) -> Result<String> {
         self.cluster.apply(&documents.join("\n---\n")).await
+    }
+
+    /// Applies these objects on the server, in order. It is far quicker than kubectl.
+    pub async fn put(&self, objects: impl IntoIterator<Item = Value>) -> Result<()> {
+        let params = PatchParams::apply("test").force().validation_strict();
+        for object in objects {
+            let name = object["metadata"]["name"].as_str().context("the object has no name")?;
+            self.api_of(&object)?.patch(name, &params, &Patch::Apply(&object)).await?;
+        }
+        Ok(())
+    }
+
+    /// The untyped API for objects of the same kind as this one.
+    pub fn api_of(&self, object: &Value) -> Result<Api<DynamicObject>> {
+        let kind = GroupVersionKind::try_from(serde_json::from_value::<TypeMeta>(object.clone())?)?;
+        let (client, resource) = (self.client.clone(), ApiResource::from_gvk(&kind));
+        Ok(if kind.kind.starts_with("Cluster") || kind.kind == "Namespace" {
+            Api::all_with(client, &resource)
+        } else {
+            Api::namespaced_with(client, &self.namespace, &resource)
+        })
+    }
+
+    /// Merges into a Scan's status, as parser and hook pods do.
+    pub async fn patch_status(&self, scan: &str, status: Value) -> Result<()> {
+        let patch = Patch::Merge(json!({"status": status}));
+        self.api::<Scan>().patch_status(scan, &PatchParams::default(), &patch).await?;
+        Ok(())
+    }
+
+    pub async fn delete_scan(&self, scan: &str) -> Result<()> {
+        self.api::<Scan>().delete(scan, &DeleteParams::background()).await?;
+        Ok(())
+    }
+
+    pub async fn loses_scan(&self, scan: &str) -> Result<()> {
+        eventually(&format!("Scan {scan} is gone"), async || {
+            ensure!(self.api::<Scan>().get_metadata_opt(scan).await?.is_none(), "it is still there");
+            Ok(())
+        })
+        .await
+    }
+
+    /// Waits until the Scan has failed for `reason`, in status and in an Event, and returns the description.
+    pub async fn fails(&self, scan: &str, reason: &str) -> Result<String> {
+        let status = self.reaches(scan, ScanState::Errored).await?;
+        let failed = status.condition(ScanCondition::Failed).context("it has no Failed condition")?;
+        ensure!(failed.reason == reason, "Scan {scan} failed with {}: {}", failed.reason, failed.message);
+        self.event(scan, reason).await?;
+        status.error_description.context("it has no description")
     }
 
     pub fn api<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(&self) -> Api<K> {

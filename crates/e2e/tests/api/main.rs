@@ -2,9 +2,25 @@
 #![cfg(test)]
 
 mod chart;
+mod accounts;
+mod bad_input;
+mod builtin_hooks;
+mod builtin_parsers;
+mod call_outs;
+mod cascades;
+mod cluster_wide;
+mod deletion;
+mod failures;
 mod first_scan;
 mod guard_rails;
+mod image_hooks;
+mod jobs;
+mod lost_writes;
+mod many_scans;
+mod placement;
 mod processes;
+mod reference;
 mod scanners;
 mod schedules;
 mod production;
+mod sidecar;
