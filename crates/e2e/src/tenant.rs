@@ -56,7 +56,10 @@ impl Tenant {
     /// Merges into a Scan's status, as parser and hook pods do.
     pub async fn patch_status(&self, scan: &str, status: Value) -> Result<()> {
         let patch = Patch::Merge(json!({"status": status}));
-        self.api::<Scan>().patch_status(scan, &PatchParams::default(), &patch).await?;
+        // Untyped, since a test may write what no Scan can hold.
+        self.api_of(&crate::objects::plain_scan(scan))?
+            .patch_status(scan, &PatchParams::default(), &patch)
+            .await?;
         Ok(())
     }
 

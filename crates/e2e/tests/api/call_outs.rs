@@ -17,10 +17,10 @@ fn webhook(url: &str, more: &Value) -> Value {
     merged(builtin_hook("webhook", "generic-webhook", 1, &[("WEBHOOK_URL", url)]), json!({"spec": more}))
 }
 
-async fn hooks_end_as(lab: &Lab, scan: &str, states: &[HookState]) -> Result<()> {
+async fn hooks_end_as(lab: &Lab, scan: &str, expected: &[HookState]) -> Result<()> {
     eventually("the hooks have ended", async || {
         let status = lab.reaches(scan, ScanState::Errored).await?;
-        ensure!(status.hooks().map(|hook| hook.state).eq(states.iter().copied()), "{status:?}");
+        ensure!(status.hooks().map(|hook| hook.state).eq(expected.iter().copied()), "{status:?}");
         Ok(())
     })
     .await

@@ -1,13 +1,13 @@
 //! Tests against a real API server and real storage. There is no kubelet: the tests play the pods.
 #![cfg(test)]
 
-mod chart;
 mod accounts;
 mod bad_input;
 mod builtin_hooks;
 mod builtin_parsers;
 mod call_outs;
 mod cascades;
+mod chart;
 mod cluster_wide;
 mod deletion;
 mod failures;
