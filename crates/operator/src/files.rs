@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use scanmill_api::{Scan, ScanStatus};
 use scanmill_plan::job::{Access, File, Role};
+use scanmill_plan::links::Renewal;
 use scanmill_storage::{Key, KeyError, MAX_URL_LIFETIME, Method, ScanFields, Storage};
 
 use crate::error::Result;
@@ -11,6 +12,7 @@ use crate::{Settings, StartError, metrics};
 
 pub struct Files {
     pub storage: Storage,
+    pub renewal: Renewal,
     scanner_urls: Duration,
     parser_urls: Duration,
     hook_urls: Duration,
@@ -23,6 +25,10 @@ impl Files {
             if settings.renewal_url.is_some() { Duration::from_hours(1) } else { MAX_URL_LIFETIME };
         Ok(Self {
             storage: Storage::new(&settings.storage)?.observed(metrics::storage_request),
+            renewal: Renewal {
+                period: settings.renew_links_after.try_into().unwrap_or(jiff::SignedDuration::MAX),
+                started: jiff::Timestamp::now(),
+            },
             scanner_urls: settings.pods.url_expiration_scan.unwrap_or(scanner_default),
             parser_urls: settings.pods.url_expiration_parser,
             hook_urls: settings.pods.url_expiration_hook,

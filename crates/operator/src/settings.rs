@@ -60,6 +60,9 @@ pub struct Settings {
     /// Delete finished Scans that set no ttlSecondsAfterFinished after this long [default: never]
     #[arg(long, env = "SCANMILL_DEFAULT_TTL", value_name = "DURATION", value_parser = duration("SCANMILL_DEFAULT_TTL"))]
     pub default_ttl: Option<Duration>,
+    /// Sign a finished Scan's links again when they are this old
+    #[arg(long, env = "SCANMILL_RENEW_LINKS_AFTER", value_name = "DURATION", default_value = "144h", value_parser = duration("SCANMILL_RENEW_LINKS_AFTER"))]
+    pub renew_links_after: Duration,
     /// Fail a Scan whose image cannot be pulled, or whose container cannot start, for this long
     #[arg(long, env = "SCANMILL_START_PATIENCE", value_name = "DURATION", default_value = "3m", value_parser = duration("SCANMILL_START_PATIENCE"))]
     pub start_patience: Duration,

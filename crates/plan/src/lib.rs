@@ -10,6 +10,7 @@ pub mod expression;
 pub mod fault;
 pub mod job;
 pub mod lifecycle;
+pub mod links;
 pub mod names;
 pub mod owner;
 pub mod patch;

@@ -3,6 +3,7 @@
 
 mod hook;
 mod launch;
+mod links;
 mod parse;
 mod scan;
 mod status;
@@ -89,6 +90,7 @@ impl Reconcile<'_> {
                 if !is_in_line {
                     pools::rest(operator, key, self.scan(), &workloads).await?;
                 }
+                let until = until.into_iter().chain(self.renew_links(now).await?).min();
                 return Ok(
                     until.map_or(Next::Done, |until| Next::After(now.duration_until(until).unsigned_abs()))
                 );
