@@ -16,6 +16,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   demo                     Scan this machine's loopback address with nmap, and show the findings
   crds                     Write deploy/crds.yaml from the Rust types
   manifests                Write deploy/scanmill.yaml from the chart
+  package                  Build the release binaries, and pack them into a tarball under target/
   cluster [-- COMMAND...]  Run a command, by default a shell, with a private cluster that has real pods";
 
 /// Ports that nmap scans by default, and that need no root.
@@ -27,6 +28,7 @@ fn main() -> Result<()> {
         ["test", ref args @ ..] => test(args),
         ["demo"] => demo(),
         ["crds"] => crds(),
+        ["package"] => package(),
         ["manifests"] => manifests(),
         ["cluster", "--", ref command @ ..] | ["cluster", ref command @ ..] => {
             run(built("testkit")?.arg("cluster").args(command))
@@ -71,6 +73,27 @@ fn manifests() -> Result<()> {
     helm.current_dir(root()).args(["template", "scanmill", "deploy/chart"]);
     helm.args(["--namespace=scanmill-system", "--set=crds.install=false"]);
     Ok(fs::write(root().join("deploy/scanmill.yaml"), output(&mut helm)?)?)
+}
+
+fn package() -> Result<()> {
+    const BINARIES: [&str; 2] = ["scanmill", "lurker"];
+    let this = env::current_exe()?;
+    let target = this.ancestors().nth(2).context("this program is not in a target folder")?;
+    let name = format!("scanmill-{}-{}-{}", env!("CARGO_PKG_VERSION"), env::consts::ARCH, env::consts::OS);
+    let (staged, tarball) = (target.join(&name), target.join(format!("{name}.tar.gz")));
+    let binaries = BINARIES.map(|binary| format!("--bin={binary}"));
+    run(cargo().args(["build", "--release", "--locked"]).args(binaries))?;
+
+    fs::remove_dir_all(&staged).ok();
+    fs::create_dir(&staged)?;
+    // `-L`, since the chart links to the CRDs.
+    let mut copy = Command::new("cp");
+    copy.current_dir(root()).args(["-RL", "LICENSE", "README.md", "docs", "examples", "deploy"]);
+    run(copy.args(BINARIES.map(|binary| target.join("release").join(binary))).arg(&staged))?;
+    std::os::unix::fs::symlink("scanmill", staged.join("kubectl-scanmill"))?;
+    run(Command::new("tar").arg("-czf").arg(&tarball).arg("-C").arg(target).arg(&name))?;
+    println!("{}", tarball.display());
+    Ok(fs::remove_dir_all(staged)?)
 }
 
 /// Builds a binary of the workspace, and gives the command that runs it.
