@@ -47,3 +47,18 @@ impl<'a> Family<'a> {
 pub fn parent(scan: &Scan) -> Option<&str> {
     scan.owner_references().iter().find(|owner| owner.kind == "Scan").map(|owner| owner.uid.as_str())
 }
+
+/// Those of `candidates` that descend from a Scan with one of these UIDs, each after its parent.
+pub fn descendants<'a>(roots: impl IntoIterator<Item = &'a str>, candidates: Vec<Scan>) -> Vec<Scan> {
+    let mut children = HashMap::<String, Vec<_>>::new();
+    for scan in candidates {
+        children.entry(parent(&scan).unwrap_or_default().into()).or_default().push(scan);
+    }
+    let mut found: Vec<_> = roots.into_iter().filter_map(|uid| children.remove(uid)).flatten().collect();
+    let mut next = 0;
+    while let Some(scan) = found.get(next) {
+        found.extend(children.remove(scan.uid_str()).unwrap_or_default());
+        next += 1;
+    }
+    found
+}

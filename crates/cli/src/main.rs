@@ -1,13 +1,16 @@
 //! The `scanmill` command: the operator and its store, and the tools that people use with them.
 
+mod cluster;
 mod commands;
 mod exit;
 mod family;
 mod local;
 mod logging;
 mod manifest;
+mod output;
 mod progress;
 mod report;
+mod results;
 mod terminal;
 
 use std::process::ExitCode;

@@ -1,7 +1,7 @@
 //! Shows findings as the user asked, and judges them for the exit code.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufWriter, Read, Stdout, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -14,6 +14,7 @@ use scanmill_findings::{Filter, Finding, FindingsReader, Severity};
 
 use crate::exit::Exit;
 use crate::family::Family;
+use crate::output::{self, Output};
 use crate::terminal::{self, counted, say};
 
 /// Which findings to show, and how.
@@ -21,8 +22,8 @@ use crate::terminal::{self, counted, say};
 #[command(next_help_heading = "Findings", about = None, long_about = None)]
 pub struct View {
     /// The form of the output [default: table]
-    #[arg(short, long, value_name = "FORMAT", value_parser = formats(), ignore_case = true)]
-    pub output: Option<Format>,
+    #[arg(short, long, value_name = "FORMAT", value_parser = Output::of_findings(), ignore_case = true)]
+    pub output: Option<Output>,
     /// Only findings of this severity or higher
     #[arg(long, value_parser = severities(), ignore_case = true)]
     severity: Option<Severity>,
@@ -32,7 +33,7 @@ pub struct View {
     /// Only findings that hold each of these words
     #[arg(long, value_name = "WORDS")]
     search: Option<String>,
-    /// Exit with code 3 if a finding that is shown has this severity or a higher one
+    /// Exit with code 3 if a new finding that is shown has this severity or a higher one
     #[arg(long, value_name = "SEVERITY", value_parser = severities(), ignore_case = true)]
     fail_on: Option<Severity>,
 }
@@ -47,16 +48,22 @@ pub struct Reporting {
     baseline: Option<PathBuf>,
 }
 
-fn formats() -> impl TypedValueParser<Value = Format> {
-    PossibleValuesParser::new(Format::ALL.map(Format::name)).try_map(|name| name.parse::<Format>())
-}
-
 fn severities() -> impl TypedValueParser<Value = Severity> {
     PossibleValuesParser::new(["informational", "low", "medium", "high"])
         .try_map(|name| Severity::named(&name).ok_or("there is no such severity"))
 }
 
 impl Reporting {
+    /// Whether any flag makes sense only for findings, and not for a Scan.
+    pub fn needs_findings(&self) -> bool {
+        let View { output, severity, categories, search, fail_on } = &self.view;
+        output.is_some_and(|output| ![Output::JSON, Output::Yaml].contains(&output))
+            || severity.or(*fail_on).is_some()
+            || !categories.is_empty()
+            || search.is_some()
+            || self.baseline.is_some()
+    }
+
     /// Comes before any scan, which a wrong path would waste and which may replace the file.
     pub fn baseline(&self) -> Result<Option<Baseline>> {
         let Some(path) = &self.baseline else { return Ok(None) };
@@ -69,12 +76,17 @@ impl Reporting {
 
 /// Findings on their way to standard output.
 pub struct Report {
-    exporter: Exporter<'static>,
+    writer: Writer,
     filter: Filter,
     baseline: Option<Baseline>,
     fail_on: Option<Severity>,
     failing: u64,
     not_done: usize,
+}
+
+enum Writer {
+    Export(Exporter<'static>),
+    Yaml { stdout: BufWriter<Stdout>, is_empty: bool },
 }
 
 impl Report {
@@ -90,7 +102,10 @@ impl Report {
         };
         let filter = Filter::default().at_least(view.severity).in_categories(&view.categories);
         Ok(Self {
-            exporter: Exporter::new(view.output.unwrap_or_default(), &options, io::stdout())?,
+            writer: match view.output.unwrap_or(Output::Export(Format::Table)) {
+                Output::Export(format) => Writer::Export(Exporter::new(format, &options, io::stdout())?),
+                Output::Yaml => Writer::Yaml { stdout: BufWriter::new(io::stdout()), is_empty: true },
+            },
             filter: filter.containing(view.search.as_deref().unwrap_or_default()),
             baseline,
             fail_on: view.fail_on,
@@ -99,28 +114,55 @@ impl Report {
         })
     }
 
-    /// Adds a findings file, which errors call `name`.
-    pub fn add(&mut self, name: &str, file: impl Read) -> Result<()> {
+    pub fn add(&mut self, file: impl Read) -> Result<()> {
         for finding in FindingsReader::new(file) {
-            let finding = finding.with_context(|| format!("cannot read the findings of {name}"))?;
-            let is_known = self.baseline.as_mut().is_some_and(|baseline| baseline.take(&finding));
-            self.show(if is_known { Change::Unchanged } else { Change::New }, &finding)?;
+            let finding = finding?;
+            let change = if self.take(&finding) { Change::Unchanged } else { Change::New };
+            self.show(change, finding)?;
         }
         Ok(())
     }
 
-    fn show(&mut self, change: Change, finding: &Finding) -> io::Result<()> {
-        if !self.filter.matches(finding) {
+    /// Comes last, for each file of the baseline: what no later finding was paired with is fixed.
+    pub fn add_fixed(&mut self, earlier: impl Read) -> Result<()> {
+        for finding in FindingsReader::new(earlier) {
+            let finding = finding?;
+            if self.take(&finding) {
+                self.show(Change::Fixed, finding)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, finding: &Finding) -> bool {
+        self.baseline.as_mut().is_some_and(|baseline| baseline.take(finding))
+    }
+
+    fn show(&mut self, change: Change, mut finding: Finding) -> io::Result<()> {
+        if !self.filter.matches(&finding) {
             return Ok(());
         }
         let fails =
-            self.fail_on.is_some_and(|severity| Filter::default().at_least(severity).matches(finding));
+            self.fail_on.is_some_and(|severity| Filter::default().at_least(severity).matches(&finding));
         self.failing += u64::from(fails && change == Change::New);
-        self.exporter.write_change(change, finding)
+        match &mut self.writer {
+            Writer::Export(exporter) => exporter.write_change(change, &finding),
+            Writer::Yaml { stdout, is_empty } => {
+                *is_empty = false;
+                finding.extend(self.baseline.as_ref().map(|_| ("change".into(), change.as_str().into())));
+                stdout.write_all(output::yaml(&[finding])?.as_bytes())
+            }
+        }
     }
 
     pub fn finish(self) -> Result<Exit> {
-        self.exporter.finish()?;
+        match self.writer {
+            Writer::Export(exporter) => drop(exporter.finish()?),
+            Writer::Yaml { mut stdout, is_empty } => {
+                stdout.write_all(if is_empty { b"[]\n" } else { b"" })?;
+                stdout.flush()?;
+            }
+        }
         let mut exit = Exit::Success;
         if let Some(severity) = self.fail_on.filter(|_| self.failing > 0) {
             let noun = if self.baseline.is_some() { "new finding" } else { "finding" };

@@ -3,6 +3,7 @@
 
 mod chart;
 mod fixtures;
+mod invocation;
 mod lab;
 pub mod objects;
 mod played;
@@ -12,6 +13,7 @@ mod tenant;
 
 pub use chart::Release;
 pub use fixtures::{NMAP_TYPE, nmap_report, scan};
+pub use invocation::{Invocation, Printed, cli};
 pub use lab::{Lab, is_job_creation, is_status_write};
 pub use played::PlayedJob;
 pub use receiver::Receiver;

@@ -1,14 +1,23 @@
 //! One module for each subcommand.
 
 mod crds;
+mod diff;
+mod explain;
+mod findings;
 mod job;
 mod parse;
 mod run;
+mod scan;
 mod serve;
 mod store_key;
+mod tree;
+mod trigger;
 mod uninstall;
 
+use std::io::Write;
+
 use anyhow::Result;
+use clap::CommandFactory;
 
 use crate::exit::Exit;
 
@@ -18,10 +27,24 @@ use crate::exit::Exit;
 pub enum Command {
     /// Run the Scans in some manifests on this machine, with no cluster
     Run(Box<run::Run>),
+    /// Start a Scan in the cluster
+    Scan(Box<scan::Scan>),
+    /// Start a run of a ScheduledScan now
+    Trigger(Box<trigger::Trigger>),
+    /// Show the findings of Scans or of files
+    Findings(Box<findings::Findings>),
+    /// Show which findings are new, fixed or unchanged since an earlier run
+    Diff(Box<diff::Diff>),
+    /// Show Scans with those they started, their states and their counts
+    Tree(Box<tree::Tree>),
+    /// Say why a Scan waits or failed, and where its Jobs' placement came from
+    Explain(Box<explain::Explain>),
     /// Print a scanner's report as a JSON array of findings
     Parse(parse::Parse),
     /// Print the CustomResourceDefinitions
     Crds,
+    /// Print a script that makes a shell complete these commands
+    Completion { shell: clap_complete::Shell },
     /// Run the operator
     Operator(Box<serve::Operator>),
     /// Serve reports and findings from a folder, through signed URLs
@@ -40,6 +63,13 @@ impl Command {
     pub fn run(self) -> Result<Exit> {
         match self {
             Self::Run(run) => return block_on(run.run()),
+            Self::Scan(scan) => return block_on(scan.run()),
+            Self::Trigger(trigger) => return block_on(trigger.run()),
+            Self::Findings(findings) => return block_on(findings.run()),
+            Self::Diff(diff) => return block_on(diff.run()),
+            Self::Tree(tree) => block_on(tree.run()),
+            Self::Explain(explain) => block_on(explain.run()),
+            Self::Completion { shell } => print_completion(shell),
             Self::Parse(parse) => parse.run(),
             Self::Crds => crds::print(),
             Self::Operator(operator) => block_on(operator.run()),
@@ -50,6 +80,16 @@ impl Command {
         }
         .map(|()| Exit::Success)
     }
+}
+
+fn print_completion(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "scanmill", &mut script);
+    Ok(std::io::stdout().write_all(&script)?)
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("it has no =")
 }
 
 /// More threads than this only add memory: the API server is the limit long before they are.

@@ -12,6 +12,8 @@ use scanmill_builtins::stage;
 use scanmill_findings::{Error, Parser};
 use scanmill_plan::catalog::builtin_parser;
 
+use super::pair;
+
 /// Findings up to this size are printed only once the whole report has been read.
 const HELD_BYTES: usize = 1 << 20;
 
@@ -62,8 +64,4 @@ impl Parse {
             Err(error) => Err(error).with_context(|| format!("cannot read {path} as {}", self.parser)),
         }
     }
-}
-
-fn pair(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("it has no =")
 }

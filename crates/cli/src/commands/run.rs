@@ -11,7 +11,8 @@ use scanmill_findings::{FindingsReader, FindingsWriter};
 use crate::exit::Exit;
 use crate::local::{self, Ended, StandIn};
 use crate::manifest;
-use crate::report::{Report, Reporting};
+use crate::report::Reporting;
+use crate::results::{self, Results};
 use crate::terminal::{counted, say};
 
 #[derive(Debug, Args)]
@@ -46,25 +47,21 @@ impl Run {
         let cannot_write = || format!("cannot write {}", self.findings_file.display());
         self.try_findings_file().with_context(cannot_write)?;
 
-        let scratch = tempfile::Builder::new().prefix("scanmill-").tempdir()?;
+        let scratch = results::scratch()?;
         let settings = local::Settings { parallel: self.parallel.get(), follow: self.follow };
         let Some(ended) = local::run(cluster, scratch.path(), &settings).await? else {
             return Ok(Exit::Interrupted);
         };
-        // An empty list would read as "nothing was found".
-        if ended.iter().all(|it| it.findings.is_none()) {
-            say(format_args!("No Scan gave findings, so {} was not written.", self.findings_file.display()));
-            return Ok(Exit::ScanNotDone);
+        let mut results = Results { scratch: vec![scratch], ..Results::default() };
+        for Ended { scan, findings } in ended {
+            results.files.extend(findings.map(|path| (format!("Scan {}", scan.name()), path)));
+            results.scans.push(scan);
         }
-        let count = self.keep(&ended).with_context(cannot_write)?;
-        say(format_args!("Wrote {} to {}.", counted(count, "finding"), self.findings_file.display()));
-
-        let scans: Vec<_> = ended.iter().map(|it| it.scan.clone()).collect();
-        let mut report = Report::open(&self.reporting.view, &title, &scans, baseline)?;
-        for Ended { scan, findings } in &ended {
-            findings.iter().try_for_each(|path| report.add(scan.name(), File::open(path)?))?;
+        if !results.files.is_empty() {
+            let count = self.keep(&results).with_context(cannot_write)?;
+            say(format_args!("Wrote {} to {}.", counted(count, "finding"), self.findings_file.display()));
         }
-        report.finish()
+        results.report(&self.reporting.view, &title, baseline)
     }
 
     /// A path that cannot be written should not cost a whole scan.
@@ -77,11 +74,10 @@ impl Run {
         }
     }
 
-    fn keep(&self, ended: &[Ended]) -> Result<u64> {
-        let mut file = FindingsWriter::new(File::create(&self.findings_file)?, u64::MAX);
-        for path in ended.iter().filter_map(|it| it.findings.as_ref()) {
-            FindingsReader::new(File::open(path)?).try_for_each(|finding| file.write(&finding?))?;
-        }
-        Ok(file.finish()?.count)
+    fn keep(&self, results: &Results) -> Result<u64> {
+        let mut kept = FindingsWriter::new(File::create(&self.findings_file)?, u64::MAX);
+        results
+            .each_file(|file| Ok(FindingsReader::new(file).try_for_each(|finding| kept.write(&finding?))?))?;
+        Ok(kept.finish()?.count)
     }
 }

@@ -4,7 +4,7 @@
 use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, stream};
 use kube::api::{ListParams, ObjectMeta, Patch, PatchParams};
-use kube::{Api, Client, Config};
+use kube::{Api, Client};
 use scanmill_api::Scan;
 use scanmill_plan::lifecycle::other_finalizers;
 use serde_json::json;
@@ -14,18 +14,17 @@ const AT_ONCE: usize = 16;
 
 #[derive(Debug, clap::Args)]
 pub struct Uninstall {
-    /// The namespace whose Scans to free [default: the kube context's]
-    #[arg(short, long, conflicts_with = "all_namespaces")]
-    namespace: Option<String>,
     /// Free the Scans of every namespace
-    #[arg(short = 'A', long)]
+    #[arg(short = 'A', long, conflicts_with = "namespace")]
     all_namespaces: bool,
+    #[command(flatten)]
+    connection: crate::cluster::Connection,
 }
 
 impl Uninstall {
     pub async fn run(self) -> Result<()> {
-        let client = scanmill_runtime::client::direct(&Config::infer().await?)?;
-        let namespace = self.namespace.as_deref().unwrap_or(client.default_namespace());
+        let client = scanmill_runtime::client::direct(&self.connection.config().await?)?;
+        let namespace = client.default_namespace();
         let (scans, place): (Api<Scan>, _) = if self.all_namespaces {
             (Api::all(client.clone()), "all namespaces".to_owned())
         } else {

@@ -16,6 +16,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 
 pub use self::stand_in::StandIn;
+use crate::exit::Exit;
 
 /// A Scan that has come as far as it can.
 pub struct Ended {
@@ -31,10 +32,7 @@ pub struct Settings {
 
 /// Runs the Scans and their cascades, in the order they start. `None` means that a signal ended it all.
 pub async fn run(cluster: StandIn, scratch: &Path, settings: &Settings) -> Result<Option<Vec<Ended>>> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut hangup = signal(SignalKind::hangup())?;
-
+    let mut stop = Box::pin(stop_signal()?);
     let parallel = settings.parallel.min(cluster.pool_limit);
     let mut waiting = VecDeque::from(cluster.scans.clone());
     let (cluster, mut running, mut ended) = (Arc::new(cluster), JoinSet::new(), Vec::new());
@@ -49,9 +47,7 @@ pub async fn run(cluster: StandIn, scratch: &Path, settings: &Settings) -> Resul
         }
         let next = tokio::select! {
             next = running.join_next() => next,
-            _ = interrupt.recv() => None,
-            _ = terminate.recv() => None,
-            _ = hangup.recv() => None,
+            () = &mut stop => None,
         };
         match next.map(|joined| joined?) {
             Some(Ok((number, scan, children))) => {
@@ -59,13 +55,32 @@ pub async fn run(cluster: StandIn, scratch: &Path, settings: &Settings) -> Resul
                 waiting.extend(children);
             }
             None if running.is_empty() => break,
-            stop => {
+            failure => {
                 // Each task kills its scanner as it is dropped.
                 running.shutdown().await;
-                return stop.transpose().map(|_| None);
+                return failure.transpose().map(|_| None);
             }
         }
     }
+    // The handlers cannot be taken back, and Ctrl-C must still end a long report.
+    tokio::spawn(async move {
+        stop.await;
+        std::process::exit(Exit::Interrupted as i32);
+    });
     ended.sort_by_key(|(number, _)| *number);
     Ok(Some(ended.into_iter().map(|(_, scan)| scan).collect()))
+}
+
+/// Scanners have process groups of their own, so none of these reaches them from the terminal.
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
 }

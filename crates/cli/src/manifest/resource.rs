@@ -89,8 +89,7 @@ fn drop_nulls(value: &mut Value) {
     match value {
         Value::Object(fields) => {
             fields.retain(|_, field| !field.is_null());
-            // A rule's `attributes` has no schema, and a null there is a value to match.
-            fields.iter_mut().filter(|(name, _)| *name != "attributes").for_each(|(_, it)| drop_nulls(it));
+            fields.values_mut().for_each(drop_nulls);
         }
         Value::Array(items) => items.iter_mut().for_each(drop_nulls),
         _ => {}

@@ -4,6 +4,7 @@
 mod cluster;
 mod helm;
 mod monitoring;
+mod commands;
 mod pipeline;
 mod rig;
 mod sidecar;

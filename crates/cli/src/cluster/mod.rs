@@ -1,0 +1,167 @@
+//! A cluster as its user reaches it: with their kubeconfig and their rights, and nothing more.
+
+mod download;
+mod logs;
+mod selection;
+mod wait;
+
+use std::fmt::Debug;
+use std::io;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use clap::Args;
+use futures::TryStreamExt;
+use http_body_util::BodyExt;
+use k8s_openapi::NamespaceResourceScope;
+use kube::api::ListParams;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::core::DeserializeGuard;
+use kube::{Api, Client, Config, Resource};
+use serde::de::DeserializeOwned;
+use tokio::io::AsyncBufRead;
+use tokio_util::io::StreamReader;
+
+pub use self::selection::{Name, Selection};
+pub use self::wait::Waiting;
+use crate::terminal::say;
+
+const PAGE: u32 = 500;
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Cluster", about = None, long_about = None)]
+pub struct Connection {
+    /// The namespace [default: the context's]
+    #[arg(short, long)]
+    pub namespace: Option<String>,
+    /// The kubeconfig context to use
+    #[arg(long)]
+    context: Option<String>,
+    /// The kubeconfig file [default: $KUBECONFIG or ~/.kube/config]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+}
+
+impl Connection {
+    pub async fn config(&self) -> Result<Config> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
+        let config = match (&self.kubeconfig, &self.context) {
+            (Some(path), _) => {
+                let file = Kubeconfig::read_from(path).map_err(plain)?;
+                Config::from_custom_kubeconfig(file, &options).await.map_err(plain)
+            }
+            (None, Some(_)) => Config::from_kubeconfig(&options).await.map_err(plain),
+            (None, None) => Config::infer().await.map_err(plain),
+        };
+        let mut config = config.context("cannot tell which cluster to use")?;
+        if let Some(namespace) = &self.namespace {
+            config.default_namespace.clone_from(namespace);
+        }
+        Ok(config)
+    }
+
+    pub async fn open(&self) -> Result<Cluster> {
+        let config = self.config().await?;
+        Ok(Cluster {
+            server: config.cluster_url.to_string().parse()?,
+            client: config.try_into().map_err(brief)?,
+        })
+    }
+}
+
+#[derive(Clone)]
+pub struct Cluster {
+    client: Client,
+    server: url::Url,
+}
+
+/// A kind that lives in a namespace.
+pub trait Kind:
+    Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned
+{
+}
+impl<K> Kind for K where
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned
+{
+}
+
+impl Cluster {
+    pub fn namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
+    pub fn api<K: Kind>(&self) -> Api<K> {
+        Api::default_namespaced(self.client.clone())
+    }
+
+    pub async fn get<K: Kind>(&self, name: &str) -> Result<K> {
+        let place = || format!("cannot get {} {name} in namespace {}", K::kind(&()), self.namespace());
+        self.api().get(name).await.map_err(brief).with_context(place)
+    }
+
+    /// The objects of this namespace that `keep` takes.
+    pub async fn list<K: Kind>(&self, params: ListParams, keep: impl Fn(&K) -> bool) -> Result<Vec<K>> {
+        list(self.api(), params, keep).await
+    }
+
+    /// Sends a GET through the API server, and gives the answer as it comes.
+    async fn stream(&self, path: &str) -> Result<(http::StatusCode, impl AsyncBufRead + Unpin + use<>)> {
+        let request = http::Request::get(path).body(Vec::new().into())?;
+        let response = self.client.send(request).await.map_err(brief)?;
+        let status = response.status();
+        Ok((status, StreamReader::new(response.into_body().into_data_stream().map_err(io::Error::other))))
+    }
+}
+
+/// Page by page. An object that cannot be decoded is told of, and hides no other.
+async fn list<K: Kind>(
+    api: Api<DeserializeGuard<K>>,
+    params: ListParams,
+    keep: impl Fn(&K) -> bool,
+) -> Result<Vec<K>> {
+    let (mut params, mut kept) = (params.limit(PAGE), Vec::new());
+    loop {
+        let page = api
+            .list(&params)
+            .await
+            .map_err(brief)
+            .with_context(|| format!("cannot list {}", K::plural(&())))?;
+        kept.extend(page.items.into_iter().filter_map(decoded).filter(&keep));
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            return Ok(kept);
+        }
+    }
+}
+
+fn decoded<K: Kind>(object: DeserializeGuard<K>) -> Option<K> {
+    let mut object = object.0.map_err(|invalid| {
+        let name = invalid.metadata.name.unwrap_or_default();
+        say(format_args!(
+            "warning: {} {name} cannot be read and is left out: {}",
+            K::kind(&()),
+            invalid.error
+        ));
+    });
+    object.iter_mut().for_each(|object| object.meta_mut().managed_fields = None);
+    object.ok()
+}
+
+/// What the API server said, or why it could not be asked.
+pub fn brief(error: kube::Error) -> anyhow::Error {
+    match error {
+        kube::Error::Api(status) if status.code == 404 && status.details.is_none() => {
+            anyhow!("the cluster does not have this kind; is scanmill installed?")
+        }
+        kube::Error::Api(status) => anyhow!("{}", status.message),
+        kube::Error::Service(cause) => {
+            anyhow!("cannot reach the API server: {}", scanmill_storage::root_cause(&*cause))
+        }
+        other => plain(other),
+    }
+}
+
+/// kube's errors quote their causes, so the chain would say everything twice.
+fn plain(error: impl std::fmt::Display) -> anyhow::Error {
+    anyhow!("{error}")
+}

@@ -1,0 +1,128 @@
+//! From what the user typed to Scans.
+
+use std::collections::HashSet;
+use std::str::FromStr;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use kube::Api;
+use kube::api::ListParams;
+use scanmill_api::{Scan, ScanState, ScheduledScan};
+use scanmill_plan::owner::owns;
+
+use super::{Cluster, list};
+use crate::family;
+use crate::terminal::say;
+
+/// `NAME`, `scan/NAME` or `scheduledscan/NAME`, also as `kubectl get -o name` prints them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Name {
+    Scan(String),
+    Schedule(String),
+}
+
+impl FromStr for Name {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (kind, name) = text.split_once('/').unwrap_or(("scan", text));
+        let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
+        match kind.split('.').next().unwrap_or_default().to_lowercase().trim_end_matches('s') {
+            "scan" if is_name => Ok(Self::Scan(name.into())),
+            "scheduledscan" if is_name => Ok(Self::Schedule(name.into())),
+            _ => Err("expected NAME, scan/NAME or scheduledscan/NAME"),
+        }
+    }
+}
+
+impl Name {
+    pub fn bare(&self) -> &str {
+        let (Self::Scan(name) | Self::Schedule(name)) = self;
+        name
+    }
+}
+
+/// Which Scans to take when none is named.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Cluster", about = None, long_about = None)]
+pub struct Selection {
+    /// The Scans of all namespaces
+    #[arg(short = 'A', long, conflicts_with = "names")]
+    pub all_namespaces: bool,
+    /// The Scans with these labels, as in team=web,env!=test
+    #[arg(short = 'l', long, conflicts_with = "names")]
+    selector: Option<String>,
+}
+
+impl Selection {
+    pub async fn scans(&self, cluster: &Cluster) -> Result<Vec<Scan>> {
+        let params = ListParams { label_selector: self.selector.clone(), ..Default::default() };
+        let api = if self.all_namespaces { Api::all(cluster.client.clone()) } else { cluster.api() };
+        let scans = list(api, params, |_: &Scan| true).await?;
+        let place = if self.all_namespaces {
+            "any namespace".into()
+        } else {
+            format!("namespace {}", cluster.namespace())
+        };
+        ensure!(!scans.is_empty(), "no Scan was found in {place}");
+        Ok(scans)
+    }
+}
+
+impl Cluster {
+    /// The Scan of that name, or a schedule's last run that is Done.
+    pub async fn scan(&self, name: &Name) -> Result<Scan> {
+        let Name::Schedule(schedule) = name else { return self.get(name.bare()).await };
+        let last = self.done_runs(schedule).await?.pop();
+        let last = last.with_context(|| format!("ScheduledScan {schedule} has no run that is Done"))?;
+        say(format_args!("The last run of {schedule} that is Done is {}.", last.name()));
+        Ok(last)
+    }
+
+    /// The oldest first.
+    pub async fn runs(&self, schedule: &ScheduledScan) -> Result<Vec<Scan>> {
+        let mut runs =
+            self.list(ListParams::default(), |it: &Scan| owns(&schedule.metadata, &it.metadata)).await?;
+        runs.sort_by_cached_key(|run| (run.metadata.creation_timestamp.clone(), run.name().to_owned()));
+        Ok(runs)
+    }
+
+    pub async fn done_runs(&self, schedule: &str) -> Result<Vec<Scan>> {
+        let mut runs = self.runs(&self.get(schedule).await?).await?;
+        runs.retain(|run| run.state() == ScanState::Done);
+        Ok(runs)
+    }
+
+    /// `scans`, each once, and all that they started. Without a cascade it takes no right to list.
+    pub async fn with_cascades(&self, mut scans: Vec<Scan>) -> Result<Vec<Scan>> {
+        if scans.iter().any(|scan| scan.spec.cascades.is_some()) {
+            // A child's namespace is its parent's, and only a selection spans several.
+            let namespaces: HashSet<_> = scans.iter().map(|scan| scan.namespace_name().to_owned()).collect();
+            let is_local = namespaces.iter().all(|namespace| namespace == self.namespace());
+            let api = if is_local { self.api() } else { Api::all(self.client.clone()) };
+            let children = list(api, ListParams::default(), |it| family::parent(it).is_some()).await;
+            let children = children.context("cannot find the cascade")?;
+            let descendants = family::descendants(scans.iter().map(Scan::uid_str), children);
+            scans.extend(descendants);
+        }
+        let mut seen = HashSet::new();
+        scans.retain(|scan| seen.insert(scan.uid_str().to_owned()));
+        Ok(scans)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_read_as_kubectl_prints_them() {
+        for text in ["a.b", "scan/a.b", "Scans/a.b", "scan.execution.securecodebox.io/a.b"] {
+            assert_eq!(text.parse(), Ok(Name::Scan("a.b".into())));
+        }
+        assert_eq!("scheduledscans/a".parse(), Ok(Name::Schedule("a".into())));
+        for text in ["", "pod/a", "./a.json", "scan/a/b", "a?watch"] {
+            assert!(text.parse::<Name>().is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! `scanmill diff`.
+
+use anyhow::{Result, bail};
+use clap::Args;
+use scanmill_findings::diff::Baseline;
+
+use crate::cluster::{Connection, Name};
+use crate::exit::Exit;
+use crate::report::{Report, View};
+use crate::results::{Results, Source};
+
+#[derive(Debug, Args)]
+pub struct Diff {
+    /// The earlier Scan or findings file; alone, a ScheduledScan whose last two Done runs to compare
+    earlier: Source,
+    /// The later Scan or findings file
+    later: Option<Source>,
+    /// Leave out the Scans that these started
+    #[arg(long)]
+    no_cascade: bool,
+    #[command(flatten)]
+    view: View,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Diff {
+    pub async fn run(self) -> Result<Exit> {
+        let [earlier, later] = self.sides().await?;
+        let title = format!("{later} since {earlier}");
+        let earlier = Results::of_sources(&self.connection, &[earlier], !self.no_cascade).await?;
+        let later = Results::of_sources(&self.connection, &[later], !self.no_cascade).await?;
+        if earlier.are_missing() || later.are_missing() {
+            return Ok(Exit::ScanNotDone);
+        }
+        let mut baseline = Baseline::default();
+        earlier.each_file(|file| Ok(baseline.read(file)?))?;
+        let mut report = Report::open(&self.view, &title, &later.scans, Some(baseline))?;
+        later.each_file(|file| report.add(file))?;
+        earlier.each_file(|file| report.add_fixed(file))?;
+        report.finish()
+    }
+
+    async fn sides(&self) -> Result<[Source; 2]> {
+        let schedule = match (&self.earlier, &self.later) {
+            (earlier, Some(later)) => return Ok([earlier.clone(), later.clone()]),
+            (Source::Named(name), None) => name.bare(),
+            (Source::File(path), None) => {
+                bail!("name a second Scan or file to compare {} with", path.display())
+            }
+        };
+        let runs = self.connection.open().await?.done_runs(schedule).await?;
+        let [.., earlier, later] = &runs[..] else {
+            bail!("ScheduledScan {schedule} does not have two runs that are Done");
+        };
+        crate::terminal::say(format_args!("Comparing {} with {}.", earlier.name(), later.name()));
+        Ok([earlier, later].map(|run| Source::Named(Name::Scan(run.name().into()))))
+    }
+}

@@ -1,0 +1,65 @@
+//! `scanmill trigger`.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use kube::ResourceExt;
+use kube::api::{DeleteParams, PostParams};
+use scanmill_api::{ConcurrencyPolicy, Scan, ScheduledScan};
+use scanmill_plan::schedule::new_scan;
+
+use crate::cluster::{Cluster, Connection, Name, Waiting, brief};
+use crate::exit::Exit;
+use crate::terminal::say;
+
+#[derive(Debug, Args)]
+pub struct Trigger {
+    /// The ScheduledScan
+    schedule: Name,
+    #[command(flatten)]
+    waiting: Waiting,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Trigger {
+    pub async fn run(self) -> Result<Exit> {
+        let cluster = self.connection.open().await?;
+        let schedule: ScheduledScan = cluster.get(self.schedule.bare()).await?;
+        let runs = cluster.runs(&schedule).await?;
+        let mut scan = run_for_now(&cluster, &schedule).await?;
+        if runs.iter().any(|run| run.name() == scan.name()) {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            scan = run_for_now(&cluster, &schedule).await?;
+        }
+        if self.waiting.dry_run {
+            return self.waiting.print(&scan);
+        }
+        for run in
+            runs.iter().filter(|run| !run.state().is_finished() && run.metadata.deletion_timestamp.is_none())
+        {
+            match schedule.spec.concurrency_policy.unwrap_or_default() {
+                ConcurrencyPolicy::Allow => {}
+                ConcurrencyPolicy::Forbid => {
+                    bail!("Scan {} has not finished, and concurrencyPolicy is Forbid", run.name())
+                }
+                ConcurrencyPolicy::Replace => {
+                    let deleted = cluster.api::<Scan>().delete(run.name(), &DeleteParams::background()).await;
+                    deleted.map_err(brief).with_context(|| format!("cannot replace Scan {}", run.name()))?;
+                    say(format_args!("scan/{} deleted, since concurrencyPolicy is Replace", run.name()));
+                }
+            }
+        }
+        self.waiting.start(&cluster, &scan).await
+    }
+}
+
+/// A run's name holds its time, and the schedule goes on from there. So that time is the API server's,
+/// from a dry run: a clock that is ahead here would make the schedule skip runs.
+async fn run_for_now(cluster: &Cluster, schedule: &ScheduledScan) -> Result<Scan> {
+    let params = PostParams { dry_run: true, ..PostParams::default() };
+    let tried = cluster.api().create(&params, &new_scan(schedule, 0)).await;
+    let now = tried.map_err(brief).context("cannot create the Scan")?.creation_timestamp();
+    Ok(new_scan(schedule, now.context("the API server gave no time")?.0.as_second()))
+}

@@ -1,0 +1,155 @@
+//! Findings files on this machine, and the Scans that they came from.
+//!
+//! All are fetched before any is shown, so a download that fails leaves no half of a result behind.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use anyhow::{Context, Result};
+use futures::{StreamExt, TryStreamExt, stream};
+use scanmill_api::{Scan, ScanCondition, ScanState};
+use scanmill_findings::diff::Baseline;
+use tempfile::TempDir;
+
+use crate::cluster::{Cluster, Connection, Name};
+use crate::exit::Exit;
+use crate::report::{Report, View};
+use crate::terminal::say;
+
+const DOWNLOADS_AT_ONCE: usize = 8;
+
+/// What findings are read from.
+#[derive(Clone, Debug)]
+pub enum Source {
+    File(PathBuf),
+    Named(Name),
+}
+
+impl FromStr for Source {
+    type Err = std::convert::Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let path = Path::new(text);
+        let is_file = text == "-"
+            || path.extension().is_some_and(|it| it == "json")
+            || (path.exists() && !path.is_dir());
+        Ok(text.parse().ok().filter(|_| !is_file).map_or_else(|| Self::File(path.into()), Self::Named))
+    }
+}
+
+impl std::fmt::Display for Source {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::File(path) => path.display().fmt(f),
+            Self::Named(name) => name.bare().fmt(f),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Results {
+    pub scans: Vec<Scan>,
+    /// Each with the name that errors call it by.
+    pub files: Vec<(String, PathBuf)>,
+    /// The folders that hold the files that are not the user's own.
+    pub scratch: Vec<TempDir>,
+}
+
+impl Results {
+    /// Files alone need no cluster.
+    pub async fn of_sources(connection: &Connection, sources: &[Source], cascade: bool) -> Result<Self> {
+        let mut results = Self::default();
+        if sources.iter().any(|source| matches!(source, Source::Named(_))) {
+            let (cluster, mut scans) = (connection.open().await?, Vec::new());
+            for source in sources {
+                if let Source::Named(name) = source {
+                    scans.push(cluster.scan(name).await?);
+                }
+            }
+            results = Self::of_scans(&cluster, scans, cascade).await?;
+        }
+        for source in sources {
+            if let Source::File(path) = source {
+                results.add_file(path)?;
+            }
+        }
+        Ok(results)
+    }
+
+    pub async fn of_scans(cluster: &Cluster, scans: Vec<Scan>, cascade: bool) -> Result<Self> {
+        Self::download(cluster, if cascade { cluster.with_cascades(scans).await? } else { scans }).await
+    }
+
+    pub async fn download(cluster: &Cluster, scans: Vec<Scan>) -> Result<Self> {
+        let (folder, storage) = (scratch()?, scanmill_storage::Client::new());
+        let fetch = async |(number, scan): (usize, &Scan)| {
+            let (name, path) = (format!("Scan {}", scan.name()), folder.path().join(number.to_string()));
+            let fetched = cluster.download(&storage, scan, &path).await;
+            fetched.with_context(|| format!("cannot fetch the findings of {name}")).map(|()| (name, path))
+        };
+        let parsed = scans.iter().filter(|scan| has_findings(scan)).enumerate();
+        let files = stream::iter(parsed).map(fetch).buffered(DOWNLOADS_AT_ONCE).try_collect().await?;
+        Ok(Self { scans, files, scratch: vec![folder] })
+    }
+
+    /// A pipe is copied, since a diff reads twice.
+    fn add_file(&mut self, path: &Path) -> Result<()> {
+        let (name, mut path) = (path.display().to_string(), path.to_owned());
+        if name == "-" || !path.is_file() {
+            let mut pipe: Box<dyn Read> =
+                if name == "-" { Box::new(io::stdin()) } else { Box::new(open(&name, &path)?) };
+            let folder = scratch()?;
+            path = folder.path().join("findings.json");
+            io::copy(&mut pipe, &mut File::create(&path)?).with_context(|| format!("cannot read {name}"))?;
+            self.scratch.push(folder);
+        }
+        self.files.push((name, path));
+        Ok(())
+    }
+
+    pub fn each_file(&self, mut read: impl FnMut(File) -> Result<()>) -> Result<()> {
+        self.files.iter().try_for_each(|(name, path)| {
+            read(open(name, path)?).with_context(|| format!("stopped in the findings of {name}"))
+        })
+    }
+
+    /// Whether there is nothing to show. An empty list would then read as "nothing was found".
+    pub fn are_missing(&self) -> bool {
+        if self.files.is_empty() {
+            let only = self.scans.first().filter(|_| self.scans.len() == 1);
+            let why = only.map(|scan| format!(": {} is {:?}", scan.name(), scan.state()));
+            say(format_args!("No Scan has given findings{}.", why.unwrap_or_default()));
+        }
+        self.files.is_empty()
+    }
+
+    pub fn report(&self, view: &View, title: &str, baseline: Option<Baseline>) -> Result<Exit> {
+        if self.are_missing() {
+            return Ok(Exit::ScanNotDone);
+        }
+        let mut report = Report::open(view, title, &self.scans, baseline)?;
+        self.each_file(|file| report.add(file))?;
+        report.finish()
+    }
+}
+
+pub fn scratch() -> io::Result<TempDir> {
+    use std::os::unix::fs::PermissionsExt;
+    tempfile::Builder::new().prefix("scanmill-").permissions(std::fs::Permissions::from_mode(0o700)).tempdir()
+}
+
+fn open(name: &str, path: &Path) -> Result<File> {
+    File::open(path).with_context(|| format!("cannot open {name}"))
+}
+
+/// A Scan that a hook failed has findings all the same. secureCodeBox writes no conditions.
+fn has_findings(scan: &Scan) -> bool {
+    let is_parsed = scan.status.as_ref().is_some_and(|status| {
+        status
+            .condition(ScanCondition::Parsed)
+            .map_or(status.findings.as_ref().is_some_and(|it| it.count > 0), |it| it.status == "True")
+    });
+    is_parsed || scan.state() == ScanState::Done
+}
