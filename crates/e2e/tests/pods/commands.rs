@@ -1,22 +1,19 @@
 //! What the commands need real pods for: scanners' logs, and a store that only the cluster can reach.
 
 use anyhow::{Context, Result};
-use scanmill_e2e::{NMAP_TYPE, Release, Tenant, cli, install_crds};
-use scanmill_testkit::{PodCluster, eventually};
+use scanmill_e2e::{NMAP_TYPE, Release, Tenant, cli};
+use scanmill_testkit::eventually;
+
+use crate::helm::provide_volume;
+use crate::rig::pod_cluster;
 
 #[tokio::test]
 async fn a_scan_is_followed_from_outside_and_a_reader_gets_its_findings_through_the_api_server() -> Result<()>
 {
-    let Some(pods) = PodCluster::shared().await? else { return Ok(()) };
-    install_crds(pods).await?;
+    let Some(pods) = pod_cluster().await? else { return Ok(()) };
     let (home, tenant) = (pods.namespace().await?, Tenant::new(pods, pods.namespace().await?).await?);
-    let volume = format!(
-        "# The node has no provisioner.
-{{apiVersion: v1, kind: PersistentVolume, metadata: {{name: {home}}}, spec: {{capacity: {{storage: 10Gi}},
-  accessModes: [ReadWriteOnce], storageClassName: {home}, hostPath: {{path: /tmp}}}}}}"
-    );
-    pods.apply(&volume).await?;
-    let values = format!("replicas=1,namespaces={{{}}},store.storageClass={home}", tenant.namespace);
+    provide_volume(pods, &home, &tenant.namespace).await?;
+    let values = format!("replicas=1,namespaces={{{}}}", tenant.namespace);
     if let Err(error) = Release::new(&home).with_test_images().set(&values).flag("--wait").install(pods).await
     {
         return Err(error).context(pods.describe(&home).await);

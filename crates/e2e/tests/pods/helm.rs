@@ -11,7 +11,7 @@ use crate::monitoring::Prometheus;
 use crate::rig::pod_cluster;
 
 /// The cluster has no provisioner. The kubelet makes a host path for root alone, so a pod hands it over.
-async fn provide_volume(cluster: &PodCluster, home: &str, pods_in: &str) -> Result<()> {
+pub async fn provide_volume(cluster: &PodCluster, home: &str, pods_in: &str) -> Result<()> {
     let host_path = format!("hostPath: {{path: /var/lib/{home}, type: DirectoryOrCreate}}");
     let manifests = format!(
         "apiVersion: v1

@@ -2,9 +2,9 @@
 #![cfg(test)]
 
 mod cluster;
+mod commands;
 mod helm;
 mod monitoring;
-mod commands;
 mod pipeline;
 mod rig;
 mod sidecar;
