@@ -135,16 +135,19 @@ async fn list<K: Kind>(
 }
 
 fn decoded<K: Kind>(object: DeserializeGuard<K>) -> Option<K> {
-    let mut object = object.0.map_err(|invalid| {
-        let name = invalid.metadata.name.unwrap_or_default();
-        say(format_args!(
-            "warning: {} {name} cannot be read and is left out: {}",
-            K::kind(&()),
-            invalid.error
-        ));
-    });
-    object.iter_mut().for_each(|object| object.meta_mut().managed_fields = None);
-    object.ok()
+    let mut object = object
+        .0
+        .map_err(|invalid| {
+            let name = invalid.metadata.name.unwrap_or_default();
+            say(format_args!(
+                "warning: {} {name} cannot be read and is left out: {}",
+                K::kind(&()),
+                invalid.error
+            ));
+        })
+        .ok()?;
+    object.meta_mut().managed_fields = None;
+    Some(object)
 }
 
 /// What the API server said, or why it could not be asked.

@@ -60,8 +60,8 @@ pub async fn drive(
         version: 0,
         children: Vec::new(),
     };
-    let driven = driver.drive(follow).await;
-    driven.with_context(|| format!("cannot run Scan {}", driver.pass.scan().name()))?;
+    let result = driver.drive(follow).await;
+    result.with_context(|| format!("cannot run Scan {}", driver.pass.scan().name()))?;
     // The scanner may have left much more than its report.
     fs::remove_dir_all(driver.results()).ok();
     let findings = driver.path(File::Findings).filter(|path| path.exists());
@@ -185,7 +185,9 @@ impl Driver<'_> {
                 let findings = self.findings.as_mut().context("there are no findings to match")?;
                 let (result, mut children) =
                     block_in_place(|| stage::cascade(hook, scan, self.namespace.rules(), aliases, findings))?;
-                children.iter_mut().for_each(|child| admit(&mut child.metadata));
+                for child in &mut children {
+                    admit(&mut child.metadata);
+                }
                 self.children.extend(children);
                 Ok(vec![result])
             }

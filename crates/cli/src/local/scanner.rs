@@ -89,7 +89,9 @@ impl Scanner<'_> {
                 return Ok(code);
             }
             if code == 0 || retries >= self.command.backoff_limit {
-                tail.iter().for_each(|line| self.show(line));
+                for line in &tail {
+                    self.show(line);
+                }
                 return Ok(code);
             }
             retries += 1;

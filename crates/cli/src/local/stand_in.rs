@@ -80,14 +80,14 @@ impl StandIn {
             Resource::ScanType(it) => shelve(&mut self.scan_types, NamespaceLocal, *it, |_| ()),
             Resource::ClusterScanType(it) => shelve(&mut self.scan_types, ClusterWide, *it, |_| ()),
             Resource::ParseDefinition(it) => {
-                shelve(&mut self.parsers, NamespaceLocal, *it, stock::replace_parser)
+                shelve(&mut self.parsers, NamespaceLocal, *it, stock::replace_parser);
             }
             Resource::ClusterParseDefinition(it) => {
-                shelve(&mut self.parsers, ClusterWide, *it, stock::replace_parser)
+                shelve(&mut self.parsers, ClusterWide, *it, stock::replace_parser);
             }
             Resource::ScanCompletionHook(it) => shelve(&mut self.hooks, NamespaceLocal, *it, replace_hook),
             Resource::ClusterScanCompletionHook(it) => {
-                shelve(&mut self.hooks, ClusterWide, *it, replace_hook)
+                shelve(&mut self.hooks, ClusterWide, *it, replace_hook);
             }
             Resource::CascadingRule(mut rule) => {
                 admit(&mut rule.metadata);

@@ -120,7 +120,9 @@ fn parse(file: &str, text: &str) -> Found {
     for (text, lines_before) in json_values(text).unwrap_or_else(|| vec![(text, 0)]) {
         match node::documents(text, lines_before) {
             Ok(documents) => {
-                documents.into_iter().for_each(|(value, lines)| unpack(file, value, lines, &mut found));
+                for (value, lines) in documents {
+                    unpack(file, value, lines, &mut found);
+                }
             }
             Err((line, message)) => found.push(Err(Fault::new(file, line, message))),
         }

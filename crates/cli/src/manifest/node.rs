@@ -34,8 +34,10 @@ impl Lines {
     }
 }
 
-/// The documents of `text`, or the line and cause of its first syntax error.
-pub fn documents(text: &str, lines_before: u64) -> Result<Vec<(Value, Lines)>, (Option<u64>, String)> {
+/// The line and the cause.
+type SyntaxError = (Option<u64>, String);
+
+pub fn documents(text: &str, lines_before: u64) -> Result<Vec<(Value, Lines)>, SyntaxError> {
     // kubectl reads YAML 1.1, where `0644` is octal and `no` is false. The latter is the default here.
     let options = serde_saphyr::options! { legacy_octal_numbers: true, with_snippet: false };
     let nodes =

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use scanmill_e2e::{Invocation, NMAP_TYPE, Printed, nmap_report, scan};
+use scanmill_e2e::{Invocation, NMAP_TYPE, Printed, Receiver, nmap_report, scan};
 use scanmill_testkit::tools::{self, Tool};
 use scanmill_testkit::{binary, eventually, scratch_dir, workspace_path};
 use serde_json::{Value, json};
@@ -85,6 +85,31 @@ async fn a_pool_and_a_schedule_of_the_examples_run_once_each_in_turn() -> Result
         run.exits(0).await?.each("/scan/name")?,
         ["nmap-web-ports", "nmap-nightly", "nmap-database-ports"]
     );
+    Ok(())
+}
+
+#[tokio::test]
+async fn stock_images_run_as_their_twins_and_a_webhook_gets_the_findings() -> Result<()> {
+    let (folder, receiver) = (scratch_dir()?, Receiver::start().await?);
+    fs::write(folder.path().join("report"), nmap_report(&[80]))?;
+    let stock = format!(
+        "apiVersion: execution.securecodebox.io/v1
+kind: ParseDefinition
+metadata: {{name: nmap-xml}}
+spec: {{image: 'securecodebox/parser-nmap:5'}}
+---
+apiVersion: execution.securecodebox.io/v1
+kind: ScanCompletionHook
+metadata: {{name: tell}}
+spec:
+  type: ReadOnly
+  image: securecodebox/hook-generic-webhook:5
+  env: [{{name: WEBHOOK_URL, value: '{}'}}]",
+        receiver.url
+    );
+    let copy = script("cp report $0", "backoffLimit: 0");
+    start(folder.path(), &[&copy, &stock, &scan("a", "")], "")?.exits(0).await?;
+    assert_eq!(receiver.bodies().await[0]["findings"][0]["attributes"]["port"], 80);
     Ok(())
 }
 
@@ -191,7 +216,7 @@ async fn reports_are_parsed_and_files_are_compared_with_no_cluster() -> Result<(
 #[tokio::test]
 async fn parse_prints_nothing_for_a_cut_report_and_is_quiet_when_its_reader_leaves() -> Result<()> {
     let folder = scratch_dir()?;
-    let report = nmap_report(&Vec::from_iter(1..=500));
+    let report = nmap_report(&(1..=500).collect::<Vec<_>>());
     fs::write(folder.path().join("whole"), &report)?;
     fs::write(folder.path().join("cut"), report.replace("</nmaprun>", ""))?;
     assert_eq!(offline(folder.path(), "parse nmap-xml cut", 1).await?.stdout, "");
