@@ -104,8 +104,9 @@ impl Pass {
                     .with_hint(Failure::new("NoFindingsFile", "it succeeded but stored no findings"), world),
             }));
         }
-        // The pod reports its own counts. Ours are for a parser that does not.
-        if self.status().findings.is_none() {
+        // The pod reports its own counts. Ours are for a parser that does not. secureCodeBox's operator
+        // writes empty counts from the start, so those prove nothing.
+        if self.status().findings.as_ref().is_none_or(|counts| counts.count == 0) {
             match self.count()? {
                 Ok(counts) => self.status().findings = Some(counts),
                 Err(failure) => return Continue(Err(failure)),
