@@ -93,6 +93,12 @@ impl Cluster {
         self.wait_for_crds().await
     }
 
+    /// Creates the CRDs in a file or folder, which may be too large to apply, and waits until they are served.
+    pub async fn create_crds(&self, path: &Path) -> Result<()> {
+        self.kubectl(&["create", "--validate=false", "--filename", &path.to_string_lossy()]).await?;
+        self.wait_for_crds().await
+    }
+
     /// Waits until every CRD in the cluster is served.
     pub async fn wait_for_crds(&self) -> Result<()> {
         let crds = Api::<CustomResourceDefinition>::all(self.client().await?);

@@ -29,6 +29,8 @@ pub struct ControlPlaneOptions {
     pub qps: Option<u32>,
     /// Another etcd than the fetched one.
     pub etcd: Option<PathBuf>,
+    /// A file or folder of CRDs, created before the controllers start so that the garbage collector knows them.
+    pub crds: Option<PathBuf>,
     /// These come last, so they override.
     pub api_server_flags: Vec<String>,
     pub controller_manager_flags: Vec<String>,
@@ -43,6 +45,7 @@ impl Default for ControlPlaneOptions {
             scheduler: false,
             qps: Some(1000),
             etcd: None,
+            crds: None,
             api_server_flags: Vec::new(),
             controller_manager_flags: Vec::new(),
             ip: Ipv4Addr::LOCALHOST.into(),
@@ -98,6 +101,9 @@ impl ControlPlane {
         let admin = Cluster::from_kubeconfig(&pki.kubeconfig)?;
         let mut plane = Self { admin, controllers: Vec::new(), api_server, etcd, pki, _dir: dir };
         plane.wait_for_api_server().await?;
+        if let Some(crds) = &options.crds {
+            plane.create_crds(crds).await?;
+        }
         plane.start_controllers(&options).await?;
         Ok(plane)
     }
@@ -174,6 +180,8 @@ async fn start_etcd(options: &ControlPlaneOptions, dir: &TempDir) -> Result<(Pro
         .args(["--listen-client-urls", &url, "--advertise-client-urls", &url])
         .args(["--listen-peer-urls", &peer, "--initial-advertise-peer-urls", &peer])
         .args(["--initial-cluster", &format!("default={peer}")])
+        // The history of a large load test outgrows the default of 2 GiB.
+        .arg("--quota-backend-bytes=8589934592")
         .args(["--unsafe-no-fsync", "--heartbeat-interval=20", "--election-timeout=100"]);
     let etcd = Process::spawn("etcd", command)?;
     etcd.wait_until("is healthy", async || get(&format!("{url}/health")).await).await?;

@@ -23,9 +23,14 @@ impl Store {
     }
 
     pub async fn start_on(ip: IpAddr) -> Result<Self> {
+        Self::start_from(&binary("scanmill")?, ip).await
+    }
+
+    /// Runs the `scanmill` binary at `program`.
+    pub async fn start_from(program: &Path, ip: IpAddr) -> Result<Self> {
         let (dir, address) = (scratch_dir()?, free_address(ip)?);
         let key = format!("{:032x}", fastrand::u128(..));
-        let mut command = Command::new(binary("scanmill")?);
+        let mut command = Command::new(program);
         command.args(["store", "--listen", &address.to_string(), "--dir"]).arg(dir.path());
         command.env_clear().env("SCANMILL_STORE_KEY", &key);
         let server = Server::start("store", command, format!("http://{address}/healthz")).await?;

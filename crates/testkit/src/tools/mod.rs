@@ -4,6 +4,7 @@
 
 mod conda;
 mod debian;
+mod go;
 
 use std::env;
 use std::fs::{self, File};
@@ -28,10 +29,13 @@ pub enum Tool {
     KubeScheduler,
     Kubectl,
     Kubelet,
+    Kwok,
     Minio,
     Nft,
     Nmap,
     Prometheus,
+    /// etcd 3.6, which serves the streaming lists that kwok needs.
+    RecentEtcd,
     Runc,
 }
 
@@ -40,11 +44,13 @@ enum Source {
     Conda(&'static str),
     /// The program on `PATH`, or else this Debian package.
     Debian(&'static str),
+    /// A Go package and its version. Compiling one takes minutes.
+    Go(&'static str, &'static str),
 }
 
 impl Tool {
     fn origin(self) -> (&'static str, Source) {
-        use Source::{Conda, Debian};
+        use Source::{Conda, Debian, Go};
         const SERVER: Source = Conda("kubernetes-server=1.34");
         const NODE: Source = Conda("kubernetes-node=1.34");
         match self {
@@ -60,10 +66,12 @@ impl Tool {
             Self::KubeScheduler => ("kube-scheduler", SERVER),
             Self::Kubectl => ("kubectl", Conda("kubernetes-client=1.34")),
             Self::Kubelet => ("kubelet", NODE),
+            Self::Kwok => ("kwok", Go("sigs.k8s.io/kwok/cmd/kwok", "v0.8.0")),
             Self::Minio => ("minio", Conda("minio-server")),
             Self::Nft => ("nft", Debian("nftables")),
             Self::Nmap => ("nmap", Debian("nmap")),
             Self::Prometheus => ("prometheus", Conda("prometheus")),
+            Self::RecentEtcd => ("etcd", Go("go.etcd.io/etcd/server/v3", "v3.6.5")),
             Self::Runc => ("runc", Debian("runc")),
         }
     }
@@ -74,6 +82,9 @@ pub fn path(tool: Tool) -> Result<PathBuf> {
     let (program, source) = tool.origin();
     let prefix = match source {
         Source::Conda(package) => fetched(package, |prefix| conda::install(package, prefix)),
+        Source::Go(package, version) => {
+            fetched(&format!("{program}-{version}"), |prefix| go::install(package, version, program, prefix))
+        }
         Source::Debian(package) => match on_path(program) {
             Some(installed) => return Ok(installed),
             None => fetched(package, |prefix| debian::unpack(package, prefix)),
