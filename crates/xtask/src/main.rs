@@ -17,6 +17,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   crds                     Write deploy/crds.yaml from the Rust types
   manifests                Write deploy/scanmill.yaml from the chart
   package                  Build the release binaries, and pack them into a tarball under target/
+  load SCENARIO...         Run load tests in a release build. `load --help` lists the options
   cluster [-- COMMAND...]  Run a command, by default a shell, with a private cluster that has real pods";
 
 /// Ports that nmap scans by default, and that need no root.
@@ -30,6 +31,7 @@ fn main() -> Result<()> {
         ["crds"] => crds(),
         ["package"] => package(),
         ["manifests"] => manifests(),
+        ["load", ref args @ ..] => load(args),
         ["cluster", "--", ref command @ ..] | ["cluster", ref command @ ..] => {
             run(built("testkit")?.arg("cluster").args(command))
         }
@@ -94,6 +96,13 @@ fn package() -> Result<()> {
     run(Command::new("tar").arg("-czf").arg(&tarball).arg("-C").arg(target).arg(&name))?;
     println!("{}", tarball.display());
     Ok(fs::remove_dir_all(staged)?)
+}
+
+fn load(args: &[&str]) -> Result<()> {
+    let build =
+        ["build", "--release", "--workspace", "--locked", "--examples", "--bin=loadtest", "--bin=scanmill"];
+    run(cargo().args(build))?;
+    run(Command::new(env::current_exe()?.with_file_name("../release/loadtest")).args(args))
 }
 
 /// Builds a binary of the workspace, and gives the command that runs it.
