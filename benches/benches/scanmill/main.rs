@@ -4,8 +4,10 @@ mod bus;
 mod cache;
 mod cascade;
 mod findings;
+mod jobs;
 mod parsers;
 mod queue;
+mod signing;
 
 fn main() {
     divan::main();
