@@ -493,22 +493,38 @@ spec:
                           properties:
                             key:
                               description: An annotation of the Scan, starting with scope.cascading.securecodebox.io/.
+                              maxLength: 317
                               type: string
+                              x-kubernetes-validations:
+                              - message: name an annotation that starts with scope.cascading.securecodebox.io/
+                                rule: self.startsWith('scope.cascading.securecodebox.io/')
                             operator:
                               description: >-
                                 In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf or
                                 NotSubdomainOf.
+                              maxLength: 64
                               type: string
+                              x-kubernetes-validations:
+                              - message: >-
+                                  use one of In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf,
+                                  NotSubdomainOf
+                                rule: >-
+                                  self in
+                                  ["In","NotIn","Contains","DoesNotContain","InCIDR","NotInCIDR","SubdomainOf","NotSubdomainOf"]
                             values:
                               description: Templates over the finding.
                               items:
                                 type: string
                               type: array
+                              x-kubernetes-validations:
+                              - message: give at least one value
+                                rule: size(self) > 0
                           required:
                           - key
                           - operator
                           - values
                           type: object
+                        maxItems: 256
                         type: array
                       anyOf:
                         description: At least one of these must hold.
@@ -516,22 +532,38 @@ spec:
                           properties:
                             key:
                               description: An annotation of the Scan, starting with scope.cascading.securecodebox.io/.
+                              maxLength: 317
                               type: string
+                              x-kubernetes-validations:
+                              - message: name an annotation that starts with scope.cascading.securecodebox.io/
+                                rule: self.startsWith('scope.cascading.securecodebox.io/')
                             operator:
                               description: >-
                                 In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf or
                                 NotSubdomainOf.
+                              maxLength: 64
                               type: string
+                              x-kubernetes-validations:
+                              - message: >-
+                                  use one of In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf,
+                                  NotSubdomainOf
+                                rule: >-
+                                  self in
+                                  ["In","NotIn","Contains","DoesNotContain","InCIDR","NotInCIDR","SubdomainOf","NotSubdomainOf"]
                             values:
                               description: Templates over the finding.
                               items:
                                 type: string
                               type: array
+                              x-kubernetes-validations:
+                              - message: give at least one value
+                                rule: size(self) > 0
                           required:
                           - key
                           - operator
                           - values
                           type: object
+                        maxItems: 256
                         type: array
                       noneOf:
                         description: None of these may hold.
@@ -539,22 +571,38 @@ spec:
                           properties:
                             key:
                               description: An annotation of the Scan, starting with scope.cascading.securecodebox.io/.
+                              maxLength: 317
                               type: string
+                              x-kubernetes-validations:
+                              - message: name an annotation that starts with scope.cascading.securecodebox.io/
+                                rule: self.startsWith('scope.cascading.securecodebox.io/')
                             operator:
                               description: >-
                                 In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf or
                                 NotSubdomainOf.
+                              maxLength: 64
                               type: string
+                              x-kubernetes-validations:
+                              - message: >-
+                                  use one of In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf,
+                                  NotSubdomainOf
+                                rule: >-
+                                  self in
+                                  ["In","NotIn","Contains","DoesNotContain","InCIDR","NotInCIDR","SubdomainOf","NotSubdomainOf"]
                             values:
                               description: Templates over the finding.
                               items:
                                 type: string
                               type: array
+                              x-kubernetes-validations:
+                              - message: give at least one value
+                                rule: size(self) > 0
                           required:
                           - key
                           - operator
                           - values
                           type: object
+                        maxItems: 256
                         type: array
                       validOnMissingRender:
                         default: false
@@ -569,17 +617,45 @@ spec:
                 items:
                   properties:
                     effect:
+                      maxLength: 64
                       type: string
+                      x-kubernetes-validations:
+                      - message: use one of NoSchedule, PreferNoSchedule, NoExecute
+                        rule: self in ["","NoSchedule","PreferNoSchedule","NoExecute"]
                     key:
+                      maxLength: 317
                       type: string
+                      x-kubernetes-validations:
+                      - message: "use a taint's key: an optional prefix such as example.com/, and up to 63 letters and digits, with -, _ or . between them"
+                        rule: >-
+                          self == '' ||
+                          self.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                     operator:
+                      maxLength: 64
                       type: string
+                      x-kubernetes-validations:
+                      - message: use one of Equal, Exists, Lt, Gt
+                        rule: self in ["","Equal","Exists","Lt","Gt"]
                     tolerationSeconds:
                       format: int64
                       type: integer
                     value:
+                      maxLength: 63
                       type: string
+                      x-kubernetes-validations:
+                      - message: "use a taint's value: up to 63 letters and digits, with -, _ or . between them"
+                        rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
                   type: object
+                  x-kubernetes-validations:
+                  - message: "give a key, or use operator: Exists"
+                    rule: >-
+                      (has(self.key) && self.key != '') || (has(self.operator) && self.operator ==
+                      'Exists')
+                  - message: "remove value, or use operator: Equal"
+                    rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
+                  - message: "remove tolerationSeconds, or use effect: NoExecute"
+                    rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
+                maxItems: 256
                 type: array
               env:
                 description: Added to the scanner's environment, after the ScanType's.
@@ -1357,7 +1433,11 @@ spec:
                 description: Arguments added to the scanner's command.
                 items:
                   type: string
+                maxItems: 10000
                 type: array
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: "it cannot change: create another Scan"
               priority:
                 description: "Orders Scans that wait for a ScanPool: higher goes first. Unset is 0."
                 format: int32
@@ -1371,6 +1451,9 @@ spec:
                 - namespaceLocal
                 - clusterWide
                 type: string
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: "it cannot change: create another Scan"
               resources:
                 description: Replaces the scanner's resources.
                 properties:
@@ -1396,7 +1479,11 @@ spec:
                 type: object
               scanType:
                 description: The name of the ScanType to run.
+                maxLength: 4096
                 type: string
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: "it cannot change: create another Scan"
               suspend:
                 default: false
                 description: "Pauses the Scan: pods that run go on, and nothing new starts."
@@ -1405,7 +1492,13 @@ spec:
                 description: >-
                   Fails the Scan if its scanner has not ended this long after its Job was made,
                   as in 30m.
+                maxLength: 64
                 type: string
+                x-kubernetes-validations:
+                - message: give more than zero, and use the units h, m and s, as in 24h or 1h30m
+                  rule: >-
+                    self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') &&
+                    self.matches('[1-9]')
               tolerations:
                 description: >-
                   Replaces the tolerations of scanner, parser and hook pods. Unset keeps each
@@ -1413,23 +1506,54 @@ spec:
                 items:
                   properties:
                     effect:
+                      maxLength: 64
                       type: string
+                      x-kubernetes-validations:
+                      - message: use one of NoSchedule, PreferNoSchedule, NoExecute
+                        rule: self in ["","NoSchedule","PreferNoSchedule","NoExecute"]
                     key:
+                      maxLength: 317
                       type: string
+                      x-kubernetes-validations:
+                      - message: "use a taint's key: an optional prefix such as example.com/, and up to 63 letters and digits, with -, _ or . between them"
+                        rule: >-
+                          self == '' ||
+                          self.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                     operator:
+                      maxLength: 64
                       type: string
+                      x-kubernetes-validations:
+                      - message: use one of Equal, Exists, Lt, Gt
+                        rule: self in ["","Equal","Exists","Lt","Gt"]
                     tolerationSeconds:
                       format: int64
                       type: integer
                     value:
+                      maxLength: 63
                       type: string
+                      x-kubernetes-validations:
+                      - message: "use a taint's value: up to 63 letters and digits, with -, _ or . between them"
+                        rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
                   type: object
+                  x-kubernetes-validations:
+                  - message: "give a key, or use operator: Exists"
+                    rule: >-
+                      (has(self.key) && self.key != '') || (has(self.operator) && self.operator ==
+                      'Exists')
+                  - message: "remove value, or use operator: Equal"
+                    rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
+                  - message: "remove tolerationSeconds, or use effect: NoExecute"
+                    rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
+                maxItems: 256
                 type: array
               ttlSecondsAfterFinished:
                 description: Deletes the Scan and its stored files this long after it finished.
                 format: int32
                 nullable: true
                 type: integer
+                x-kubernetes-validations:
+                - message: use 0 or more seconds, or leave it out
+                  rule: self >= 0
               volumeMounts:
                 description: Added to the scanner's container.
                 items:
@@ -2577,7 +2701,11 @@ spec:
                 type: integer
               interval:
                 description: The time between runs, as in 24h. The first run starts at once.
+                maxLength: 64
                 type: string
+                x-kubernetes-validations:
+                - message: use the units h, m and s, as in 24h or 1h30m
+                  rule: self.matches('^([+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+))?$')
               retriggerOnScanTypeChange:
                 default: false
                 description: Also starts a run when the ScanType changes.
@@ -3042,22 +3170,38 @@ spec:
                               properties:
                                 key:
                                   description: An annotation of the Scan, starting with scope.cascading.securecodebox.io/.
+                                  maxLength: 317
                                   type: string
+                                  x-kubernetes-validations:
+                                  - message: name an annotation that starts with scope.cascading.securecodebox.io/
+                                    rule: self.startsWith('scope.cascading.securecodebox.io/')
                                 operator:
                                   description: >-
                                     In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf or
                                     NotSubdomainOf.
+                                  maxLength: 64
                                   type: string
+                                  x-kubernetes-validations:
+                                  - message: >-
+                                      use one of In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf,
+                                      NotSubdomainOf
+                                    rule: >-
+                                      self in
+                                      ["In","NotIn","Contains","DoesNotContain","InCIDR","NotInCIDR","SubdomainOf","NotSubdomainOf"]
                                 values:
                                   description: Templates over the finding.
                                   items:
                                     type: string
                                   type: array
+                                  x-kubernetes-validations:
+                                  - message: give at least one value
+                                    rule: size(self) > 0
                               required:
                               - key
                               - operator
                               - values
                               type: object
+                            maxItems: 256
                             type: array
                           anyOf:
                             description: At least one of these must hold.
@@ -3065,22 +3209,38 @@ spec:
                               properties:
                                 key:
                                   description: An annotation of the Scan, starting with scope.cascading.securecodebox.io/.
+                                  maxLength: 317
                                   type: string
+                                  x-kubernetes-validations:
+                                  - message: name an annotation that starts with scope.cascading.securecodebox.io/
+                                    rule: self.startsWith('scope.cascading.securecodebox.io/')
                                 operator:
                                   description: >-
                                     In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf or
                                     NotSubdomainOf.
+                                  maxLength: 64
                                   type: string
+                                  x-kubernetes-validations:
+                                  - message: >-
+                                      use one of In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf,
+                                      NotSubdomainOf
+                                    rule: >-
+                                      self in
+                                      ["In","NotIn","Contains","DoesNotContain","InCIDR","NotInCIDR","SubdomainOf","NotSubdomainOf"]
                                 values:
                                   description: Templates over the finding.
                                   items:
                                     type: string
                                   type: array
+                                  x-kubernetes-validations:
+                                  - message: give at least one value
+                                    rule: size(self) > 0
                               required:
                               - key
                               - operator
                               - values
                               type: object
+                            maxItems: 256
                             type: array
                           noneOf:
                             description: None of these may hold.
@@ -3088,22 +3248,38 @@ spec:
                               properties:
                                 key:
                                   description: An annotation of the Scan, starting with scope.cascading.securecodebox.io/.
+                                  maxLength: 317
                                   type: string
+                                  x-kubernetes-validations:
+                                  - message: name an annotation that starts with scope.cascading.securecodebox.io/
+                                    rule: self.startsWith('scope.cascading.securecodebox.io/')
                                 operator:
                                   description: >-
                                     In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf or
                                     NotSubdomainOf.
+                                  maxLength: 64
                                   type: string
+                                  x-kubernetes-validations:
+                                  - message: >-
+                                      use one of In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf,
+                                      NotSubdomainOf
+                                    rule: >-
+                                      self in
+                                      ["In","NotIn","Contains","DoesNotContain","InCIDR","NotInCIDR","SubdomainOf","NotSubdomainOf"]
                                 values:
                                   description: Templates over the finding.
                                   items:
                                     type: string
                                   type: array
+                                  x-kubernetes-validations:
+                                  - message: give at least one value
+                                    rule: size(self) > 0
                               required:
                               - key
                               - operator
                               - values
                               type: object
+                            maxItems: 256
                             type: array
                           validOnMissingRender:
                             default: false
@@ -3887,6 +4063,7 @@ spec:
                     description: Arguments added to the scanner's command.
                     items:
                       type: string
+                    maxItems: 10000
                     type: array
                   priority:
                     description: "Orders Scans that wait for a ScanPool: higher goes first. Unset is 0."
@@ -3926,6 +4103,7 @@ spec:
                     type: object
                   scanType:
                     description: The name of the ScanType to run.
+                    maxLength: 4096
                     type: string
                   suspend:
                     default: false
@@ -3935,7 +4113,13 @@ spec:
                     description: >-
                       Fails the Scan if its scanner has not ended this long after its Job was made,
                       as in 30m.
+                    maxLength: 64
                     type: string
+                    x-kubernetes-validations:
+                    - message: give more than zero, and use the units h, m and s, as in 24h or 1h30m
+                      rule: >-
+                        self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') &&
+                        self.matches('[1-9]')
                   tolerations:
                     description: >-
                       Replaces the tolerations of scanner, parser and hook pods. Unset keeps each
@@ -3943,22 +4127,53 @@ spec:
                     items:
                       properties:
                         effect:
+                          maxLength: 64
                           type: string
+                          x-kubernetes-validations:
+                          - message: use one of NoSchedule, PreferNoSchedule, NoExecute
+                            rule: self in ["","NoSchedule","PreferNoSchedule","NoExecute"]
                         key:
+                          maxLength: 317
                           type: string
+                          x-kubernetes-validations:
+                          - message: "use a taint's key: an optional prefix such as example.com/, and up to 63 letters and digits, with -, _ or . between them"
+                            rule: >-
+                              self == '' ||
+                              self.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                         operator:
+                          maxLength: 64
                           type: string
+                          x-kubernetes-validations:
+                          - message: use one of Equal, Exists, Lt, Gt
+                            rule: self in ["","Equal","Exists","Lt","Gt"]
                         tolerationSeconds:
                           format: int64
                           type: integer
                         value:
+                          maxLength: 63
                           type: string
+                          x-kubernetes-validations:
+                          - message: "use a taint's value: up to 63 letters and digits, with -, _ or . between them"
+                            rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
                       type: object
+                      x-kubernetes-validations:
+                      - message: "give a key, or use operator: Exists"
+                        rule: >-
+                          (has(self.key) && self.key != '') || (has(self.operator) && self.operator ==
+                          'Exists')
+                      - message: "remove value, or use operator: Equal"
+                        rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
+                      - message: "remove tolerationSeconds, or use effect: NoExecute"
+                        rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
+                    maxItems: 256
                     type: array
                   ttlSecondsAfterFinished:
                     description: Deletes the Scan and its stored files this long after it finished.
                     format: int32
                     type: integer
+                    x-kubernetes-validations:
+                    - message: use 0 or more seconds, or leave it out
+                      rule: self >= 0
                   volumeMounts:
                     description: Added to the scanner's container.
                     items:
@@ -4887,6 +5102,7 @@ spec:
                 description: >-
                   A five-field cron schedule, or a shorthand such as @daily or @every 2h. It wins
                   over interval.
+                maxLength: 4096
                 type: string
               successfulJobsHistoryLimit:
                 description: How many Done Scans to keep. Unset is 3.
@@ -4903,6 +5119,11 @@ spec:
             required:
             - scanSpec
             type: object
+            x-kubernetes-validations:
+            - message: set schedule, or an interval of more than zero
+              rule: >-
+                (has(self.schedule) && self.schedule != '') || (has(self.interval) &&
+                self.interval.matches('[1-9]'))
           status:
             description: The last run.
             properties:
@@ -5011,11 +5232,18 @@ spec:
                 properties:
                   location:
                     description: The report's path, under /home/securecodebox/.
+                    maxLength: 4096
                     type: string
+                    x-kubernetes-validations:
+                    - message: name a file under /home/securecodebox/, with no . or .. in its path
+                      rule: >-
+                        self.matches('^/home/securecodebox/[^/]+(/[^/]+)*$') &&
+                        !self.matches('/[.][.]?(/|$)')
                   type:
                     description: >-
                       The report's format, such as nmap-xml. It names the ParseDefinition or built-in
                       parser to use.
+                    maxLength: 4096
                     type: string
                 type: object
               jobTemplate:
@@ -7987,17 +8215,45 @@ spec:
                                 items:
                                   properties:
                                     effect:
+                                      maxLength: 64
                                       type: string
+                                      x-kubernetes-validations:
+                                      - message: use one of NoSchedule, PreferNoSchedule, NoExecute
+                                        rule: self in ["","NoSchedule","PreferNoSchedule","NoExecute"]
                                     key:
+                                      maxLength: 317
                                       type: string
+                                      x-kubernetes-validations:
+                                      - message: "use a taint's key: an optional prefix such as example.com/, and up to 63 letters and digits, with -, _ or . between them"
+                                        rule: >-
+                                          self == '' ||
+                                          self.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                                     operator:
+                                      maxLength: 64
                                       type: string
+                                      x-kubernetes-validations:
+                                      - message: use one of Equal, Exists, Lt, Gt
+                                        rule: self in ["","Equal","Exists","Lt","Gt"]
                                     tolerationSeconds:
                                       format: int64
                                       type: integer
                                     value:
+                                      maxLength: 63
                                       type: string
+                                      x-kubernetes-validations:
+                                      - message: "use a taint's value: up to 63 letters and digits, with -, _ or . between them"
+                                        rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
                                   type: object
+                                  x-kubernetes-validations:
+                                  - message: "give a key, or use operator: Exists"
+                                    rule: >-
+                                      (has(self.key) && self.key != '') || (has(self.operator) && self.operator ==
+                                      'Exists')
+                                  - message: "remove value, or use operator: Equal"
+                                    rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
+                                  - message: "remove tolerationSeconds, or use effect: NoExecute"
+                                    rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
+                                maxItems: 256
                                 type: array
                               topologySpreadConstraints:
                                 items:
@@ -8957,6 +9213,9 @@ spec:
                       ttlSecondsAfterFinished:
                         format: int32
                         type: integer
+                        x-kubernetes-validations:
+                        - message: use 0 or more seconds, or leave it out
+                          rule: self >= 0
                     required:
                     - template
                     type: object
@@ -9023,6 +9282,19 @@ spec:
                     type: object
                 type: object
             type: object
+            x-kubernetes-validations:
+            - message: give the scanner's container in jobTemplate.spec.template.spec.containers
+              rule: >-
+                has(self.jobTemplate) && has(self.jobTemplate.spec) &&
+                has(self.jobTemplate.spec.template) && has(self.jobTemplate.spec.template.spec) &&
+                has(self.jobTemplate.spec.template.spec.containers) &&
+                size(self.jobTemplate.spec.template.spec.containers) > 0
+            - message: set extractResults.type to the report's format
+              rule: >-
+                (has(self.extractResults) && has(self.extractResults.type) &&
+                self.extractResults.type != '')
+            - message: set extractResults.location to the report's path
+              rule: has(self.extractResults) && has(self.extractResults.location)
           status:
             type: object
         required:
@@ -9061,11 +9333,18 @@ spec:
                 properties:
                   location:
                     description: The report's path, under /home/securecodebox/.
+                    maxLength: 4096
                     type: string
+                    x-kubernetes-validations:
+                    - message: name a file under /home/securecodebox/, with no . or .. in its path
+                      rule: >-
+                        self.matches('^/home/securecodebox/[^/]+(/[^/]+)*$') &&
+                        !self.matches('/[.][.]?(/|$)')
                   type:
                     description: >-
                       The report's format, such as nmap-xml. It names the ParseDefinition or built-in
                       parser to use.
+                    maxLength: 4096
                     type: string
                 type: object
               jobTemplate:
@@ -12037,17 +12316,45 @@ spec:
                                 items:
                                   properties:
                                     effect:
+                                      maxLength: 64
                                       type: string
+                                      x-kubernetes-validations:
+                                      - message: use one of NoSchedule, PreferNoSchedule, NoExecute
+                                        rule: self in ["","NoSchedule","PreferNoSchedule","NoExecute"]
                                     key:
+                                      maxLength: 317
                                       type: string
+                                      x-kubernetes-validations:
+                                      - message: "use a taint's key: an optional prefix such as example.com/, and up to 63 letters and digits, with -, _ or . between them"
+                                        rule: >-
+                                          self == '' ||
+                                          self.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                                     operator:
+                                      maxLength: 64
                                       type: string
+                                      x-kubernetes-validations:
+                                      - message: use one of Equal, Exists, Lt, Gt
+                                        rule: self in ["","Equal","Exists","Lt","Gt"]
                                     tolerationSeconds:
                                       format: int64
                                       type: integer
                                     value:
+                                      maxLength: 63
                                       type: string
+                                      x-kubernetes-validations:
+                                      - message: "use a taint's value: up to 63 letters and digits, with -, _ or . between them"
+                                        rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
                                   type: object
+                                  x-kubernetes-validations:
+                                  - message: "give a key, or use operator: Exists"
+                                    rule: >-
+                                      (has(self.key) && self.key != '') || (has(self.operator) && self.operator ==
+                                      'Exists')
+                                  - message: "remove value, or use operator: Equal"
+                                    rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
+                                  - message: "remove tolerationSeconds, or use effect: NoExecute"
+                                    rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
+                                maxItems: 256
                                 type: array
                               topologySpreadConstraints:
                                 items:
@@ -13007,6 +13314,9 @@ spec:
                       ttlSecondsAfterFinished:
                         format: int32
                         type: integer
+                        x-kubernetes-validations:
+                        - message: use 0 or more seconds, or leave it out
+                          rule: self >= 0
                     required:
                     - template
                     type: object
@@ -13073,6 +13383,19 @@ spec:
                     type: object
                 type: object
             type: object
+            x-kubernetes-validations:
+            - message: give the scanner's container in jobTemplate.spec.template.spec.containers
+              rule: >-
+                has(self.jobTemplate) && has(self.jobTemplate.spec) &&
+                has(self.jobTemplate.spec.template) && has(self.jobTemplate.spec.template.spec) &&
+                has(self.jobTemplate.spec.template.spec.containers) &&
+                size(self.jobTemplate.spec.template.spec.containers) > 0
+            - message: set extractResults.type to the report's format
+              rule: >-
+                (has(self.extractResults) && has(self.extractResults.type) &&
+                self.extractResults.type != '')
+            - message: set extractResults.location to the report's path
+              rule: has(self.extractResults) && has(self.extractResults.location)
           status:
             type: object
         required:
@@ -13585,6 +13908,7 @@ spec:
                 type: array
               image:
                 description: The image to run as a Job. Give this or builtin.
+                maxLength: 4096
                 type: string
               imagePullPolicy:
                 description: Always, IfNotPresent or Never.
@@ -13645,23 +13969,54 @@ spec:
                 items:
                   properties:
                     effect:
+                      maxLength: 64
                       type: string
+                      x-kubernetes-validations:
+                      - message: use one of NoSchedule, PreferNoSchedule, NoExecute
+                        rule: self in ["","NoSchedule","PreferNoSchedule","NoExecute"]
                     key:
+                      maxLength: 317
                       type: string
+                      x-kubernetes-validations:
+                      - message: "use a taint's key: an optional prefix such as example.com/, and up to 63 letters and digits, with -, _ or . between them"
+                        rule: >-
+                          self == '' ||
+                          self.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                     operator:
+                      maxLength: 64
                       type: string
+                      x-kubernetes-validations:
+                      - message: use one of Equal, Exists, Lt, Gt
+                        rule: self in ["","Equal","Exists","Lt","Gt"]
                     tolerationSeconds:
                       format: int64
                       type: integer
                     value:
+                      maxLength: 63
                       type: string
+                      x-kubernetes-validations:
+                      - message: "use a taint's value: up to 63 letters and digits, with -, _ or . between them"
+                        rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
                   type: object
+                  x-kubernetes-validations:
+                  - message: "give a key, or use operator: Exists"
+                    rule: >-
+                      (has(self.key) && self.key != '') || (has(self.operator) && self.operator ==
+                      'Exists')
+                  - message: "remove value, or use operator: Equal"
+                    rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
+                  - message: "remove tolerationSeconds, or use effect: NoExecute"
+                    rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
+                maxItems: 256
                 type: array
               ttlSecondsAfterFinished:
                 description: Deletes the Job this long after it ended.
                 format: int32
                 nullable: true
                 type: integer
+                x-kubernetes-validations:
+                - message: use 0 or more seconds, or leave it out
+                  rule: self >= 0
               volumeMounts:
                 description: Added to the container.
                 items:
@@ -14583,6 +14938,11 @@ spec:
                   type: object
                 type: array
             type: object
+            x-kubernetes-validations:
+            - message: set image or builtin
+              rule: (has(self.image) && self.image != '') || has(self.builtin)
+            - message: "remove image or builtin: only one can run"
+              rule: "!((has(self.image) && self.image != '') && has(self.builtin))"
           status:
             type: object
         required:
@@ -15095,6 +15455,7 @@ spec:
                 type: array
               image:
                 description: The image to run as a Job. Give this or builtin.
+                maxLength: 4096
                 type: string
               imagePullPolicy:
                 description: Always, IfNotPresent or Never.
@@ -15155,23 +15516,54 @@ spec:
                 items:
                   properties:
                     effect:
+                      maxLength: 64
                       type: string
+                      x-kubernetes-validations:
+                      - message: use one of NoSchedule, PreferNoSchedule, NoExecute
+                        rule: self in ["","NoSchedule","PreferNoSchedule","NoExecute"]
                     key:
+                      maxLength: 317
                       type: string
+                      x-kubernetes-validations:
+                      - message: "use a taint's key: an optional prefix such as example.com/, and up to 63 letters and digits, with -, _ or . between them"
+                        rule: >-
+                          self == '' ||
+                          self.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                     operator:
+                      maxLength: 64
                       type: string
+                      x-kubernetes-validations:
+                      - message: use one of Equal, Exists, Lt, Gt
+                        rule: self in ["","Equal","Exists","Lt","Gt"]
                     tolerationSeconds:
                       format: int64
                       type: integer
                     value:
+                      maxLength: 63
                       type: string
+                      x-kubernetes-validations:
+                      - message: "use a taint's value: up to 63 letters and digits, with -, _ or . between them"
+                        rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
                   type: object
+                  x-kubernetes-validations:
+                  - message: "give a key, or use operator: Exists"
+                    rule: >-
+                      (has(self.key) && self.key != '') || (has(self.operator) && self.operator ==
+                      'Exists')
+                  - message: "remove value, or use operator: Equal"
+                    rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
+                  - message: "remove tolerationSeconds, or use effect: NoExecute"
+                    rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
+                maxItems: 256
                 type: array
               ttlSecondsAfterFinished:
                 description: Deletes the Job this long after it ended.
                 format: int32
                 nullable: true
                 type: integer
+                x-kubernetes-validations:
+                - message: use 0 or more seconds, or leave it out
+                  rule: self >= 0
               volumeMounts:
                 description: Added to the container.
                 items:
@@ -16093,6 +16485,11 @@ spec:
                   type: object
                 type: array
             type: object
+            x-kubernetes-validations:
+            - message: set image or builtin
+              rule: (has(self.image) && self.image != '') || has(self.builtin)
+            - message: "remove image or builtin: only one can run"
+              rule: "!((has(self.image) && self.image != '') && has(self.builtin))"
           status:
             type: object
         required:
@@ -16610,6 +17007,7 @@ spec:
                 type: array
               image:
                 description: The image to run as a Job. Give this or builtin.
+                maxLength: 4096
                 type: string
               imagePullPolicy:
                 description: Always, IfNotPresent or Never.
@@ -16678,23 +17076,54 @@ spec:
                 items:
                   properties:
                     effect:
+                      maxLength: 64
                       type: string
+                      x-kubernetes-validations:
+                      - message: use one of NoSchedule, PreferNoSchedule, NoExecute
+                        rule: self in ["","NoSchedule","PreferNoSchedule","NoExecute"]
                     key:
+                      maxLength: 317
                       type: string
+                      x-kubernetes-validations:
+                      - message: "use a taint's key: an optional prefix such as example.com/, and up to 63 letters and digits, with -, _ or . between them"
+                        rule: >-
+                          self == '' ||
+                          self.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                     operator:
+                      maxLength: 64
                       type: string
+                      x-kubernetes-validations:
+                      - message: use one of Equal, Exists, Lt, Gt
+                        rule: self in ["","Equal","Exists","Lt","Gt"]
                     tolerationSeconds:
                       format: int64
                       type: integer
                     value:
+                      maxLength: 63
                       type: string
+                      x-kubernetes-validations:
+                      - message: "use a taint's value: up to 63 letters and digits, with -, _ or . between them"
+                        rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
                   type: object
+                  x-kubernetes-validations:
+                  - message: "give a key, or use operator: Exists"
+                    rule: >-
+                      (has(self.key) && self.key != '') || (has(self.operator) && self.operator ==
+                      'Exists')
+                  - message: "remove value, or use operator: Equal"
+                    rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
+                  - message: "remove tolerationSeconds, or use effect: NoExecute"
+                    rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
+                maxItems: 256
                 type: array
               ttlSecondsAfterFinished:
                 description: Deletes the Job this long after it ended.
                 format: int32
                 nullable: true
                 type: integer
+                x-kubernetes-validations:
+                - message: use 0 or more seconds, or leave it out
+                  rule: self >= 0
               type:
                 description: Whether the hook may change the findings.
                 enum:
@@ -17624,6 +18053,13 @@ spec:
             required:
             - type
             type: object
+            x-kubernetes-validations:
+            - message: set image or builtin
+              rule: (has(self.image) && self.image != '') || has(self.builtin)
+            - message: "remove image or builtin: only one can run"
+              rule: "!((has(self.image) && self.image != '') && has(self.builtin))"
+            - message: "this built-in changes findings: use type: ReadAndWrite"
+              rule: "!(has(self.builtin) && self.builtin in [\"update-field\",\"finding-post-processing\"]) || self.type == 'ReadAndWrite'"
           status:
             type: object
         required:
@@ -18141,6 +18577,7 @@ spec:
                 type: array
               image:
                 description: The image to run as a Job. Give this or builtin.
+                maxLength: 4096
                 type: string
               imagePullPolicy:
                 description: Always, IfNotPresent or Never.
@@ -18209,23 +18646,54 @@ spec:
                 items:
                   properties:
                     effect:
+                      maxLength: 64
                       type: string
+                      x-kubernetes-validations:
+                      - message: use one of NoSchedule, PreferNoSchedule, NoExecute
+                        rule: self in ["","NoSchedule","PreferNoSchedule","NoExecute"]
                     key:
+                      maxLength: 317
                       type: string
+                      x-kubernetes-validations:
+                      - message: "use a taint's key: an optional prefix such as example.com/, and up to 63 letters and digits, with -, _ or . between them"
+                        rule: >-
+                          self == '' ||
+                          self.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                     operator:
+                      maxLength: 64
                       type: string
+                      x-kubernetes-validations:
+                      - message: use one of Equal, Exists, Lt, Gt
+                        rule: self in ["","Equal","Exists","Lt","Gt"]
                     tolerationSeconds:
                       format: int64
                       type: integer
                     value:
+                      maxLength: 63
                       type: string
+                      x-kubernetes-validations:
+                      - message: "use a taint's value: up to 63 letters and digits, with -, _ or . between them"
+                        rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
                   type: object
+                  x-kubernetes-validations:
+                  - message: "give a key, or use operator: Exists"
+                    rule: >-
+                      (has(self.key) && self.key != '') || (has(self.operator) && self.operator ==
+                      'Exists')
+                  - message: "remove value, or use operator: Equal"
+                    rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
+                  - message: "remove tolerationSeconds, or use effect: NoExecute"
+                    rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
+                maxItems: 256
                 type: array
               ttlSecondsAfterFinished:
                 description: Deletes the Job this long after it ended.
                 format: int32
                 nullable: true
                 type: integer
+                x-kubernetes-validations:
+                - message: use 0 or more seconds, or leave it out
+                  rule: self >= 0
               type:
                 description: Whether the hook may change the findings.
                 enum:
@@ -19155,6 +19623,13 @@ spec:
             required:
             - type
             type: object
+            x-kubernetes-validations:
+            - message: set image or builtin
+              rule: (has(self.image) && self.image != '') || has(self.builtin)
+            - message: "remove image or builtin: only one can run"
+              rule: "!((has(self.image) && self.image != '') && has(self.builtin))"
+            - message: "this built-in changes findings: use type: ReadAndWrite"
+              rule: "!(has(self.builtin) && self.builtin in [\"update-field\",\"finding-post-processing\"]) || self.type == 'ReadAndWrite'"
           status:
             type: object
         required:
@@ -19229,11 +19704,18 @@ spec:
                     description: A CEL condition over `finding`. With anyOf, both must hold.
                     type: string
                 type: object
+                x-kubernetes-validations:
+                - message: set anyOf or expression
+                  rule: has(self.anyOf) || has(self.expression)
               scanAnnotations:
                 additionalProperties:
                   type: string
                 description: Annotations for the new Scan, as templates.
+                maxProperties: 256
                 type: object
+                x-kubernetes-validations:
+                - message: "a rule cannot set the scope: remove the keys that start with scope.cascading.securecodebox.io/"
+                  rule: self.all(key, !key.startsWith('scope.cascading.securecodebox.io/'))
               scanLabels:
                 additionalProperties:
                   type: string
@@ -19701,22 +20183,38 @@ spec:
                               properties:
                                 key:
                                   description: An annotation of the Scan, starting with scope.cascading.securecodebox.io/.
+                                  maxLength: 317
                                   type: string
+                                  x-kubernetes-validations:
+                                  - message: name an annotation that starts with scope.cascading.securecodebox.io/
+                                    rule: self.startsWith('scope.cascading.securecodebox.io/')
                                 operator:
                                   description: >-
                                     In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf or
                                     NotSubdomainOf.
+                                  maxLength: 64
                                   type: string
+                                  x-kubernetes-validations:
+                                  - message: >-
+                                      use one of In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf,
+                                      NotSubdomainOf
+                                    rule: >-
+                                      self in
+                                      ["In","NotIn","Contains","DoesNotContain","InCIDR","NotInCIDR","SubdomainOf","NotSubdomainOf"]
                                 values:
                                   description: Templates over the finding.
                                   items:
                                     type: string
                                   type: array
+                                  x-kubernetes-validations:
+                                  - message: give at least one value
+                                    rule: size(self) > 0
                               required:
                               - key
                               - operator
                               - values
                               type: object
+                            maxItems: 256
                             type: array
                           anyOf:
                             description: At least one of these must hold.
@@ -19724,22 +20222,38 @@ spec:
                               properties:
                                 key:
                                   description: An annotation of the Scan, starting with scope.cascading.securecodebox.io/.
+                                  maxLength: 317
                                   type: string
+                                  x-kubernetes-validations:
+                                  - message: name an annotation that starts with scope.cascading.securecodebox.io/
+                                    rule: self.startsWith('scope.cascading.securecodebox.io/')
                                 operator:
                                   description: >-
                                     In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf or
                                     NotSubdomainOf.
+                                  maxLength: 64
                                   type: string
+                                  x-kubernetes-validations:
+                                  - message: >-
+                                      use one of In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf,
+                                      NotSubdomainOf
+                                    rule: >-
+                                      self in
+                                      ["In","NotIn","Contains","DoesNotContain","InCIDR","NotInCIDR","SubdomainOf","NotSubdomainOf"]
                                 values:
                                   description: Templates over the finding.
                                   items:
                                     type: string
                                   type: array
+                                  x-kubernetes-validations:
+                                  - message: give at least one value
+                                    rule: size(self) > 0
                               required:
                               - key
                               - operator
                               - values
                               type: object
+                            maxItems: 256
                             type: array
                           noneOf:
                             description: None of these may hold.
@@ -19747,22 +20261,38 @@ spec:
                               properties:
                                 key:
                                   description: An annotation of the Scan, starting with scope.cascading.securecodebox.io/.
+                                  maxLength: 317
                                   type: string
+                                  x-kubernetes-validations:
+                                  - message: name an annotation that starts with scope.cascading.securecodebox.io/
+                                    rule: self.startsWith('scope.cascading.securecodebox.io/')
                                 operator:
                                   description: >-
                                     In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf or
                                     NotSubdomainOf.
+                                  maxLength: 64
                                   type: string
+                                  x-kubernetes-validations:
+                                  - message: >-
+                                      use one of In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf,
+                                      NotSubdomainOf
+                                    rule: >-
+                                      self in
+                                      ["In","NotIn","Contains","DoesNotContain","InCIDR","NotInCIDR","SubdomainOf","NotSubdomainOf"]
                                 values:
                                   description: Templates over the finding.
                                   items:
                                     type: string
                                   type: array
+                                  x-kubernetes-validations:
+                                  - message: give at least one value
+                                    rule: size(self) > 0
                               required:
                               - key
                               - operator
                               - values
                               type: object
+                            maxItems: 256
                             type: array
                           validOnMissingRender:
                             default: false
@@ -20546,6 +21076,7 @@ spec:
                     description: Arguments added to the scanner's command.
                     items:
                       type: string
+                    maxItems: 10000
                     type: array
                   priority:
                     description: "Orders Scans that wait for a ScanPool: higher goes first. Unset is 0."
@@ -20585,6 +21116,7 @@ spec:
                     type: object
                   scanType:
                     description: The name of the ScanType to run.
+                    maxLength: 4096
                     type: string
                   suspend:
                     default: false
@@ -20594,7 +21126,13 @@ spec:
                     description: >-
                       Fails the Scan if its scanner has not ended this long after its Job was made,
                       as in 30m.
+                    maxLength: 64
                     type: string
+                    x-kubernetes-validations:
+                    - message: give more than zero, and use the units h, m and s, as in 24h or 1h30m
+                      rule: >-
+                        self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') &&
+                        self.matches('[1-9]')
                   tolerations:
                     description: >-
                       Replaces the tolerations of scanner, parser and hook pods. Unset keeps each
@@ -20602,22 +21140,53 @@ spec:
                     items:
                       properties:
                         effect:
+                          maxLength: 64
                           type: string
+                          x-kubernetes-validations:
+                          - message: use one of NoSchedule, PreferNoSchedule, NoExecute
+                            rule: self in ["","NoSchedule","PreferNoSchedule","NoExecute"]
                         key:
+                          maxLength: 317
                           type: string
+                          x-kubernetes-validations:
+                          - message: "use a taint's key: an optional prefix such as example.com/, and up to 63 letters and digits, with -, _ or . between them"
+                            rule: >-
+                              self == '' ||
+                              self.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                         operator:
+                          maxLength: 64
                           type: string
+                          x-kubernetes-validations:
+                          - message: use one of Equal, Exists, Lt, Gt
+                            rule: self in ["","Equal","Exists","Lt","Gt"]
                         tolerationSeconds:
                           format: int64
                           type: integer
                         value:
+                          maxLength: 63
                           type: string
+                          x-kubernetes-validations:
+                          - message: "use a taint's value: up to 63 letters and digits, with -, _ or . between them"
+                            rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
                       type: object
+                      x-kubernetes-validations:
+                      - message: "give a key, or use operator: Exists"
+                        rule: >-
+                          (has(self.key) && self.key != '') || (has(self.operator) && self.operator ==
+                          'Exists')
+                      - message: "remove value, or use operator: Equal"
+                        rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
+                      - message: "remove tolerationSeconds, or use effect: NoExecute"
+                        rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
+                    maxItems: 256
                     type: array
                   ttlSecondsAfterFinished:
                     description: Deletes the Scan and its stored files this long after it finished.
                     format: int32
                     type: integer
+                    x-kubernetes-validations:
+                    - message: use 0 or more seconds, or leave it out
+                      rule: self >= 0
                   volumeMounts:
                     description: Added to the scanner's container.
                     items:
@@ -21687,13 +22256,23 @@ spec:
                   properties:
                     key:
                       description: The taint's key.
+                      maxLength: 317
                       type: string
+                      x-kubernetes-validations:
+                      - message: "use a taint's key: an optional prefix such as example.com/, and up to 63 letters and digits, with -, _ or . between them"
+                        rule: >-
+                          self.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                     value:
                       description: "The one value that may be tolerated. Unset allows any, and so operator: Exists."
+                      maxLength: 63
                       type: string
+                      x-kubernetes-validations:
+                      - message: "use a taint's value: up to 63 letters and digits, with -, _ or . between them"
+                        rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
                   required:
                   - key
                   type: object
+                maxItems: 256
                 type: array
               defaults:
                 description: >-
@@ -21702,17 +22281,45 @@ spec:
                 items:
                   properties:
                     effect:
+                      maxLength: 64
                       type: string
+                      x-kubernetes-validations:
+                      - message: use one of NoSchedule, PreferNoSchedule, NoExecute
+                        rule: self in ["","NoSchedule","PreferNoSchedule","NoExecute"]
                     key:
+                      maxLength: 317
                       type: string
+                      x-kubernetes-validations:
+                      - message: "use a taint's key: an optional prefix such as example.com/, and up to 63 letters and digits, with -, _ or . between them"
+                        rule: >-
+                          self == '' ||
+                          self.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                     operator:
+                      maxLength: 64
                       type: string
+                      x-kubernetes-validations:
+                      - message: use one of Equal, Exists, Lt, Gt
+                        rule: self in ["","Equal","Exists","Lt","Gt"]
                     tolerationSeconds:
                       format: int64
                       type: integer
                     value:
+                      maxLength: 63
                       type: string
+                      x-kubernetes-validations:
+                      - message: "use a taint's value: up to 63 letters and digits, with -, _ or . between them"
+                        rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
                   type: object
+                  x-kubernetes-validations:
+                  - message: "give a key, or use operator: Exists"
+                    rule: >-
+                      (has(self.key) && self.key != '') || (has(self.operator) && self.operator ==
+                      'Exists')
+                  - message: "remove value, or use operator: Equal"
+                    rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
+                  - message: "remove tolerationSeconds, or use effect: NoExecute"
+                    rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
+                maxItems: 256
                 type: array
               namespaceSelector:
                 description: Selects namespaces by label. Unset selects all.
@@ -21723,7 +22330,11 @@ spec:
                         key:
                           type: string
                         operator:
+                          maxLength: 64
                           type: string
+                          x-kubernetes-validations:
+                          - message: use one of In, NotIn, Exists, DoesNotExist
+                            rule: self in ["In","NotIn","Exists","DoesNotExist"]
                         values:
                           items:
                             type: string
@@ -21732,6 +22343,12 @@ spec:
                       - key
                       - operator
                       type: object
+                      x-kubernetes-validations:
+                      - message: give values with In and NotIn, and none with Exists and DoesNotExist
+                        rule: >-
+                          (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) &&
+                          size(self.values) > 0)
+                    maxItems: 256
                     type: array
                   matchLabels:
                     additionalProperties:

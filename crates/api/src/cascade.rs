@@ -8,7 +8,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ScanSpec, StringMap};
+use crate::{ScanSpec, StringMap, rules};
 
 /// Which findings start which scan.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -34,11 +34,13 @@ pub struct CascadingRuleSpec {
     pub scan_labels: Option<StringMap>,
     /// Annotations for the new Scan, as templates.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = rules::rule_annotations)]
     pub scan_annotations: Option<StringMap>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = rules::matches)]
 pub struct Matches {
     /// A finding matches if it has all the fields of one of these. Text may use * and a leading !.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -132,12 +134,15 @@ pub struct ScopeLimiter {
     pub valid_on_missing_render: bool,
     /// Every one of these must hold.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = rules::scope_requirements)]
     pub all_of: Option<Vec<ScopeRequirement>>,
     /// At least one of these must hold.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = rules::scope_requirements)]
     pub any_of: Option<Vec<ScopeRequirement>>,
     /// None of these may hold.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = rules::scope_requirements)]
     pub none_of: Option<Vec<ScopeRequirement>>,
 }
 

@@ -53,7 +53,11 @@ pub fn all() -> Vec<Value> {
 }
 
 fn finish(mut crd: Value) -> Value {
+    let is_scan = crd["spec"]["names"]["kind"] == "Scan";
     let root = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+    if is_scan {
+        crate::rules::freeze(&mut root["properties"]["spec"]);
+    }
     // Tools that export objects write `status: {}` for kinds that have none.
     if root["properties"].get("status").is_none() {
         root["properties"]["status"] = json!({ "type": "object" });

@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::StringMap;
+use crate::{StringMap, rules};
 
 /// A namespaced kind or its `Cluster*` twin. Both hold the same spec, so one code path serves both.
 pub trait Definition: kube::Resource<DynamicType = ()> {
@@ -75,12 +75,14 @@ pub struct PodSettings {
     pub affinity: Option<Affinity>,
     /// Apply unless the Scan sets its own.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = rules::tolerations)]
     pub tolerations: Option<Vec<Toleration>>,
     /// Merged under the Scan's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_selector: Option<StringMap>,
     /// Deletes the Job this long after it ended.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = rules::ttl)]
     pub ttl_seconds_after_finished: Option<i32>,
 }
 

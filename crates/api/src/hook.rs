@@ -4,8 +4,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::PodSettings;
 use crate::definition::cluster_twin;
+use crate::{PodSettings, rules};
 
 /// A hook image, or one of the built-in hooks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -22,6 +22,7 @@ use crate::definition::cluster_twin;
     printcolumn = r#"{"name":"Builtin","type":"string","jsonPath":".spec.builtin"}"#
 )]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = rules::hook)]
 pub struct ScanCompletionHookSpec {
     /// Whether the hook may change the findings.
     #[serde(rename = "type")]

@@ -10,6 +10,9 @@ pub const MANAGER: &str = "securecodebox";
 pub const DISCOVERY_IGNORE: &str = "auto-discovery.securecodebox.io/ignore";
 pub const ISTIO_INJECT: &str = "sidecar.istio.io/inject";
 
+/// Annotations with this prefix state the scope of a cascade. Only the root sets them.
+pub const SCOPE_PREFIX: &str = "scope.cascading.securecodebox.io/";
+
 /// Holds a Scan until its stored files are gone.
 pub const FINALIZER: &str = "s3.storage.securecodebox.io/scan-files";
 /// What older secureCodeBox releases wrote in place of [`FINALIZER`].

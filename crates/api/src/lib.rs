@@ -11,6 +11,7 @@ mod hook;
 pub mod labels;
 mod parser;
 mod pool;
+mod rules;
 mod scan;
 mod scan_type;
 mod schedule;

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::definition::cluster_twin;
-use crate::{PodSettings, StringMap};
+use crate::{PodSettings, StringMap, rules};
 
 /// A parser image, or one of the built-in parsers.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -20,6 +20,7 @@ use crate::{PodSettings, StringMap};
     printcolumn = r#"{"name":"Builtin","type":"string","jsonPath":".spec.builtin"}"#
 )]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = rules::parser)]
 pub struct ParseDefinitionSpec {
     /// The built-in parser to use in place of an image, such as nmap-xml.
     #[serde(skip_serializing_if = "Option::is_none")]

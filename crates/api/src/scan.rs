@@ -8,7 +8,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CascadeSpec, GoDuration, HookState, ScanState, ScanStatus, StringMap};
+use crate::{CascadeSpec, GoDuration, HookState, ScanState, ScanStatus, StringMap, rules};
 
 /// What to scan, and with which scanner.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -28,6 +28,7 @@ use crate::{CascadeSpec, GoDuration, HookState, ScanState, ScanStatus, StringMap
     printcolumn = r#"{"name":"Parameters","type":"string","jsonPath":".spec.parameters","priority":1}"#
 )]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = rules::scan_spec)]
 pub struct ScanSpec {
     /// The name of the ScanType to run.
     pub scan_type: String,
@@ -62,9 +63,11 @@ pub struct ScanSpec {
     pub affinity: Option<Box<Affinity>>,
     /// Replaces the tolerations of scanner, parser and hook pods. Unset keeps each definition's; [] removes them.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = rules::tolerations)]
     pub tolerations: Option<Vec<Toleration>>,
     /// Set from the namespace's TolerationPolicies when the Scan is created. Each pod gains those whose key it lacks.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = rules::tolerations)]
     pub default_tolerations: Option<Vec<Toleration>>,
     /// Merged over the node selector of scanner, parser and hook pods.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -74,12 +77,14 @@ pub struct ScanSpec {
     pub suspend: bool,
     /// Deletes the Scan and its stored files this long after it finished.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = rules::ttl)]
     pub ttl_seconds_after_finished: Option<i32>,
     /// Orders Scans that wait for a ScanPool: higher goes first. Unset is 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub priority: Option<i32>,
     /// Fails the Scan if its scanner has not ended this long after its Job was made, as in 30m.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = rules::timeout)]
     pub timeout: Option<GoDuration>,
 }
 

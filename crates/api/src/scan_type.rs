@@ -23,7 +23,7 @@ pub const RESULTS_FOLDER: &str = "/home/securecodebox/";
     printcolumn = r#"{"name":"Image","type":"string","jsonPath":".spec.jobTemplate.spec.template.spec.containers[0].image"}"#
 )]
 #[serde(rename_all = "camelCase", default)]
-#[schemars(transform = crate::crd::without_defaults)]
+#[schemars(transform = crate::crd::without_defaults, transform = crate::rules::scan_type)]
 pub struct ScanTypeSpec {
     /// The report that the scanner writes.
     pub extract_results: ExtractResults,

@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{FindingStats, GoDuration, ScanSpec};
+use crate::{FindingStats, GoDuration, ScanSpec, rules};
 
 /// What to scan, and when.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -25,11 +25,13 @@ use crate::{FindingStats, GoDuration, ScanSpec};
     printcolumn = r#"{"name":"Parameters","type":"string","jsonPath":".spec.scanSpec.parameters","priority":1}"#
 )]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = rules::scheduled_scan)]
 pub struct ScheduledScanSpec {
     /// The Scan to start.
     pub scan_spec: ScanSpec,
     /// The time between runs, as in 24h. The first run starts at once.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = rules::interval)]
     pub interval: Option<GoDuration>,
     /// A five-field cron schedule, or a shorthand such as @daily or @every 2h. It wins over interval.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -6,6 +6,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::rules;
+
 /// What is added and what is allowed, and in which namespaces.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(
@@ -21,12 +23,15 @@ use serde::{Deserialize, Serialize};
 pub struct TolerationPolicySpec {
     /// Selects namespaces by label. Unset selects all.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = rules::selector)]
     pub namespace_selector: Option<LabelSelector>,
     /// Given to each new Scan, for the keys that it does not tolerate itself. They are also allowed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(transform = rules::tolerations)]
     pub defaults: Vec<Toleration>,
     /// What may be tolerated besides the defaults.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(transform = rules::allowlist)]
     pub allowlist: Vec<AllowedTaint>,
 }
 

@@ -10,6 +10,7 @@ mod played;
 mod receiver;
 mod rig;
 mod tenant;
+mod unchecked;
 
 pub use chart::Release;
 pub use fixtures::{NMAP_TYPE, nmap_report, scan};

@@ -16,7 +16,7 @@ pub async fn install_crds(cluster: &Cluster) -> Result<()> {
 pub async fn control_plane() -> Result<&'static ControlPlane> {
     static INSTALLED: OnceCell<()> = OnceCell::const_new();
     let plane = ControlPlane::shared().await?;
-    INSTALLED.get_or_try_init(|| install_crds(plane)).await?;
+    INSTALLED.get_or_try_init(async || plane.install_crds(&crate::unchecked::crds()).await).await?;
     Ok(plane)
 }
 

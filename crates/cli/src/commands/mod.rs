@@ -13,6 +13,7 @@ mod store_key;
 mod tree;
 mod trigger;
 mod uninstall;
+mod validate;
 
 use std::io::Write;
 
@@ -41,6 +42,8 @@ pub enum Command {
     Explain(Box<explain::Explain>),
     /// Print a scanner's report as a JSON array of findings
     Parse(parse::Parse),
+    /// Check manifests as the API server and the webhook would, with no cluster
+    Validate(validate::Validate),
     /// Print the CustomResourceDefinitions
     Crds,
     /// Print a script that makes a shell complete these commands
@@ -71,6 +74,7 @@ impl Command {
             Self::Explain(explain) => block_on(explain.run()),
             Self::Completion { shell } => print_completion(shell),
             Self::Parse(parse) => parse.run(),
+            Self::Validate(validate) => validate.run(),
             Self::Crds => crds::print(),
             Self::Operator(operator) => block_on(operator.run()),
             Self::Store(store) => block_on(store.run()),

@@ -94,7 +94,7 @@ impl StandIn {
                 self.rules.insert(key(&rule.metadata), *rule);
             }
             // This machine has no taints.
-            Resource::TolerationPolicy(policy) => drop(policy),
+            Resource::TolerationPolicy(_) => {}
             Resource::ScanPool(pool) => {
                 for limit in pool.spec.max_running.into_iter().chain(pool.spec.max_running_per_namespace) {
                     let limit = usize::try_from(limit).ok().filter(|&limit| limit > 0);

@@ -51,6 +51,14 @@ resources!(
 );
 
 impl Document {
+    /// The API server takes neither a status nor a null from a manifest.
+    pub fn as_stored(&self) -> Value {
+        let mut stored = self.value.clone();
+        stored["status"] = Value::Null;
+        drop_nulls(&mut stored);
+        stored
+    }
+
     fn is_in_our_groups(&self) -> bool {
         let version = self.value["apiVersion"].as_str().unwrap_or_default();
         version.contains("securecodebox.io") || version.contains("scanmill.dev")
@@ -63,10 +71,7 @@ impl Document {
         if self.value["apiVersion"] != *K::api_version(&()) {
             return Err(vec![self.fault("apiVersion", format_args!("it must be {}", K::api_version(&())))]);
         }
-        let mut written = self.value.clone();
-        // The API server takes neither a status nor a null from a manifest.
-        written["status"] = Value::Null;
-        drop_nulls(&mut written);
+        let written = self.as_stored();
         let object: Box<K> = serde_path_to_error::deserialize(&written).map_err(|error| {
             let (field, cause) = (error.path().to_string(), error.inner().to_string());
             let is_unquoted = cause.ends_with("expected a string") && cause.contains('`');

@@ -48,7 +48,7 @@ async fn an_object_that_cannot_be_decoded_gets_an_event_and_stops_no_other() -> 
         json!({"metadata": {"name": "bad-type"}}),
     );
     let daily = json!({"interval": "1d", "scanSpec": plain_scan("")["spec"]});
-    lab.put([
+    lab.put_unchecked([
         bad_type,
         object("ScheduledScan", "daily", daily),
         scan("of-bad-type", json!({"scanType": "bad-type"})),

@@ -130,7 +130,8 @@ async fn every_field_survives_the_api_server_the_types_and_the_operators_writes(
         let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"];
         let mut full = object(kind, name, filled(&schema["spec"], "spec"));
         let api = lab.api_of(&full)?;
-        api.create(&<_>::default(), &serde_json::from_value(full.clone())?).await.context(kind.to_owned())?;
+        // The filler breaks the CRDs' rules. It is read back as `v1`, which keeps only the fields that it knows.
+        lab.put_unchecked([full.clone()]).await.context(kind.to_owned())?;
         if schema["status"]["properties"].is_object() {
             full["status"] = filled(&schema["status"], "status");
             if kind == "Scan" {
@@ -153,7 +154,7 @@ async fn every_field_survives_the_api_server_the_types_and_the_operators_writes(
                 full["spec"].clone(),
                 json!({"scanType": "nmap", "resourceMode": "namespaceLocal", "suspend": false, "ttlSecondsAfterFinished": 3600}),
             );
-            lab.put([nmap_type(), object(kind, "written", spec.clone())]).await?;
+            lab.put_unchecked([nmap_type(), object(kind, "written", spec.clone())]).await?;
             lab.fails("written", "JobRefused").await?;
             lost.extend(losses(&spec, &json!(api.get("written").await?)["spec"], "written Scan"));
         }

@@ -67,8 +67,8 @@ async fn a_forbidden_run_starts_when_the_last_one_is_done() -> Result<()> {
 #[tokio::test]
 async fn an_interval_in_days_gets_an_event_and_stops_no_other_schedule() -> Result<()> {
     let rig = Rig::start().await?;
-    rig.apply(&[NMAP_TYPE, &schedule("bad", "interval: 1d", ""), &schedule("good", "interval: 24h", "")])
-        .await?;
+    rig.store_unchecked(&[&schedule("bad", "interval: 1d", "")]).await?;
+    rig.apply(&[NMAP_TYPE, &schedule("good", "interval: 24h", "")]).await?;
     let note = rig.event("bad", "InvalidSchedule").await?;
     assert!(note.starts_with("spec.interval: \"1d\" is not a duration"), "{note}");
     status_shows(&rig, "bad", "conditions[0].status", "False").await?;

@@ -1,7 +1,9 @@
 //! What the webhook decides: whether an object's tolerations are allowed, and whether its expressions,
-//! templates and schedules can be read. Everything that a schema can say is in the CRDs instead.
+//! templates and schedules can be read. Everything that a schema can say is in the CRDs instead,
+//! and [`Schemas`] applies that where there is no API server.
 
 mod policy;
+mod schema;
 mod sources;
 #[cfg(test)]
 mod tests;
@@ -16,6 +18,7 @@ use serde_json::Value;
 
 pub(crate) use self::policy::leaves_out;
 pub use self::policy::{Policies, UNREADABLE};
+pub use self::schema::Schemas;
 use crate::fault::FieldFault;
 
 /// The field of a Scan that holds its defaults.

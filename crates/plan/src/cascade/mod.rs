@@ -20,6 +20,7 @@ use kube::{
 };
 pub use problems::{MAX_PROBLEMS, Problem, Reason};
 pub use rule::{FINDING, check_rule};
+pub use scanmill_api::labels::SCOPE_PREFIX;
 use scanmill_api::{CascadingRule, Scan, StringMap};
 pub use scope::check_scope;
 use serde_json::{Value, json};
@@ -38,8 +39,6 @@ pub const PARENT_SCAN: &str = "cascading.securecodebox.io/parent-scan";
 pub const CHAIN: &str = "cascading.securecodebox.io/chain";
 /// The ID of the finding that started this Scan.
 pub const MATCHED_FINDING: &str = "cascading.securecodebox.io/matched-finding";
-/// Annotations with this prefix state the scope. Only the root sets them.
-pub const SCOPE_PREFIX: &str = "scope.cascading.securecodebox.io/";
 
 /// The Scans to create, and what to tell the parent's owner.
 #[derive(Clone, Debug, Default, PartialEq)]

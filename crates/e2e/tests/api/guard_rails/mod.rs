@@ -1,6 +1,8 @@
 //! What `kubectl apply` refuses: by the CRDs' rules, and through the webhook.
 
+mod cases;
 mod policy;
+mod rules;
 mod webhook;
 
 use anyhow::{Result, bail, ensure};
