@@ -41,6 +41,18 @@ metadata:
     app.kubernetes.io/instance: "scanmill"
     app.kubernetes.io/component: store
 ---
+# Source: scanmill/templates/discovery.yaml
+# The operator keeps the key here with which it signs who wrote each discovery policy.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: scanmill-webhook-authors
+  namespace: "scanmill-system"
+  labels:
+    app.kubernetes.io/name: scanmill
+    app.kubernetes.io/instance: "scanmill"
+    app.kubernetes.io/component: operator
+---
 # Source: scanmill/templates/store.yaml
 # Empty here: the init container store-key fills it.
 apiVersion: v1
@@ -86,6 +98,49 @@ spec:
   resources:
     requests:
       storage: 10Gi
+---
+# Source: scanmill/templates/discovery.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill.scanmill-system:discovery
+rules:
+  - apiGroups: [scanmill.dev]
+    resources: [discoverypolicies]
+    verbs: [get, list, watch]
+  - apiGroups: [scanmill.dev]
+    resources: [updaterequests]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [scanmill.dev]
+    resources: [discoverypolicies/status, updaterequests/status]
+    verbs: [patch]
+  - apiGroups: [execution.securecodebox.io]
+    resources: [scheduledscans]
+    verbs: [create, patch, delete]
+  - apiGroups: [authorization.k8s.io]
+    resources: [localsubjectaccessreviews]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list, watch, patch]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses]
+    verbs: [list, watch, patch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch, patch]
+  - apiGroups: [scanmill.dev]
+    resources: [clusterdiscoverypolicies]
+    verbs: [get, list, watch]
+  - apiGroups: [scanmill.dev]
+    resources: [clusterdiscoverypolicies/status]
+    verbs: [patch]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
 ---
 # Source: scanmill/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -176,6 +231,12 @@ rules:
   - apiGroups: [cascading.securecodebox.io]
     resources: [cascadingrules]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [scanmill.dev]
+    resources: [discoverypolicies]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [scanmill.dev]
+    resources: [updaterequests]
+    verbs: [get, list, watch]
 ---
 # Source: scanmill/templates/user-roles.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -191,6 +252,12 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [cascading.securecodebox.io]
     resources: [cascadingrules]
+    verbs: [get, list, watch]
+  - apiGroups: [scanmill.dev]
+    resources: [discoverypolicies]
+    verbs: [get, list, watch]
+  - apiGroups: [scanmill.dev]
+    resources: [updaterequests]
     verbs: [get, list, watch]
 
 ---
@@ -214,6 +281,23 @@ rules:
     resources: [namespaces]
     verbs: [get]
 ---
+# Source: scanmill/templates/discovery.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill.scanmill-system:discovery
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: scanmill.scanmill-system:discovery
+subjects:
+  - kind: ServiceAccount
+    name: scanmill
+    namespace: scanmill-system
+---
 # Source: scanmill/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -265,6 +349,21 @@ subjects:
   - kind: ServiceAccount
     name: scanmill
     namespace: scanmill-system
+---
+# Source: scanmill/templates/discovery.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill-webhook-authors
+  namespace: scanmill-system
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [scanmill-webhook-authors]
+    verbs: [get, update]
 ---
 # Source: scanmill/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -333,6 +432,25 @@ rules:
     resources: [secrets]
     resourceNames: [scanmill-webhook]
     verbs: [get, update]
+---
+# Source: scanmill/templates/discovery.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill-webhook-authors
+  namespace: scanmill-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: scanmill-webhook-authors
+subjects:
+  - kind: ServiceAccount
+    name: scanmill
+    namespace: scanmill-system
+
 ---
 # Source: scanmill/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -55,6 +55,11 @@ s3:
     secretkey: secretkey
   urlTemplate: ""
 
+discovery:
+  enabled: true
+  annotateTargets: true
+  extraRules: []
+
 webhook:
   enabled: true
   certManager:

@@ -4,8 +4,9 @@ use kube::CustomResourceExt;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    CascadingRule, ClusterParseDefinition, ClusterScanCompletionHook, ClusterScanType, ParseDefinition, Scan,
-    ScanCompletionHook, ScanPool, ScanType, ScheduledScan, TolerationPolicy,
+    CascadingRule, ClusterDiscoveryPolicy, ClusterParseDefinition, ClusterScanCompletionHook,
+    ClusterScanType, DiscoveryPolicy, ParseDefinition, Scan, ScanCompletionHook, ScanPool, ScanType,
+    ScheduledScan, TolerationPolicy, UpdateRequest,
 };
 
 /// Fields that hold Kubernetes' own types. Their descriptions would push a CRD past the 256 KiB that
@@ -46,6 +47,9 @@ pub fn all() -> Vec<Value> {
         CascadingRule::crd(),
         ScanPool::crd(),
         TolerationPolicy::crd(),
+        DiscoveryPolicy::crd(),
+        ClusterDiscoveryPolicy::crd(),
+        UpdateRequest::crd(),
     ]
     .iter()
     .map(|crd| finish(json!(crd)))
@@ -69,8 +73,12 @@ fn finish(mut crd: Value) -> Value {
         pod["workloadRef"] = json!({ "type": "object", "properties": fields });
     }
     // Only a Scan has defaults. Those of a schedule or a rule get theirs when they are created.
-    if let Some(Value::Object(fields)) = root.pointer_mut("/properties/spec/properties/scanSpec/properties") {
-        fields.shift_remove("defaultTolerations");
+    for holder in ["/properties/spec", "/properties/spec/properties/generate/items"] {
+        if let Some(Value::Object(fields)) =
+            root.pointer_mut(&format!("{holder}/properties/scanSpec/properties"))
+        {
+            fields.shift_remove("defaultTolerations");
+        }
     }
     tidy(root, &mut Vec::new());
     crd

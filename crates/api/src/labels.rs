@@ -8,6 +8,7 @@ pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 /// The value of [`MANAGED_BY`] on every pod of a Scan. Users' network policies select on it.
 pub const MANAGER: &str = "securecodebox";
 pub const DISCOVERY_IGNORE: &str = "auto-discovery.securecodebox.io/ignore";
+pub const DISCOVERY_ENABLED: &str = "auto-discovery.securecodebox.io/enabled";
 pub const ISTIO_INJECT: &str = "sidecar.istio.io/inject";
 
 /// Annotations with this prefix state the scope of a cascade. Only the root sets them.
@@ -22,3 +23,10 @@ pub const OLD_FINALIZER: &str = "s3.storage.securecodebox.io";
 pub const RENEWAL_DIGEST: &str = "scanmill.dev/renewal-digest";
 /// On a scanner pod: tells the sidecar that the scanner succeeded though the pod lives on.
 pub const SCANNER_SUCCEEDED: &str = "scanmill.dev/scanner-succeeded";
+
+/// On a discovery policy: who last changed it, signed by the admission webhook.
+pub const AUTHOR: &str = "scanmill.dev/author";
+/// On a generated ScheduledScan. The label is its policy's name, and the annotation adds the namespace.
+pub const DISCOVERY_POLICY: &str = "scanmill.dev/discovery-policy";
+/// On a target, before a ScheduledScan's name: that schedule's latest finding counts.
+pub const FINDINGS_PREFIX: &str = "findings.scanmill.dev/";

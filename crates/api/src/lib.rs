@@ -6,6 +6,7 @@
 mod cascade;
 pub mod crd;
 mod definition;
+mod discovery;
 mod duration;
 mod hook;
 pub mod labels;
@@ -17,11 +18,16 @@ mod scan_type;
 mod schedule;
 mod status;
 mod toleration;
+mod update_request;
 
 pub use cascade::{
     CascadeSpec, CascadingRule, CascadingRuleSpec, FindingPattern, Matches, ScopeLimiter, ScopeRequirement,
 };
 pub use definition::{Definition, PodSettings};
+pub use discovery::{
+    ClusterDiscoveryPolicy, ClusterDiscoveryPolicySpec, DiscoveryPolicy, DiscoveryPolicySpec,
+    DiscoveryPolicyStatus, GenerateRule, MutateRules, TargetType, Targets,
+};
 pub use duration::{GoDuration, InvalidDuration};
 pub use hook::{
     BuiltinHook, ClusterScanCompletionHook, ClusterScanCompletionHookSpec, HookType, ScanCompletionHook,
@@ -38,6 +44,10 @@ pub use scan_type::{
 pub use schedule::{ConcurrencyPolicy, ScheduledScan, ScheduledScanSpec, ScheduledScanStatus};
 pub use status::{FindingStats, HookState, HookStatus, ScanCondition, ScanState, ScanStatus, SeverityCounts};
 pub use toleration::{AllowedTaint, TolerationPolicy, TolerationPolicySpec};
+pub use update_request::{
+    RequestContext, RequestState, RequestType, ResourceRef, UpdateRequest, UpdateRequestSpec,
+    UpdateRequestStatus,
+};
 
 /// Labels, annotations and node selectors.
 pub type StringMap = std::collections::BTreeMap<String, String>;

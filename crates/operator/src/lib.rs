@@ -8,6 +8,7 @@ mod admission;
 mod api;
 mod cache;
 mod children;
+mod discovery;
 mod error;
 mod files;
 mod hook_settings;
@@ -40,6 +41,7 @@ use self::accounts::Accounts;
 pub use self::api::merge_patch;
 use self::cache::Caches;
 use self::children::Children;
+use self::discovery::{Authors, Discovery};
 pub use self::error::StartError;
 use self::files::Files;
 use self::lanes::Lanes;
@@ -68,6 +70,7 @@ struct Operator {
     accounts: Accounts,
     pools: Pools,
     children: Children,
+    discovery: Discovery,
     lanes: Lanes,
     threads: Threads,
     job_settings: JobSettings,
@@ -90,10 +93,13 @@ pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<(), 
     let client = client::fenced(&config, settings.client_limits(), leadership.clone())?;
 
     let threads = Threads::start()?;
+    let unfenced = client::direct(&config)?;
+    let authors = Authors::new(unfenced.clone(), &namespace, settings.webhook.webhook_name.as_deref());
     let (caches, queue) = (Caches::new(&settings, scope), Queue::default());
     let operator = Arc::new(Operator {
         events: Events::new(client.clone(), "scanmill.dev/operator", replica),
         children: Children::follow(&caches.scans, queue.clone()),
+        discovery: Discovery::new(&caches, authors, replica),
         limits: settings.limits(),
         lanes: Lanes::new(threads.count()),
         accounts: Accounts::default(),
@@ -115,7 +121,6 @@ pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<(), 
         admin::serve(&settings.renewal_bind_address, renewal::routes(operator.clone(), readiness.clone()))
             .await?;
     }
-    let unfenced = client::direct(&config)?;
     let webhook = admission::serve(
         &settings.webhook,
         &operator,
@@ -143,6 +148,7 @@ pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<(), 
     tokio::select! {
         () = work(&operator, &leadership, &settings, shutdown) => {}
         () = pools::forget_between_terms(&operator, &leadership) => {}
+        () = discovery::forget_between_terms(&operator, &leadership) => {}
     }
     operator.events.flush(Duration::from_millis(200)).await;
     resign.cancel();

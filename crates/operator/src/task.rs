@@ -9,7 +9,7 @@ use scanmill_runtime::queue::{Key, Priority};
 use scanmill_runtime::workers::{Next, Turn};
 
 use crate::error::Result;
-use crate::{Operator, pools, reconcile, schedule};
+use crate::{Operator, discovery, pools, reconcile, schedule};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Task {
@@ -18,6 +18,12 @@ pub enum Task {
     Schedule(ObjectKey),
     /// Count the ScanPools' slots anew.
     Pools,
+    /// A discovery policy. A cluster-scoped one has no namespace.
+    Policy(ObjectKey),
+    Request {
+        policy: ObjectKey,
+        request: ObjectKey,
+    },
 }
 
 impl Task {
@@ -27,6 +33,14 @@ impl Task {
             Self::Schedule(key) => {
                 turn.label("schedule");
                 schedule::run(&operator, &key).await
+            }
+            Self::Policy(key) => {
+                turn.label("discovery");
+                discovery::run_policy(&operator, &key).await
+            }
+            Self::Request { policy, request } => {
+                turn.label("request");
+                discovery::run_request(&operator, &policy, &request).await
             }
             Self::Pools => {
                 turn.label("pool");
@@ -41,6 +55,9 @@ impl Task {
             Self::Scan(key) => operator.caches.scans.contains(key),
             Self::Schedule(key) => operator.caches.schedules.contains(key),
             Self::Pools => true,
+            Self::Policy(key) => operator.discovery.knows(key),
+            // Its policy hands it out again.
+            Self::Request { .. } => false,
         }
     }
 }
@@ -51,6 +68,7 @@ pub fn subscribe(operator: &Arc<Operator>) {
     caches.report_unreadable(&operator.events);
     pools::subscribe(operator);
     schedule::subscribe(operator);
+    discovery::start(operator);
 
     let queue = operator.queue.clone();
     caches.scans.subscribe(move |change| {
@@ -68,7 +86,9 @@ impl Key for Task {
     fn namespace(&self) -> &Arc<str> {
         static CLUSTER: LazyLock<Arc<str>> = LazyLock::new(Arc::default);
         match self {
-            Self::Scan(key) | Self::Schedule(key) => &key.namespace,
+            Self::Scan(key) | Self::Schedule(key) | Self::Policy(key) | Self::Request { policy: key, .. } => {
+                &key.namespace
+            }
             Self::Pools => &CLUSTER,
         }
     }
@@ -79,6 +99,8 @@ impl fmt::Display for Task {
         match self {
             Self::Scan(key) => write!(f, "Scan {key}"),
             Self::Schedule(key) => write!(f, "ScheduledScan {key}"),
+            Self::Policy(key) => write!(f, "discovery policy {key}"),
+            Self::Request { request, .. } => write!(f, "UpdateRequest {request}"),
             Self::Pools => f.write_str("ScanPools"),
         }
     }

@@ -75,7 +75,7 @@ pub fn in_scope<T: Subject + 'static>(scope: &Scope) -> Predicate<T> {
     in_namespace("").or(Predicate::new(move |subject: &T| scope.contains(subject.namespace())))
 }
 
-fn in_namespace<T: Subject + 'static>(namespace: &str) -> Predicate<T> {
+pub fn in_namespace<T: Subject + 'static>(namespace: &str) -> Predicate<T> {
     let namespace = namespace.to_owned();
     Predicate::new(move |subject: &T| subject.namespace() == namespace)
 }

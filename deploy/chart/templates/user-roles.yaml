@@ -20,5 +20,11 @@ rules:
   - apiGroups: [cascading.securecodebox.io]
     resources: [cascadingrules]
     verbs: [{{ join ", " $verbs }}]
+  - apiGroups: [scanmill.dev]
+    resources: [discoverypolicies]
+    verbs: [{{ join ", " $verbs }}]
+  - apiGroups: [scanmill.dev]
+    resources: [updaterequests]
+    verbs: [{{ join ", " $view }}]
 {{- end }}
 {{- end }}

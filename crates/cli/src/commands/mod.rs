@@ -6,6 +6,7 @@ mod explain;
 mod findings;
 mod job;
 mod parse;
+mod pull_secrets;
 mod run;
 mod scan;
 mod serve;
@@ -55,6 +56,9 @@ pub enum Command {
     /// Put a random signing key for the store into a Secret that has none
     #[command(hide = true)]
     StoreKey(store_key::StoreKey),
+    /// Merge a pod's pull secrets for the scanner of its image
+    #[command(hide = true)]
+    PullSecrets(pull_secrets::PullSecrets),
     /// Take the finalizer off Scans once the operator is gone. Their stored files are kept
     Uninstall(uninstall::Uninstall),
     /// Run a built-in parser or hook in a Scan's Job
@@ -79,6 +83,7 @@ impl Command {
             Self::Operator(operator) => block_on(operator.run()),
             Self::Store(store) => block_on(store.run()),
             Self::StoreKey(key) => block_on(key.run()),
+            Self::PullSecrets(secrets) => secrets.run(),
             Self::Uninstall(uninstall) => block_on(uninstall.run()),
             Self::Job(job) => block_on(job.run()),
         }

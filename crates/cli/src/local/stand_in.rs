@@ -63,6 +63,7 @@ impl StandIn {
     /// Keeps a definition, or gives the Scan that is to run.
     fn take(&mut self, resource: Resource) -> Result<Option<Scan>, &'static str> {
         use ResourceMode::{ClusterWide, NamespaceLocal};
+        const NO_TARGETS: &str = "it finds its targets only in a cluster";
         let replace_hook = |spec: &mut _| _ = stock::replace_hook(spec);
         match resource {
             Resource::Scan(mut scan) => {
@@ -95,6 +96,7 @@ impl StandIn {
             }
             // This machine has no taints.
             Resource::TolerationPolicy(_) => {}
+            Resource::DiscoveryPolicy(_) | Resource::ClusterDiscoveryPolicy(_) => return Err(NO_TARGETS),
             Resource::ScanPool(pool) => {
                 for limit in pool.spec.max_running.into_iter().chain(pool.spec.max_running_per_namespace) {
                     let limit = usize::try_from(limit).ok().filter(|&limit| limit > 0);

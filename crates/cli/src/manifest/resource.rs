@@ -1,8 +1,9 @@
 //! Gives a document its type, and refuses any field that the type would drop.
 
 use scanmill_api::{
-    CascadingRule, ClusterParseDefinition, ClusterScanCompletionHook, ClusterScanType, ParseDefinition, Scan,
-    ScanCompletionHook, ScanPool, ScanType, ScheduledScan, TolerationPolicy,
+    CascadingRule, ClusterDiscoveryPolicy, ClusterParseDefinition, ClusterScanCompletionHook,
+    ClusterScanType, DiscoveryPolicy, ParseDefinition, Scan, ScanCompletionHook, ScanPool, ScanType,
+    ScheduledScan, TolerationPolicy,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -47,7 +48,9 @@ resources!(
     ClusterScanCompletionHook,
     CascadingRule,
     ScanPool,
-    TolerationPolicy
+    TolerationPolicy,
+    DiscoveryPolicy,
+    ClusterDiscoveryPolicy
 );
 
 impl Document {

@@ -11,6 +11,7 @@ mod chart;
 mod cluster_wide;
 mod commands;
 mod deletion;
+mod discovery;
 mod failures;
 mod first_scan;
 mod guard_rails;

@@ -3,6 +3,7 @@
 
 mod cluster;
 mod commands;
+mod discovery;
 mod helm;
 mod monitoring;
 mod pipeline;

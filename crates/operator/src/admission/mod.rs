@@ -2,6 +2,7 @@
 //!
 //! To review another kind, add a `Webhook` to [`webhooks::all`]: routes and registration follow from it.
 
+mod author;
 mod certificates;
 mod guard;
 mod registration;

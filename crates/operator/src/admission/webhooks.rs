@@ -2,12 +2,12 @@
 
 use futures::future::BoxFuture;
 use kube::core::ApiResource;
-use scanmill_api::Scan;
+use scanmill_api::{ClusterDiscoveryPolicy, DiscoveryPolicy, Scan};
 use scanmill_plan::admission::{CHECKS, DEFAULTS};
 use scanmill_runtime::scope::Scope;
 
-use super::guard;
 use super::review::{Request, Verdict};
+use super::{author, guard};
 use crate::Operator;
 
 /// One kind's review in one phase. It never sees a deletion or a write to a subresource.
@@ -44,6 +44,16 @@ pub fn all(scope: &Scope) -> Vec<Webhook> {
         creations: sets_any(check.fields()),
         updates: Some(changes_any(check.fields().chain([DEFAULTS]))),
         review: |operator, request| Box::pin(guard::check(operator, request)),
+    }));
+    let cluster_wide =
+        scope.namespaces().is_none().then(|| ApiResource::erase::<ClusterDiscoveryPolicy>(&()));
+    let policies = cluster_wide.into_iter().chain([ApiResource::erase::<DiscoveryPolicy>(&())]);
+    webhooks.extend(policies.map(|resource| Webhook {
+        phase: Phase::Mutate,
+        resource,
+        creations: "true".into(),
+        updates: Some(author::updates()),
+        review: |operator, request| Box::pin(author::stamp(operator, request)),
     }));
     webhooks
 }

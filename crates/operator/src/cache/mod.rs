@@ -20,6 +20,7 @@ use scanmill_runtime::readiness::Readiness;
 use scanmill_runtime::scope::Scope;
 
 pub use self::definitions::Definitions;
+pub use self::projection::without_bookkeeping;
 pub use self::workloads::Workloads;
 use crate::api::unless_gone;
 use crate::{Settings, schedule};

@@ -15,8 +15,9 @@ mod timetable;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use kube::ResourceExt;
 pub use runs::{awaits_recording, new_scan};
-use scanmill_api::{ConcurrencyPolicy, Scan, ScanTypeSpec, ScheduledScan, ScheduledScanStatus};
+use scanmill_api::{ConcurrencyPolicy, Scan, ScanTypeSpec, ScheduledScan, ScheduledScanStatus, labels};
 pub use timetable::Timetable;
 
 use self::runs::Runs;
@@ -94,8 +95,11 @@ impl Decision<'_> {
         // A retrigger names its run, so it counts only once it is stored.
         let retrigger = retrigger::due(&self.status)
             .filter(|&due| Some(due) == retrigger::due(observed) && due <= self.now);
+        // A target that was just discovered does not wait for its cron schedule.
+        let is_discovered = self.schedule.labels().contains_key(labels::DISCOVERY_POLICY);
+        let first = (is_discovered && self.status.last_schedule_time.is_none()).then_some(created);
 
-        if let Some(due) = timetable.latest_due(last, self.now).max(retrigger) {
+        if let Some(due) = timetable.latest_due(last, self.now).max(retrigger).max(first) {
             let mut active = self.runs.active().map(|scan| scan.name().to_owned());
             match self.schedule.spec.concurrency_policy.unwrap_or_default() {
                 ConcurrencyPolicy::Allow => {}

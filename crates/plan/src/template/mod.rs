@@ -4,6 +4,7 @@
 mod parse;
 mod render;
 mod rendered;
+mod slots;
 #[cfg(test)]
 mod tests;
 
@@ -11,6 +12,7 @@ use std::collections::BTreeMap;
 
 pub use rendered::{Rendered, UnsafeArgument};
 use serde_json::Value;
+pub(crate) use slots::Slots;
 
 use crate::fault::SyntaxError;
 

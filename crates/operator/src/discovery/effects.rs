@@ -1,0 +1,92 @@
+//! The writes that a policy causes, each after asking whether its author could have made it.
+
+use kube::api::{ApiResource, DeleteParams, Patch, PatchParams, Preconditions};
+use kube::{Api, ResourceExt};
+use scanmill_api::{ResourceRef, ScheduledScan};
+use scanmill_plan::discovery::{Author, Origin, Step};
+use scanmill_runtime::ObjectKey;
+use serde_json::{Value, json};
+
+use super::sources::{self, is_path_segment};
+use crate::Operator;
+use crate::api::{self, Created, merge_patch, unless_gone};
+use crate::error::{Error, Result};
+
+/// Gives the cause if the step is refused.
+pub async fn take(operator: &Operator, author: Option<&Author>, step: &Step) -> Result<Option<String>> {
+    let Operator { client, discovery, .. } = operator;
+    let schedules = || ApiResource::erase::<ScheduledScan>(&());
+    let needed = match step {
+        Step::Create(new) => Some(("create", schedules(), new.namespace().unwrap_or_default())),
+        Step::Update(new) => Some(("patch", schedules(), new.namespace().unwrap_or_default())),
+        Step::Stamp { target, .. } => {
+            let kind = discovery.sources.kind(client, &target.api_version, &target.kind).await?;
+            Some(("patch", kind.ok_or(Error::Stale)?.resource, target.namespace.clone()))
+        }
+        Step::Unstamp { .. } | Step::Delete { .. } => None,
+    };
+    if let Some((verb, resource, namespace)) = needed {
+        let author = author.ok_or(Error::Stale)?;
+        if let Some(refusal) = discovery.rights.refusal(client, author, verb, &resource, &namespace).await? {
+            return Ok(Some(refusal));
+        }
+    }
+    match step {
+        Step::Create(new) => return create(operator, new).await,
+        Step::Update(new) => update(operator, new).await?,
+        Step::Stamp { target, annotations } => annotate(operator, target, json!(annotations)).await?,
+        Step::Unstamp { target, annotation } => {
+            match annotate(operator, target, json!({annotation: null})).await {
+                // An operator that may not patch it has not stamped it, and a refusal must not keep the schedule.
+                Err(Error::Api(kube::Error::Api(status))) if matches!(status.code, 400 | 403 | 422) => {}
+                result => result?,
+            }
+        }
+        Step::Delete { schedule, uid } => {
+            let preconditions = Some(Preconditions { uid: Some(uid.clone()), resource_version: None });
+            let params = DeleteParams { preconditions, ..DeleteParams::background() };
+            api::delete::<ScheduledScan>(client, &schedule.namespace, &schedule.name, &params).await?;
+        }
+    }
+    Ok(None)
+}
+
+async fn create(operator: &Operator, schedule: &ScheduledScan) -> Result<Option<String>> {
+    if let Some(other) = operator.caches.schedules.get(&key_of(schedule)) {
+        let is_ours = other.is_ok_and(|other| Origin::of(&other).is_some());
+        return Ok((!is_ours).then(|| format!("another ScheduledScan has the name {}", schedule.name_any())));
+    }
+    Ok(match api::create(&operator.client, schedule).await? {
+        Created::Exists => None,
+        Created::Forbidden(cause) | Created::Invalid(cause) => Some(cause),
+    })
+}
+
+async fn update(operator: &Operator, new: &ScheduledScan) -> Result {
+    let (key, cache) = (key_of(new), &operator.caches.schedules);
+    let Some((Ok(old), version)) = cache.get_versioned(&key) else { return Ok(()) };
+    let governed = |it: &ScheduledScan| json!({"metadata": {"labels": it.labels(), "annotations": it.annotations()}, "spec": it.spec});
+    let mut patch = merge_patch(&governed(&old), governed(new));
+    patch["metadata"]["resourceVersion"] = version.into();
+    let schedules = Api::<ScheduledScan>::namespaced(operator.client.clone(), &key.namespace);
+    let written = schedules.patch(&key.name, &PatchParams::default(), &Patch::Merge(patch)).await;
+    unless_gone(written)?.into_iter().for_each(|written| cache.refresh(written));
+    Ok(())
+}
+
+/// In a clean-up, `target` comes from a schedule's annotation, which is anybody's text.
+async fn annotate(operator: &Operator, target: &ResourceRef, annotations: Value) -> Result {
+    let ResourceRef { api_version, kind, namespace, name, .. } = target;
+    let is_served =
+        namespace.is_empty() || (is_path_segment(namespace) && operator.caches.scope.contains(namespace));
+    let kind = operator.discovery.sources.kind(&operator.client, api_version, kind).await?;
+    let kind = kind.filter(|kind| kind.is_namespaced != namespace.is_empty());
+    let Some(kind) = kind.filter(|_| is_served && is_path_segment(name)) else { return Ok(()) };
+    let patch = Patch::Merge(json!({"metadata": {"annotations": annotations}}));
+    let objects = sources::api(&operator.client, &kind.resource, namespace);
+    unless_gone(objects.patch_metadata(name, &PatchParams::default(), &patch).await).map(drop)
+}
+
+fn key_of(schedule: &ScheduledScan) -> ObjectKey {
+    ObjectKey::new(schedule.namespace().unwrap_or_default(), schedule.name_any())
+}

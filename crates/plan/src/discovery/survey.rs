@@ -1,0 +1,214 @@
+//! Finds a policy's targets, and the ScheduledScans that each should have.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use scanmill_api::{ResourceRef, ScanSpec, ScheduledScan, StringMap, TargetType, labels};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::policy::Policy;
+use super::target::{self, OBJECT, TARGET, Target, items, text};
+use super::{pull_secrets, schedule};
+use crate::catalog::selects;
+use crate::expression::{Budget, EvaluationError, Inputs};
+use crate::job::JobSettings;
+
+pub const MAX_TARGETS: usize = 10_000;
+
+/// A watched object. As text it takes a fraction of the memory, and pods that are alike can share it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Source {
+    pub json: Arc<str>,
+    /// Its annotations that hold finding counts. They are not in `json`, or a result could change a schedule.
+    pub stamps: StringMap,
+}
+
+pub trait Surroundings {
+    /// `None` for one that is out of scope or not known yet.
+    fn namespace(&self, name: &str) -> Option<Arc<Source>>;
+    fn has_scan_type(&self, namespace: &str, scan: &ScanSpec) -> bool;
+    fn job_settings(&self) -> &JobSettings;
+}
+
+/// Why a target is not scanned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reason {
+    Pending,
+    ScanFailed,
+    RequestFailed,
+    NoScanType,
+    NoDigest,
+    PullSecretOutOfReach,
+    WildcardHost,
+    ConditionFailed,
+    TemplateFailed,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Gap {
+    pub reason: Reason,
+    pub detail: String,
+}
+
+impl Gap {
+    pub(super) fn new(reason: Reason, detail: impl std::fmt::Display) -> Self {
+        Self { reason, detail: detail.to_string() }
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("it selects more than {MAX_TARGETS} targets: split it with selectors")]
+pub struct TooManyTargets;
+
+pub struct Survey<'a> {
+    pub(super) policy: &'a Policy,
+    pub(super) targets: BTreeMap<ResourceRef, Found>,
+}
+
+pub(super) struct Found {
+    /// One for each rule, or why that rule gives none.
+    pub schedules: Vec<Result<ScheduledScan, Gap>>,
+    pub source: Arc<Source>,
+    access: Access,
+}
+
+/// What a pod offers for pulling its image, the best first. The best pod speaks for all that run the image.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Access {
+    Secrets,
+    Anonymous,
+    SecretsElsewhere,
+    Unusable,
+}
+
+/// The result does not depend on the order of `sources`.
+pub fn survey<'a>(
+    policy: &'a Policy,
+    mut sources: Vec<Arc<Source>>,
+    surroundings: &impl Surroundings,
+) -> Result<Survey<'a>, TooManyTargets> {
+    sources.sort_unstable();
+    sources.dedup();
+    let mut surveyor =
+        Surveyor { policy, surroundings, namespaces: HashMap::new(), budget: Budget::default() };
+    let mut targets = BTreeMap::<_, Found>::new();
+    for source in sources {
+        let object = parse(&source);
+        if !surveyor.selects(&object) {
+            continue;
+        }
+        for mut target in target::within(policy, &object) {
+            match surveyor.meets_condition(&target, &object) {
+                Ok(true) => {}
+                Ok(false) => continue,
+                Err(error) => target.gap = Some(Gap::new(Reason::ConditionFailed, error)),
+            }
+            let access = surveyor.access(&target, &object);
+            if targets.get(&target.resource).is_none_or(|found| access < found.access) {
+                let schedules = surveyor.schedules(&target, &object, access);
+                targets.insert(target.resource, Found { schedules, source: source.clone(), access });
+            }
+            if targets.len() > MAX_TARGETS {
+                return Err(TooManyTargets);
+            }
+        }
+    }
+    Ok(Survey { policy, targets })
+}
+
+struct Surveyor<'a, S> {
+    policy: &'a Policy,
+    surroundings: &'a S,
+    /// Whether each has opted in, or `None` if the policy passes it over.
+    namespaces: HashMap<String, Option<bool>>,
+    budget: Budget,
+}
+
+impl<S: Surroundings> Surveyor<'_, S> {
+    fn selects(&mut self, object: &Value) -> bool {
+        let targets = &self.policy.spec.targets;
+        let is_namespace = self.policy.source_kind() == ("v1", "Namespace");
+        let namespace = text(&object["metadata"][if is_namespace { "name" } else { "namespace" }]);
+        let judge = |name: &String| {
+            if name.is_empty() {
+                return Some(false);
+            }
+            let namespace = parse(&*self.surroundings.namespace(name)?);
+            (!target::is_exempt(&namespace) && has_labels(&namespace, targets.namespace_selector.as_ref()))
+                .then(|| target::is_annotated(&namespace, labels::DISCOVERY_ENABLED))
+        };
+        self.namespaces.entry(namespace.into()).or_insert_with_key(judge).is_some_and(|opted_in| {
+            (opted_in || !targets.opt_in || target::is_annotated(object, labels::DISCOVERY_ENABLED))
+                && !target::is_exempt(object)
+                && !target::is_ours(object)
+                && has_labels(object, targets.selector.as_ref())
+        })
+    }
+
+    fn meets_condition(&mut self, target: &Target, object: &Value) -> Result<bool, EvaluationError> {
+        let Some(condition) = &self.policy.condition else { return Ok(true) };
+        condition.holds(&Inputs::new([(TARGET, &target.values), (OBJECT, object)]), &mut self.budget)
+    }
+
+    fn access(&self, target: &Target, object: &Value) -> Access {
+        if target.gap.is_some() {
+            Access::Unusable
+        } else if !target::is_image(&target.resource) || pull_secrets_of(object).is_empty() {
+            Access::Anonymous
+        } else if object["metadata"]["namespace"] == target.resource.namespace {
+            Access::Secrets
+        } else {
+            Access::SecretsElsewhere
+        }
+    }
+
+    fn schedules(&self, target: &Target, object: &Value, access: Access) -> Vec<Result<ScheduledScan, Gap>> {
+        let Policy { id, spec, .. } = self.policy;
+        let namespace = spec.scan_namespace.as_ref().unwrap_or(&target.resource.namespace);
+        let data = json!({"target": target.values, "object": object});
+        let schedule = |index| {
+            target.gap.clone().map_or(Ok(()), Err)?;
+            let rendered = self.policy.render(index, &data);
+            let mut rule = rendered.map_err(|fault| Gap::new(Reason::TemplateFailed, fault))?;
+            let scan = &mut rule.schedule.scan_spec;
+            if !self.surroundings.has_scan_type(namespace, scan) {
+                let kind = crate::catalog::Kind::ScanType.name(scan.resource_mode);
+                let detail = format!("namespace {namespace} has no {kind} {:?} to use", scan.scan_type);
+                return Err(Gap::new(Reason::NoScanType, detail));
+            }
+            match access {
+                _ if rule.ignore_pull_secrets => {}
+                Access::Secrets => {
+                    pull_secrets::mount(scan, &pull_secrets_of(object), self.surroundings.job_settings());
+                }
+                Access::SecretsElsewhere => {
+                    let (image, home) = (text(&target.values["image"]), text(&target.values["namespace"]));
+                    let detail = format!("{image} is pulled with Secrets that stay in namespace {home}");
+                    return Err(Gap::new(Reason::PullSecretOutOfReach, detail));
+                }
+                Access::Anonymous | Access::Unusable => {}
+            }
+            if spec.targets.target_type == TargetType::Node {
+                schedule::pin(scan, &target.resource.name);
+            }
+            Ok(schedule::build(id, rule, &target.resource, namespace))
+        };
+        (0..spec.generate.len()).map(schedule).collect()
+    }
+}
+
+fn parse(source: &Source) -> Value {
+    serde_json::from_str(&source.json).unwrap_or_default()
+}
+
+fn has_labels(object: &Value, selector: Option<&LabelSelector>) -> bool {
+    let found = || StringMap::deserialize(&object["metadata"]["labels"]).unwrap_or_default();
+    selector.is_none() || selects(selector, &found()) == Ok(true)
+}
+
+fn pull_secrets_of(pod: &Value) -> Vec<&str> {
+    let names = items(&pod["spec"]["imagePullSecrets"]).map(|secret| text(&secret["name"]));
+    names.filter(|name| !name.is_empty()).collect()
+}
