@@ -22426,7 +22426,11 @@ spec:
                       type: boolean
                     interval:
                       description: The time between runs, as in 24h. The first run starts at once.
+                      maxLength: 64
                       type: string
+                      x-kubernetes-validations:
+                      - message: use the units h, m and s, as in 24h or 1h30m
+                        rule: self.matches('^([+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+))?$')
                     name:
                       description: Starts the name of each ScheduledScan.
                       maxLength: 24
@@ -22906,22 +22910,38 @@ spec:
                                     properties:
                                       key:
                                         description: An annotation of the Scan, starting with scope.cascading.securecodebox.io/.
+                                        maxLength: 317
                                         type: string
+                                        x-kubernetes-validations:
+                                        - message: name an annotation that starts with scope.cascading.securecodebox.io/
+                                          rule: self.startsWith('scope.cascading.securecodebox.io/')
                                       operator:
                                         description: >-
                                           In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf or
                                           NotSubdomainOf.
+                                        maxLength: 64
                                         type: string
+                                        x-kubernetes-validations:
+                                        - message: >-
+                                            use one of In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf,
+                                            NotSubdomainOf
+                                          rule: >-
+                                            self in
+                                            ["In","NotIn","Contains","DoesNotContain","InCIDR","NotInCIDR","SubdomainOf","NotSubdomainOf"]
                                       values:
                                         description: Templates over the finding.
                                         items:
                                           type: string
                                         type: array
+                                        x-kubernetes-validations:
+                                        - message: give at least one value
+                                          rule: size(self) > 0
                                     required:
                                     - key
                                     - operator
                                     - values
                                     type: object
+                                  maxItems: 256
                                   type: array
                                 anyOf:
                                   description: At least one of these must hold.
@@ -22929,22 +22949,38 @@ spec:
                                     properties:
                                       key:
                                         description: An annotation of the Scan, starting with scope.cascading.securecodebox.io/.
+                                        maxLength: 317
                                         type: string
+                                        x-kubernetes-validations:
+                                        - message: name an annotation that starts with scope.cascading.securecodebox.io/
+                                          rule: self.startsWith('scope.cascading.securecodebox.io/')
                                       operator:
                                         description: >-
                                           In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf or
                                           NotSubdomainOf.
+                                        maxLength: 64
                                         type: string
+                                        x-kubernetes-validations:
+                                        - message: >-
+                                            use one of In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf,
+                                            NotSubdomainOf
+                                          rule: >-
+                                            self in
+                                            ["In","NotIn","Contains","DoesNotContain","InCIDR","NotInCIDR","SubdomainOf","NotSubdomainOf"]
                                       values:
                                         description: Templates over the finding.
                                         items:
                                           type: string
                                         type: array
+                                        x-kubernetes-validations:
+                                        - message: give at least one value
+                                          rule: size(self) > 0
                                     required:
                                     - key
                                     - operator
                                     - values
                                     type: object
+                                  maxItems: 256
                                   type: array
                                 noneOf:
                                   description: None of these may hold.
@@ -22952,22 +22988,38 @@ spec:
                                     properties:
                                       key:
                                         description: An annotation of the Scan, starting with scope.cascading.securecodebox.io/.
+                                        maxLength: 317
                                         type: string
+                                        x-kubernetes-validations:
+                                        - message: name an annotation that starts with scope.cascading.securecodebox.io/
+                                          rule: self.startsWith('scope.cascading.securecodebox.io/')
                                       operator:
                                         description: >-
                                           In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf or
                                           NotSubdomainOf.
+                                        maxLength: 64
                                         type: string
+                                        x-kubernetes-validations:
+                                        - message: >-
+                                            use one of In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf,
+                                            NotSubdomainOf
+                                          rule: >-
+                                            self in
+                                            ["In","NotIn","Contains","DoesNotContain","InCIDR","NotInCIDR","SubdomainOf","NotSubdomainOf"]
                                       values:
                                         description: Templates over the finding.
                                         items:
                                           type: string
                                         type: array
+                                        x-kubernetes-validations:
+                                        - message: give at least one value
+                                          rule: size(self) > 0
                                     required:
                                     - key
                                     - operator
                                     - values
                                     type: object
+                                  maxItems: 256
                                   type: array
                                 validOnMissingRender:
                                   default: false
@@ -23751,6 +23803,7 @@ spec:
                           description: Arguments added to the scanner's command.
                           items:
                             type: string
+                          maxItems: 10000
                           type: array
                         priority:
                           description: "Orders Scans that wait for a ScanPool: higher goes first. Unset is 0."
@@ -23790,6 +23843,7 @@ spec:
                           type: object
                         scanType:
                           description: The name of the ScanType to run.
+                          maxLength: 4096
                           type: string
                         suspend:
                           default: false
@@ -23799,7 +23853,13 @@ spec:
                           description: >-
                             Fails the Scan if its scanner has not ended this long after its Job was made,
                             as in 30m.
+                          maxLength: 64
                           type: string
+                          x-kubernetes-validations:
+                          - message: give more than zero, and use the units h, m and s, as in 24h or 1h30m
+                            rule: >-
+                              self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') &&
+                              self.matches('[1-9]')
                         tolerations:
                           description: >-
                             Replaces the tolerations of scanner, parser and hook pods. Unset keeps each
@@ -23807,22 +23867,53 @@ spec:
                           items:
                             properties:
                               effect:
+                                maxLength: 64
                                 type: string
+                                x-kubernetes-validations:
+                                - message: use one of NoSchedule, PreferNoSchedule, NoExecute
+                                  rule: self in ["","NoSchedule","PreferNoSchedule","NoExecute"]
                               key:
+                                maxLength: 317
                                 type: string
+                                x-kubernetes-validations:
+                                - message: "use a taint's key: an optional prefix such as example.com/, and up to 63 letters and digits, with -, _ or . between them"
+                                  rule: >-
+                                    self == '' ||
+                                    self.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                               operator:
+                                maxLength: 64
                                 type: string
+                                x-kubernetes-validations:
+                                - message: use one of Equal, Exists, Lt, Gt
+                                  rule: self in ["","Equal","Exists","Lt","Gt"]
                               tolerationSeconds:
                                 format: int64
                                 type: integer
                               value:
+                                maxLength: 63
                                 type: string
+                                x-kubernetes-validations:
+                                - message: "use a taint's value: up to 63 letters and digits, with -, _ or . between them"
+                                  rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
                             type: object
+                            x-kubernetes-validations:
+                            - message: "give a key, or use operator: Exists"
+                              rule: >-
+                                (has(self.key) && self.key != '') || (has(self.operator) && self.operator ==
+                                'Exists')
+                            - message: "remove value, or use operator: Equal"
+                              rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
+                            - message: "remove tolerationSeconds, or use effect: NoExecute"
+                              rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
+                          maxItems: 256
                           type: array
                         ttlSecondsAfterFinished:
                           description: Deletes the Scan and its stored files this long after it finished.
                           format: int32
                           type: integer
+                          x-kubernetes-validations:
+                          - message: use 0 or more seconds, or leave it out
+                            rule: self >= 0
                         volumeMounts:
                           description: Added to the scanner's container.
                           items:
@@ -24751,6 +24842,7 @@ spec:
                       description: >-
                         A five-field cron schedule, or a shorthand such as @daily or @every 2h. It wins
                         over interval.
+                      maxLength: 4096
                       type: string
                     successfulJobsHistoryLimit:
                       description: How many Done Scans to keep. Unset is 3.
@@ -24768,6 +24860,11 @@ spec:
                   - name
                   - scanSpec
                   type: object
+                  x-kubernetes-validations:
+                  - message: set schedule, or an interval of more than zero
+                    rule: >-
+                      (has(self.schedule) && self.schedule != '') || (has(self.interval) &&
+                      self.interval.matches('[1-9]'))
                 maxItems: 8
                 minItems: 1
                 type: array
@@ -25010,7 +25107,11 @@ spec:
                       type: boolean
                     interval:
                       description: The time between runs, as in 24h. The first run starts at once.
+                      maxLength: 64
                       type: string
+                      x-kubernetes-validations:
+                      - message: use the units h, m and s, as in 24h or 1h30m
+                        rule: self.matches('^([+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+))?$')
                     name:
                       description: Starts the name of each ScheduledScan.
                       maxLength: 24
@@ -25490,22 +25591,38 @@ spec:
                                     properties:
                                       key:
                                         description: An annotation of the Scan, starting with scope.cascading.securecodebox.io/.
+                                        maxLength: 317
                                         type: string
+                                        x-kubernetes-validations:
+                                        - message: name an annotation that starts with scope.cascading.securecodebox.io/
+                                          rule: self.startsWith('scope.cascading.securecodebox.io/')
                                       operator:
                                         description: >-
                                           In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf or
                                           NotSubdomainOf.
+                                        maxLength: 64
                                         type: string
+                                        x-kubernetes-validations:
+                                        - message: >-
+                                            use one of In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf,
+                                            NotSubdomainOf
+                                          rule: >-
+                                            self in
+                                            ["In","NotIn","Contains","DoesNotContain","InCIDR","NotInCIDR","SubdomainOf","NotSubdomainOf"]
                                       values:
                                         description: Templates over the finding.
                                         items:
                                           type: string
                                         type: array
+                                        x-kubernetes-validations:
+                                        - message: give at least one value
+                                          rule: size(self) > 0
                                     required:
                                     - key
                                     - operator
                                     - values
                                     type: object
+                                  maxItems: 256
                                   type: array
                                 anyOf:
                                   description: At least one of these must hold.
@@ -25513,22 +25630,38 @@ spec:
                                     properties:
                                       key:
                                         description: An annotation of the Scan, starting with scope.cascading.securecodebox.io/.
+                                        maxLength: 317
                                         type: string
+                                        x-kubernetes-validations:
+                                        - message: name an annotation that starts with scope.cascading.securecodebox.io/
+                                          rule: self.startsWith('scope.cascading.securecodebox.io/')
                                       operator:
                                         description: >-
                                           In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf or
                                           NotSubdomainOf.
+                                        maxLength: 64
                                         type: string
+                                        x-kubernetes-validations:
+                                        - message: >-
+                                            use one of In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf,
+                                            NotSubdomainOf
+                                          rule: >-
+                                            self in
+                                            ["In","NotIn","Contains","DoesNotContain","InCIDR","NotInCIDR","SubdomainOf","NotSubdomainOf"]
                                       values:
                                         description: Templates over the finding.
                                         items:
                                           type: string
                                         type: array
+                                        x-kubernetes-validations:
+                                        - message: give at least one value
+                                          rule: size(self) > 0
                                     required:
                                     - key
                                     - operator
                                     - values
                                     type: object
+                                  maxItems: 256
                                   type: array
                                 noneOf:
                                   description: None of these may hold.
@@ -25536,22 +25669,38 @@ spec:
                                     properties:
                                       key:
                                         description: An annotation of the Scan, starting with scope.cascading.securecodebox.io/.
+                                        maxLength: 317
                                         type: string
+                                        x-kubernetes-validations:
+                                        - message: name an annotation that starts with scope.cascading.securecodebox.io/
+                                          rule: self.startsWith('scope.cascading.securecodebox.io/')
                                       operator:
                                         description: >-
                                           In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf or
                                           NotSubdomainOf.
+                                        maxLength: 64
                                         type: string
+                                        x-kubernetes-validations:
+                                        - message: >-
+                                            use one of In, NotIn, Contains, DoesNotContain, InCIDR, NotInCIDR, SubdomainOf,
+                                            NotSubdomainOf
+                                          rule: >-
+                                            self in
+                                            ["In","NotIn","Contains","DoesNotContain","InCIDR","NotInCIDR","SubdomainOf","NotSubdomainOf"]
                                       values:
                                         description: Templates over the finding.
                                         items:
                                           type: string
                                         type: array
+                                        x-kubernetes-validations:
+                                        - message: give at least one value
+                                          rule: size(self) > 0
                                     required:
                                     - key
                                     - operator
                                     - values
                                     type: object
+                                  maxItems: 256
                                   type: array
                                 validOnMissingRender:
                                   default: false
@@ -26335,6 +26484,7 @@ spec:
                           description: Arguments added to the scanner's command.
                           items:
                             type: string
+                          maxItems: 10000
                           type: array
                         priority:
                           description: "Orders Scans that wait for a ScanPool: higher goes first. Unset is 0."
@@ -26374,6 +26524,7 @@ spec:
                           type: object
                         scanType:
                           description: The name of the ScanType to run.
+                          maxLength: 4096
                           type: string
                         suspend:
                           default: false
@@ -26383,7 +26534,13 @@ spec:
                           description: >-
                             Fails the Scan if its scanner has not ended this long after its Job was made,
                             as in 30m.
+                          maxLength: 64
                           type: string
+                          x-kubernetes-validations:
+                          - message: give more than zero, and use the units h, m and s, as in 24h or 1h30m
+                            rule: >-
+                              self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') &&
+                              self.matches('[1-9]')
                         tolerations:
                           description: >-
                             Replaces the tolerations of scanner, parser and hook pods. Unset keeps each
@@ -26391,22 +26548,53 @@ spec:
                           items:
                             properties:
                               effect:
+                                maxLength: 64
                                 type: string
+                                x-kubernetes-validations:
+                                - message: use one of NoSchedule, PreferNoSchedule, NoExecute
+                                  rule: self in ["","NoSchedule","PreferNoSchedule","NoExecute"]
                               key:
+                                maxLength: 317
                                 type: string
+                                x-kubernetes-validations:
+                                - message: "use a taint's key: an optional prefix such as example.com/, and up to 63 letters and digits, with -, _ or . between them"
+                                  rule: >-
+                                    self == '' ||
+                                    self.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                               operator:
+                                maxLength: 64
                                 type: string
+                                x-kubernetes-validations:
+                                - message: use one of Equal, Exists, Lt, Gt
+                                  rule: self in ["","Equal","Exists","Lt","Gt"]
                               tolerationSeconds:
                                 format: int64
                                 type: integer
                               value:
+                                maxLength: 63
                                 type: string
+                                x-kubernetes-validations:
+                                - message: "use a taint's value: up to 63 letters and digits, with -, _ or . between them"
+                                  rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
                             type: object
+                            x-kubernetes-validations:
+                            - message: "give a key, or use operator: Exists"
+                              rule: >-
+                                (has(self.key) && self.key != '') || (has(self.operator) && self.operator ==
+                                'Exists')
+                            - message: "remove value, or use operator: Equal"
+                              rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
+                            - message: "remove tolerationSeconds, or use effect: NoExecute"
+                              rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
+                          maxItems: 256
                           type: array
                         ttlSecondsAfterFinished:
                           description: Deletes the Scan and its stored files this long after it finished.
                           format: int32
                           type: integer
+                          x-kubernetes-validations:
+                          - message: use 0 or more seconds, or leave it out
+                            rule: self >= 0
                         volumeMounts:
                           description: Added to the scanner's container.
                           items:
@@ -27335,6 +27523,7 @@ spec:
                       description: >-
                         A five-field cron schedule, or a shorthand such as @daily or @every 2h. It wins
                         over interval.
+                      maxLength: 4096
                       type: string
                     successfulJobsHistoryLimit:
                       description: How many Done Scans to keep. Unset is 3.
@@ -27352,6 +27541,11 @@ spec:
                   - name
                   - scanSpec
                   type: object
+                  x-kubernetes-validations:
+                  - message: set schedule, or an interval of more than zero
+                    rule: >-
+                      (has(self.schedule) && self.schedule != '') || (has(self.interval) &&
+                      self.interval.matches('[1-9]'))
                 maxItems: 8
                 minItems: 1
                 type: array

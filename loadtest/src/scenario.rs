@@ -54,6 +54,8 @@ pub struct Load {
     pub hold_seconds: Option<u16>,
     /// Two replicas run, and the leader is killed when this share of the Scans is Done.
     pub kill_leader_at: Option<f64>,
+    /// scanmill serves its admission webhook.
+    pub webhook: bool,
     /// Applied to the first group's namespace, for scanmill. Paths start at the scenario file.
     pub manifests: Vec<PathBuf>,
     /// For `scanmill operator`.
@@ -136,14 +138,18 @@ impl Scenario {
             ensure!(is_word, "the group name {name:?} is not a word in lower case");
             ensure!(load.groups[..index].iter().all(|it| it.name != *name), "two groups are named {name}");
         }
-        let needs_scanmill = load.cascades() || load.kill_leader_at.is_some();
+        let needs_scanmill = load.cascades() || load.kill_leader_at.is_some() || load.webhook;
         ensure!(
             !needs_scanmill || scenario.subjects == [Subject::Scanmill],
-            "a cascade or a failover takes `subjects: [scanmill]`"
+            "a cascade, a failover or the webhook takes `subjects: [scanmill]`"
         );
         ensure!(
             load.kill_leader_at.is_none_or(|share| (0.0..1.0).contains(&share)),
             "killLeaderAt must be at least 0 and below 1"
+        );
+        ensure!(
+            !(load.webhook && load.kill_leader_at.is_some()),
+            "only one replica can serve the webhook here"
         );
         ensure!(!(load.instant_jobs && load.hold_seconds.is_some()), "instant Jobs cannot be held");
         Ok(scenario)

@@ -11,7 +11,7 @@ use crate::{
 
 /// Fields that hold Kubernetes' own types. Their descriptions would push a CRD past the 256 KiB that
 /// `kubectl apply` can record, and `kubectl explain pod` has them all.
-const EMBEDDED: [&str; 16] = [
+pub(crate) const EMBEDDED: [&str; 16] = [
     "affinity",
     "conditions",
     "defaultTolerations",

@@ -10,6 +10,7 @@ mod discovery;
 mod duration;
 mod hook;
 pub mod labels;
+pub mod manual;
 mod parser;
 mod pool;
 mod rules;

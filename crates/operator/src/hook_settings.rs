@@ -11,6 +11,7 @@ use kube::Api;
 use scanmill_api::{PodSettings, StringMap};
 use scanmill_builtins::Settings;
 use scanmill_plan::catalog::{HookEntry, literal_env};
+use scanmill_plan::variables;
 
 use crate::Operator;
 use crate::error::Result;
@@ -45,17 +46,19 @@ pub async fn resolve(operator: &Operator, hook: &HookEntry) -> Result<Result<Set
 impl<'a> Resolver<'a> {
     async fn fill(&mut self, pod: &'a PodSettings, settings: &mut Settings) -> Result<Result<(), String>> {
         let namespace = &self.operator.namespace;
+        let mut fetched = StringMap::new();
         for variable in pod.env.iter().flatten() {
             let Some(from) = &variable.value_from else { continue };
             let Some((source, key, optional)) = key_reference(from) else {
                 return Ok(Err(format!("{} can come only from a Secret or a ConfigMap", variable.name)));
             };
             match self.fetch(source).await?.and_then(|data| data.get(key)) {
-                Some(value) => drop(settings.env.insert(variable.name.clone(), value.clone())),
+                Some(value) => drop(fetched.insert(variable.name.clone(), value.clone())),
                 None if optional == Some(true) => {}
                 None => return Ok(Err(format!("namespace {namespace} has no {source} with the key {key}"))),
             }
         }
+        settings.env = variables::resolve(pod.env.iter().flatten(), &fetched);
         for mount in pod.volume_mounts.iter().flatten() {
             let volume = pod.volumes.iter().flatten().find(|volume| volume.name == mount.name);
             let Some((source, items, optional)) = volume.and_then(volume_reference) else { continue };

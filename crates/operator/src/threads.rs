@@ -1,10 +1,11 @@
 //! The threads that parse and rewrite findings, away from those that serve watches and renew the Lease.
 
-use std::io;
+use std::io::{self, Seek};
 use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crossbeam_channel::Sender;
+use scanmill_storage::Spool;
 use tokio::sync::oneshot;
 
 type Work = Box<dyn FnOnce() + Send>;
@@ -32,15 +33,25 @@ impl Threads {
         self.count
     }
 
-    /// A panic in `work` is an error for its caller, and the thread lives on.
+    /// Runs `work` on a file, from its start, and hands the file back.
+    ///
+    /// The same file would cause the same panic again, so one is a lasting cause, not an error to retry.
     pub async fn run<T: Send + 'static>(
         &self,
-        work: impl FnOnce() -> io::Result<T> + Send + 'static,
-    ) -> io::Result<T> {
+        mut file: Spool,
+        work: impl FnOnce(&mut Spool) -> io::Result<T> + Send + 'static,
+    ) -> io::Result<(Result<T, String>, Spool)> {
         let (reply, result) = oneshot::channel();
-        let work = move || drop(catch_unwind(AssertUnwindSafe(work)).map(|result| reply.send(result)));
+        let work = move || {
+            let outcome =
+                match catch_unwind(AssertUnwindSafe(|| file.rewind().and_then(|()| work(&mut file)))) {
+                    Ok(done) => done.map(Ok),
+                    Err(_) => Ok(Err("scanmill has a bug, which its log describes".into())),
+                };
+            reply.send(outcome.map(|outcome| (outcome, file))).ok();
+        };
         self.work.send(Box::new(work)).ok();
-        result.await.unwrap_or_else(|_| Err(io::Error::other("working on the findings caused a panic")))
+        result.await.map_err(io::Error::other)?
     }
 }
 
@@ -49,11 +60,13 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn panics_cost_no_thread() {
+    async fn a_panic_is_a_lasting_cause_and_costs_no_thread() {
         let threads = Threads::start().unwrap();
         for _ in 0..=threads.count() {
-            assert!(threads.run::<()>(|| panic!("a bug in a parser")).await.is_err());
+            let (outcome, _) =
+                threads.run::<()>(Spool::new(), |_| panic!("a bug in a parser")).await.unwrap();
+            assert!(outcome.is_err());
         }
-        assert_eq!(threads.run(|| Ok(7)).await.unwrap(), 7);
+        assert_eq!(threads.run(Spool::new(), |_| Ok(7)).await.unwrap().0, Ok(7));
     }
 }

@@ -105,6 +105,5 @@ pub fn refers_to_objects(pod: &PodSettings) -> bool {
 
 /// The variables that are given as plain values.
 pub fn literal_env(pod: &PodSettings) -> StringMap {
-    let literals = pod.env.iter().flatten().filter(|variable| variable.value_from.is_none());
-    literals.map(|variable| (variable.name.clone(), variable.value.clone().unwrap_or_default())).collect()
+    crate::variables::resolve(pod.env.iter().flatten(), &StringMap::new())
 }

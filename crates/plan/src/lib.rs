@@ -19,4 +19,5 @@ pub mod pattern;
 pub mod pool;
 pub mod schedule;
 pub mod template;
+pub mod variables;
 pub mod workload;

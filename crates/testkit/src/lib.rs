@@ -29,7 +29,7 @@ pub use minio::Minio;
 pub use net::{free_address, get, http_client};
 pub use nix::sys::signal::Signal;
 pub use operator::{Operator, OperatorCommand};
-pub use pods::{Image, PodCluster};
+pub use pods::{Image, PodCluster, skip};
 pub use process::Process;
 pub use proxy::Proxy;
 pub use server::Server;

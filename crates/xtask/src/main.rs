@@ -14,7 +14,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
 
   test [ARGS...]           Fetch what the tests need and run them all. ARGS go to `cargo test`
   demo                     Scan this machine's loopback address with nmap, and show the findings
-  crds                     Write deploy/crds.yaml from the Rust types
+  crds                     Write deploy/crds.yaml and docs/resources.md from the Rust types
   manifests                Write deploy/scanmill.yaml from the chart
   package                  Build the release binaries, and pack them into a tarball under target/
   load SCENARIO...         Run load tests in a release build. `load --help` lists the options
@@ -65,9 +65,9 @@ fn demo() -> Result<()> {
 }
 
 fn crds() -> Result<()> {
-    let deploy = root().join("deploy");
-    fs::create_dir_all(&deploy)?;
-    Ok(fs::write(deploy.join("crds.yaml"), output(built("scanmill")?.arg("crds"))?)?)
+    let mut scanmill = built("scanmill")?;
+    fs::write(root().join("deploy/crds.yaml"), output(scanmill.arg("crds"))?)?;
+    Ok(fs::write(root().join("docs/resources.md"), output(scanmill.arg("--markdown"))?)?)
 }
 
 fn manifests() -> Result<()> {
@@ -90,7 +90,15 @@ fn package() -> Result<()> {
     fs::create_dir(&staged)?;
     // `-L`, since the chart links to the CRDs.
     let mut copy = Command::new("cp");
-    copy.current_dir(root()).args(["-RL", "LICENSE", "README.md", "docs", "examples", "deploy"]);
+    copy.current_dir(root()).args([
+        "-RL",
+        "LICENSE",
+        "README.md",
+        "CHANGELOG.md",
+        "docs",
+        "examples",
+        "deploy",
+    ]);
     run(copy.args(BINARIES.map(|binary| target.join("release").join(binary))).arg(&staged))?;
     std::os::unix::fs::symlink("scanmill", staged.join("kubectl-scanmill"))?;
     run(Command::new("tar").arg("-czf").arg(&tarball).arg("-C").arg(target).arg(&name))?;

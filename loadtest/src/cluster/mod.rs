@@ -35,6 +35,7 @@ impl Plane {
         };
         if let Some(file) = &options.kubeconfig {
             ensure!(!load.instant_jobs, "instant Jobs need a control plane that has no Job controller");
+            ensure!(!load.webhook, "the webhook is on loopback, so it needs a private control plane");
             let cluster = Cluster::from_kubeconfig(file)?;
             let api = Api::new(&cluster).await?;
             api.get("/version").await?;

@@ -4,7 +4,7 @@
 use std::net::{Ipv4Addr, SocketAddr};
 
 use anyhow::{Context, Result};
-use scanmill_testkit::{Cluster, Server, free_address};
+use scanmill_testkit::{Cluster, Server, Webhook, free_address};
 
 use super::relay::Relay;
 use super::{ObjectStore, scanmill};
@@ -56,6 +56,8 @@ impl Operators {
         let store = self.store.insert(ObjectStore::start(options).await?);
         let home = namespaces.first().context("there is no namespace")?;
         let view = self.view.insert(cluster.in_namespace(home).await?);
+        let webhook = if load.webhook { Some(Webhook::install(view).await?) } else { None };
+        arguments.extend(webhook.iter().flat_map(Webhook::args));
         if load.api_delay_ms > 0 {
             self.relay = Some(Relay::put_before(view, load.api_delay_ms).await?);
         }
@@ -72,6 +74,9 @@ impl Operators {
             if has_follower && replica == 0 {
                 let lease = async || view.kubectl(&["get", "lease/e341d981.securecodebox.io"]).await;
                 server.wait_until("leads", lease).await?;
+            }
+            if let Some(webhook) = &webhook {
+                server.wait_until("has registered its webhook", async || webhook.bundle(view).await).await?;
             }
             self.replicas.push(Replica { server, metrics });
         }

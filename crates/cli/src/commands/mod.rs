@@ -46,7 +46,7 @@ pub enum Command {
     /// Check manifests as the API server and the webhook would, with no cluster
     Validate(validate::Validate),
     /// Print the CustomResourceDefinitions
-    Crds,
+    Crds(crds::Crds),
     /// Print a script that makes a shell complete these commands
     Completion { shell: clap_complete::Shell },
     /// Run the operator
@@ -79,7 +79,7 @@ impl Command {
             Self::Completion { shell } => print_completion(shell),
             Self::Parse(parse) => parse.run(),
             Self::Validate(validate) => validate.run(),
-            Self::Crds => crds::print(),
+            Self::Crds(crds) => crds.run(),
             Self::Operator(operator) => block_on(operator.run()),
             Self::Store(store) => block_on(store.run()),
             Self::StoreKey(key) => block_on(key.run()),

@@ -7,6 +7,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::{Container, PodSpec};
 use scanmill_api::{RESULTS_FOLDER, Scan, ScanTypeSpec, StringMap};
 use scanmill_plan::job::{Grants, JobSettings, LURKER, Launch};
+use scanmill_plan::variables::{expand, resolve};
 
 use super::needs::needs_pod;
 
@@ -42,11 +43,11 @@ impl ScannerCommand {
         let results = results.to_string_lossy();
         let mapped =
             |text: &str| text.replace(RESULTS_FOLDER.trim_end_matches('/'), results.trim_end_matches('/'));
-        let mut env = StringMap::new();
-        for variable in scanner.env.iter().flatten() {
-            let value = expand(&mapped(variable.value.as_deref().unwrap_or_default()), &env);
-            env.insert(variable.name.clone(), value);
+        let mut variables = scanner.env.clone().unwrap_or_default();
+        for variable in &mut variables {
+            variable.value = variable.value.as_deref().map(mapped);
         }
+        let env = resolve(&variables, &StringMap::new());
         let words = scanner.command.iter().chain(&scanner.args).flatten();
         let mut words = words.map(|word| expand(&mapped(word), &env));
         let deadlines = job.active_deadline_seconds.into_iter().chain(pod.active_deadline_seconds);
@@ -90,39 +91,4 @@ fn find_program(name: &str) -> Result<PathBuf, String> {
         |file: &PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
     let mut files = folders.iter().filter_map(|folder| std::path::absolute(folder.join(name)).ok());
     files.find(can_run).ok_or_else(|| format!("the program {name:?} is not installed on this machine"))
-}
-
-/// As the kubelet does: `$(NAME)` is replaced if it is defined, `$$` is `$`, and all else stays.
-fn expand(mut text: &str, env: &StringMap) -> String {
-    let mut expanded = String::new();
-    while let Some((before, after)) = text.split_once('$') {
-        expanded += before;
-        if let Some((name, rest)) = after.strip_prefix('(').and_then(|inner| inner.split_once(')')) {
-            expanded += env.get(name).map_or(&text[before.len()..text.len() - rest.len()], String::as_str);
-            text = rest;
-        } else {
-            expanded.push('$');
-            text = after.strip_prefix('$').unwrap_or(after);
-        }
-    }
-    expanded + text
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn variables_expand_as_in_kubernetes() {
-        let env = [("A".into(), "1".into()), ("B".into(), "$(A)".into())].into();
-        for (text, expected) in [
-            ("x$(A)y$(A)", "x1y1"),
-            ("$(B)", "$(A)"),
-            ("$$(A) $$$(A)", "$(A) $1"),
-            ("$(HOME) $A ${A} $() $", "$(HOME) $A ${A} $() $"),
-            ("$(x$(A)) $(A", "$(x$(A)) $(A"),
-        ] {
-            assert_eq!(expand(text, &env), expected);
-        }
-    }
 }

@@ -20,9 +20,13 @@ async fn a_scan_with_a_built_in_parser_takes_one_job() -> Result<()> {
 }
 
 #[tokio::test]
-async fn the_committed_crds_are_those_that_the_types_give() -> Result<()> {
-    let printed = std::process::Command::new(scanmill_testkit::binary("scanmill")?).arg("crds").output()?;
-    let committed = std::fs::read(scanmill_testkit::workspace_path("deploy/crds.yaml"))?;
-    assert!(printed.stdout == committed, "deploy/crds.yaml is out of date: run `cargo xtask crds`");
+async fn the_committed_crds_and_their_reference_are_those_that_the_types_give() -> Result<()> {
+    for (file, args) in [("deploy/crds.yaml", &["crds"][..]), ("docs/resources.md", &["crds", "--markdown"])]
+    {
+        let printed =
+            std::process::Command::new(scanmill_testkit::binary("scanmill")?).args(args).output()?;
+        let committed = std::fs::read(scanmill_testkit::workspace_path(file))?;
+        assert!(printed.stdout == committed, "{file} is out of date: run `cargo xtask crds`");
+    }
     Ok(())
 }

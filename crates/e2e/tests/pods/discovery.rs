@@ -90,7 +90,8 @@ spec:
 "#;
 
 async fn scan_of(rig: &PodRig, scan_type: &str) -> Result<String> {
-    let scan = eventually(&format!("there is a {scan_type} Scan"), async || {
+    let goal = format!("there is a {scan_type} Scan");
+    let scan = eventually(&goal, async || {
         let found = rig.list::<Scan>().await?.into_iter().find(|scan| scan.spec.scan_type == scan_type);
         found.context(rig.cluster.kubectl(&["get", "discoverypolicies,ur", "--output=wide"]).await?)
     });

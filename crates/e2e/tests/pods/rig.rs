@@ -1,11 +1,12 @@
-//! A namespace on the cluster with real pods, with an operator and a store of its own.
+//! A namespace on the cluster with real pods, with a store of its own, and an operator that has only
+//! the rights that the chart gives it.
 
 use std::ops::Deref;
 
 use anyhow::{Context, Result};
 use scanmill_api::{ScanState, ScanStatus};
-use scanmill_e2e::{Tenant, install_crds};
-use scanmill_testkit::{Image, Operator, OperatorCommand, PodCluster, Store, free_address};
+use scanmill_e2e::{Release, Tenant, install_crds};
+use scanmill_testkit::{Cluster, Image, Operator, OperatorCommand, PodCluster, Store, free_address};
 use tokio::sync::OnceCell;
 
 /// The cluster that these tests share, with the CRDs installed.
@@ -22,6 +23,7 @@ pub struct PodRig {
     pub store: Store,
     tenant: Tenant,
     _operator: Operator,
+    _identity: Cluster,
 }
 
 impl PodRig {
@@ -31,13 +33,15 @@ impl PodRig {
         let tenant = Tenant::new(pods, pods.namespace().await?).await?;
         let store = Store::start_on(pods.host_ip()).await?;
         let renewal = free_address(pods.host_ip())?;
-        let operator = Operator::on(&tenant.cluster)?
+        let release = Release::new(&tenant.namespace).set("namespaces={.}");
+        let identity = release.identity(&tenant.cluster).await?;
+        let operator = Operator::on(&identity)?
             .args(["--namespaces", &tenant.namespace, "--renewal-bind-address", &renewal.to_string()])
             .envs([("LURKER_IMAGE", Image::LURKER), ("SCANMILL_IMAGE", Image::SCANMILL)])
             .env("SCANMILL_RENEWAL_URL", format!("http://{renewal}"))
             .envs(store.env());
         let operator = configure(operator).start().await?;
-        Ok(Some(Self { pods, store, tenant, _operator: operator }))
+        Ok(Some(Self { pods, store, tenant, _operator: operator, _identity: identity }))
     }
 
     /// [`Tenant::reaches`], with the pods and their logs in the error.

@@ -44,21 +44,12 @@ impl Reconcile<'_> {
             Ok(settings) => settings,
             Err(cause) => return Ok(HookResult::failed(&name, cause)),
         };
-        let mut findings = match self.take_findings().await? {
-            Ok(findings) => findings,
-            Err(cause) => return Ok(HookResult::failed(&name, cause)),
-        };
-        let work = move || Ok((stage::transform(&name, builtin, &settings, &mut findings)?, findings));
-        let (result, findings) = self.operator.threads.run(work).await?;
-        self.findings = Some(findings);
-        Ok(result)
+        let outcome =
+            self.with_findings(move |findings| stage::transform(&name, builtin, &settings, findings));
+        Ok(outcome.await?.unwrap_or_else(|cause| HookResult::failed(&hook.name, cause)))
     }
 
     async fn cascade(&mut self, hook: &str, aliases: &StringMap) -> Result<HookResult> {
-        let mut findings = match self.take_findings().await? {
-            Ok(findings) => findings,
-            Err(cause) => return Ok(HookResult::failed(hook, cause)),
-        };
         let (mut rules, mut unreadable) = (Vec::new(), Vec::new());
         for (_, rule) in self.operator.caches.rules.list_in(&self.key.namespace) {
             match rule {
@@ -69,13 +60,11 @@ impl Reconcile<'_> {
             }
         }
         let (name, parent, aliases) = (hook.to_owned(), self.scan().clone(), aliases.clone());
-        let work = move || {
-            let found =
-                stage::cascade(&name, &parent, rules.iter().map(Arc::as_ref), &aliases, &mut findings)?;
-            Ok((found, findings))
-        };
-        let ((mut result, children), findings) = self.operator.threads.run(work).await?;
-        self.findings = Some(findings);
+        let outcome = self.with_findings(move |findings| {
+            stage::cascade(&name, &parent, rules.iter().map(Arc::as_ref), &aliases, findings)
+        });
+        let (mut result, children) =
+            outcome.await?.unwrap_or_else(|cause| (HookResult::failed(hook, cause), Vec::new()));
         result.notices.extend(unreadable);
         if let Some(refusal) = self.create_children(children).await? {
             result.failure.get_or_insert(refusal);

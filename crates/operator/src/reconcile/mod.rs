@@ -171,6 +171,20 @@ impl Reconcile<'_> {
             .ok_or_else(|| "the findings are no longer in storage".into()))
     }
 
+    /// Runs `work` on those findings, which stay at hand. `Err` says why it could not.
+    async fn with_findings<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&mut Spool) -> std::io::Result<T> + Send + 'static,
+    ) -> Result<Result<T, String>> {
+        let findings = match self.take_findings().await? {
+            Ok(findings) => findings,
+            Err(cause) => return Ok(Err(cause)),
+        };
+        let (outcome, findings) = self.operator.threads.run(findings, work).await?;
+        self.findings = Some(findings);
+        Ok(outcome)
+    }
+
     async fn store_findings(&mut self) -> Result {
         let files = &self.operator.files;
         let body = self.findings.as_ref().ok_or(Error::Stale)?.body()?;

@@ -1,10 +1,9 @@
 //! The parse reconciler: runs built-in parsers and counts findings.
 
-use std::io::Seek;
-
 use scanmill_builtins::stage;
 use scanmill_plan::job::File;
-use scanmill_plan::lifecycle::{Outcome, ParseAction};
+use scanmill_plan::lifecycle::{Outcome, ParseAction, Parsed};
+use scanmill_storage::Spool;
 
 use super::Reconcile;
 use crate::error::{Error, Result};
@@ -28,20 +27,15 @@ impl Reconcile<'_> {
                     .in_process_report_bytes
                     .saturating_mul(GROWTH)
                     .min(stage::MAX_FINDINGS_BYTES);
-                let (parsed, findings) =
-                    operator.threads.run(move || stage::parse(parser, &scan, env, report, limit)).await?;
+                let work = move |report: &mut Spool| stage::parse(parser, &scan, env, report, limit);
+                let (outcome, _) = operator.threads.run(report, work).await?;
+                let (parsed, findings) = outcome.unwrap_or_else(|cause| (Parsed::Unreadable(cause), None));
                 self.findings = findings;
                 Ok(Outcome::Parsed(parsed))
             }
-            ParseAction::Count => Ok(Outcome::Counted(match self.take_findings().await? {
-                Ok(mut findings) => {
-                    operator
-                        .threads
-                        .run(move || findings.rewind().and_then(|()| stage::count(findings)))
-                        .await?
-                }
-                Err(cause) => Err(cause),
-            })),
+            ParseAction::Count => {
+                Ok(Outcome::Counted(self.with_findings(|findings| stage::count(findings)).await?.flatten()))
+            }
         }
     }
 }

@@ -62,7 +62,8 @@ impl Image {
         Ok(image)
     }
 
-    pub(super) fn stock() -> Result<[Self; 4]> {
+    /// The four that every [`PodCluster`](crate::PodCluster) has.
+    pub fn stock() -> Result<[Self; 4]> {
         let own = |image: &str, program: &str| {
             let path = format!("/{program}");
             let image = Self::empty(image)?.program(&binary(program)?, &path)?.entrypoint(&[&path]);
@@ -97,6 +98,14 @@ impl Image {
         fs::write(&path, format!("#!/bin/sh -e\n{body}\n"))?;
         fs::set_permissions(path, fs::Permissions::from_mode(0o755))?;
         Ok(self)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn renamed(self, name: &str) -> Self {
+        Self { name: name.to_owned(), ..self }
     }
 
     pub fn entrypoint(mut self, words: &[&str]) -> Self {

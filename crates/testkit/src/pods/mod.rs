@@ -24,6 +24,13 @@ const KUBECONFIG: &str = "SCANMILL_TEST_KUBECONFIG";
 const LOAD_IMAGE: &str = "SCANMILL_TEST_LOAD_IMAGE";
 const HOST_IP: &str = "SCANMILL_TEST_HOST_IP";
 
+/// Says loudly why a test cannot run here. In CI that is a failure.
+pub fn skip(reason: &str) -> Result<()> {
+    ensure!(!env::var("CI").is_ok_and(|ci| ci == "true"), "{reason}");
+    // The test harness would hide `eprintln!`.
+    Ok(writeln!(std::io::stderr(), "SKIPPED: {reason} (see docs/contributing.md)")?)
+}
+
 /// A cluster with a kubelet, DNS, Services and the stock [`Image`]s. It derefs to its administrator's view.
 pub struct PodCluster {
     admin: Cluster,
@@ -44,11 +51,8 @@ impl PodCluster {
         let named = env::var(KUBECONFIG).ok();
         if named.is_none() {
             if let Err(obstacle) = node::check_machine() {
-                let message = format!("real pods {obstacle:#}, or a cluster named by {KUBECONFIG}");
-                ensure!(!env::var("CI").is_ok_and(|ci| ci == "true"), "{message}");
-                // The test harness would hide `eprintln!`.
-                writeln!(std::io::stderr(), "SKIPPED: {message} (see docs/contributing.md)")?;
-                return Ok(None);
+                return skip(&format!("real pods {obstacle:#}, or a cluster named by {KUBECONFIG}"))
+                    .map(|()| None);
             }
             node::enter_network()?;
         }

@@ -5,6 +5,7 @@ mod expiry;
 mod faults;
 mod pools;
 mod scope;
+mod switching;
 
 use anyhow::{Context, Result, ensure};
 use kube::api::{Patch, PatchParams, PostParams};

@@ -128,7 +128,7 @@ impl Cluster {
             (Role::Scanner, _) => self.has_report = true,
             (Role::Parser, _) => self.findings = Some(vec!["parser".into()]),
             (Role::Hook(name), _) if self.writers.contains(role) => {
-                self.findings.as_mut().unwrap().push(name.clone())
+                self.findings.as_mut().unwrap().push(name.clone());
             }
             (Role::Hook(_), _) => {}
         }

@@ -52,7 +52,7 @@ fn run_with_faults(cluster: &mut Cluster, random: &mut Rng) -> bool {
             4 | 5 => seen_jobs = random.usize(seen_jobs..job_history.len()),
             // Another replica takes over, whose cache may be further behind.
             6 if random.u8(..4) == 0 => {
-                (seen_scan, seen_jobs) = (random.usize(..=seen_scan), random.usize(..=seen_jobs))
+                (seen_scan, seen_jobs) = (random.usize(..=seen_scan), random.usize(..=seen_jobs));
             }
             7 => cluster.edit(|scan| scan.metadata.labels = Some([("edited".into(), "yes".into())].into())),
             _ => {
