@@ -1,12 +1,12 @@
 //! What happens to a findings file once it exists, at two sizes ten times apart: filters, exports, diffs and hooks.
 
-use std::io::{self, Cursor};
+use std::io;
 use std::ops::Range;
 
 use divan::Bencher;
 use scanmill_api::BuiltinHook;
 use scanmill_builtins::{Settings, Transform};
-use scanmill_findings::diff::diff;
+use scanmill_findings::diff::Baseline;
 use scanmill_findings::export::{Exporter, Format, Options};
 use scanmill_findings::{Filter, FindingsReader, Severity};
 
@@ -64,9 +64,11 @@ fn search(bencher: Bencher, count: usize) {
 #[divan::bench(consts = SIZES, args = ["own", "computed"], sample_count = 3, sample_size = 1)]
 fn diff_by_fingerprint<const COUNT: usize>(bencher: Bencher, fingerprints: &str) {
     let [before, after] = [0, COUNT / 10].map(|first| file(first..first + COUNT, fingerprints == "own"));
-    bencher
-        .counter(COUNT)
-        .bench(|| diff(Cursor::new(&before), after.as_slice(), |_, _| Ok(())).expect("the files are valid"));
+    bencher.counter(COUNT).bench(|| {
+        let mut baseline = Baseline::default();
+        baseline.read(before.as_slice()).expect("the file is valid");
+        (baseline.compare(after.as_slice()).count(), baseline.fixed(before.as_slice()).count())
+    });
 }
 
 #[divan::bench(args = SIZES, sample_count = 3, sample_size = 1)]

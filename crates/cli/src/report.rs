@@ -1,7 +1,7 @@
 //! Shows findings as the user asked, and judges them for the exit code.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Stdout, Write};
+use std::io::{self, BufWriter, Stdout, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -10,7 +10,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use scanmill_api::{Scan, ScanState};
 use scanmill_findings::diff::{Baseline, Change};
 use scanmill_findings::export::{Exporter, Format, Options};
-use scanmill_findings::{Filter, Finding, FindingsReader, Severity};
+use scanmill_findings::{Error, Filter, Finding, Severity};
 
 use crate::exit::Exit;
 use crate::family::Family;
@@ -78,7 +78,7 @@ impl Reporting {
 pub struct Report {
     writer: Writer,
     filter: Filter,
-    baseline: Option<Baseline>,
+    is_diff: bool,
     fail_on: Option<Severity>,
     failing: u64,
     not_done: usize,
@@ -90,10 +90,10 @@ enum Writer {
 }
 
 impl Report {
-    /// With a baseline, each finding is marked as new or unchanged.
-    pub fn open(view: &View, title: &str, scans: &[Scan], baseline: Option<Baseline>) -> Result<Self> {
+    /// In a diff, each finding is marked with its change.
+    pub fn open(view: &View, title: &str, scans: &[Scan], is_diff: bool) -> Result<Self> {
         let options = Options {
-            diff: baseline.is_some(),
+            diff: is_diff,
             width: terminal::width(),
             colour: terminal::wants_colour(),
             title: title.into(),
@@ -107,35 +107,19 @@ impl Report {
                 Output::Yaml => Writer::Yaml { stdout: BufWriter::new(io::stdout()), is_empty: true },
             },
             filter: filter.containing(view.search.as_deref().unwrap_or_default()),
-            baseline,
+            is_diff,
             fail_on: view.fail_on,
             failing: 0,
             not_done: scans.iter().filter(|scan| scan.state() != ScanState::Done).count(),
         })
     }
 
-    pub fn add(&mut self, file: impl Read) -> Result<()> {
-        for finding in FindingsReader::new(file) {
-            let finding = finding?;
-            let change = if self.take(&finding) { Change::Unchanged } else { Change::New };
+    pub fn add(&mut self, changes: impl Iterator<Item = Result<(Change, Finding), Error>>) -> Result<()> {
+        for change in changes {
+            let (change, finding) = change?;
             self.show(change, finding)?;
         }
         Ok(())
-    }
-
-    /// Comes last, for each file of the baseline: what no later finding was paired with is fixed.
-    pub fn add_fixed(&mut self, earlier: impl Read) -> Result<()> {
-        for finding in FindingsReader::new(earlier) {
-            let finding = finding?;
-            if self.take(&finding) {
-                self.show(Change::Fixed, finding)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn take(&mut self, finding: &Finding) -> bool {
-        self.baseline.as_mut().is_some_and(|baseline| baseline.take(finding))
     }
 
     fn show(&mut self, change: Change, mut finding: Finding) -> io::Result<()> {
@@ -149,7 +133,7 @@ impl Report {
             Writer::Export(exporter) => exporter.write_change(change, &finding),
             Writer::Yaml { stdout, is_empty } => {
                 *is_empty = false;
-                finding.extend(self.baseline.as_ref().map(|_| ("change".into(), change.as_str().into())));
+                finding.extend(self.is_diff.then(|| ("change".into(), change.as_str().into())));
                 stdout.write_all(output::yaml(&[finding])?.as_bytes())
             }
         }
@@ -165,7 +149,7 @@ impl Report {
         }
         let mut exit = Exit::Success;
         if let Some(severity) = self.fail_on.filter(|_| self.failing > 0) {
-            let noun = if self.baseline.is_some() { "new finding" } else { "finding" };
+            let noun = if self.is_diff { "new finding" } else { "finding" };
             say(format_args!("Failed on {} of severity {severity} or higher.", counted(self.failing, noun)));
             exit = Exit::Findings;
         }

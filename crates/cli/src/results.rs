@@ -129,8 +129,9 @@ impl Results {
         if self.are_missing() {
             return Ok(Exit::ScanNotDone);
         }
-        let mut report = Report::open(view, title, &self.scans, baseline)?;
-        self.each_file(|file| report.add(file))?;
+        let mut report = Report::open(view, title, &self.scans, baseline.is_some())?;
+        let mut baseline = baseline.unwrap_or_default();
+        self.each_file(|file| report.add(baseline.compare(file)))?;
         report.finish()
     }
 }

@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::io::{self, Read, Seek};
+use std::io::Read;
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
@@ -63,47 +63,6 @@ impl Changes {
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum DiffError {
-    #[error("the earlier findings: {0}")]
-    Before(Error),
-    #[error("the later findings: {0}")]
-    After(Error),
-    /// From the visitor.
-    #[error(transparent)]
-    Output(io::Error),
-}
-
-/// Compares two findings files. `visit` gets each finding of `after`, and then the fixed ones of `before`.
-pub fn diff(
-    mut before: impl Read + Seek,
-    after: impl Read,
-    mut visit: impl FnMut(Change, &Finding) -> io::Result<()>,
-) -> Result<Changes, DiffError> {
-    let mut baseline = Baseline::default();
-    baseline.read(&mut before).map_err(DiffError::Before)?;
-
-    let mut changes = Changes::default();
-    let mut report = |change, finding: &Finding| {
-        changes.add(change);
-        visit(change, finding).map_err(DiffError::Output)
-    };
-    for finding in FindingsReader::new(after) {
-        let finding = finding.map_err(DiffError::After)?;
-        report(if baseline.take(&finding) { Change::Unchanged } else { Change::New }, &finding)?;
-    }
-    if !baseline.is_empty() {
-        before.rewind().map_err(|error| DiffError::Before(error.into()))?;
-        for finding in FindingsReader::new(before) {
-            let finding = finding.map_err(DiffError::Before)?;
-            if baseline.take(&finding) {
-                report(Change::Fixed, &finding)?;
-            }
-        }
-    }
-    Ok(changes)
-}
-
 /// The findings of an earlier run that no later one has been paired with yet.
 #[derive(Debug, Default)]
 pub struct Baseline {
@@ -117,12 +76,28 @@ impl Baseline {
         FindingsReader::new(file).try_for_each(|finding| finding.map(|finding| self.add(&finding)))
     }
 
-    pub fn add(&mut self, finding: &Finding) {
+    /// Gives each finding of a later file as new or unchanged.
+    pub fn compare(&mut self, later: impl Read) -> impl Iterator<Item = Result<(Change, Finding), Error>> {
+        FindingsReader::new(later).map(|finding| {
+            finding.map(|it| (if self.take(&it) { Change::Unchanged } else { Change::New }, it))
+        })
+    }
+
+    /// Comes last, for each file that was [read](Self::read): what no later finding was paired with is fixed.
+    pub fn fixed(&mut self, earlier: impl Read) -> impl Iterator<Item = Result<(Change, Finding), Error>> {
+        let unpaired = FindingsReader::new(earlier).filter(|it| it.as_ref().map_or(true, |it| self.take(it)));
+        unpaired.map(|finding| Ok((Change::Fixed, finding?)))
+    }
+
+    fn add(&mut self, finding: &Finding) {
         *self.unpaired.entry(key(finding)).or_default() += 1;
     }
 
     /// Removes one finding with the same fingerprint, and says whether there was one. If not, this one is new.
-    pub fn take(&mut self, finding: &Finding) -> bool {
+    fn take(&mut self, finding: &Finding) -> bool {
+        if self.unpaired.is_empty() {
+            return false;
+        }
         let key = key(finding);
         match self.unpaired.get_mut(&key) {
             None => return false,
@@ -130,10 +105,6 @@ impl Baseline {
             Some(copies) => *copies -= 1,
         }
         true
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.unpaired.is_empty()
     }
 }
 

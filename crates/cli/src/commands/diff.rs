@@ -35,9 +35,9 @@ impl Diff {
         }
         let mut baseline = Baseline::default();
         earlier.each_file(|file| Ok(baseline.read(file)?))?;
-        let mut report = Report::open(&self.view, &title, &later.scans, Some(baseline))?;
-        later.each_file(|file| report.add(file))?;
-        earlier.each_file(|file| report.add_fixed(file))?;
+        let mut report = Report::open(&self.view, &title, &later.scans, true)?;
+        later.each_file(|file| report.add(baseline.compare(file)))?;
+        earlier.each_file(|file| report.add(baseline.fixed(file)))?;
         report.finish()
     }
 

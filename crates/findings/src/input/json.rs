@@ -12,7 +12,8 @@ use super::{MAX_DEPTH, too_deep, truncated};
 use crate::error::Result;
 use crate::{Error, Position};
 
-pub(super) const MAX_RECORD_BYTES: usize = 4 << 20;
+/// Nuclei keeps 1 MiB of a response, and a binary one is six times as long once escaped.
+pub(super) const MAX_RECORD_BYTES: usize = 8 << 20;
 /// A value takes far more room in memory than `0,` does in a file, so their number has a limit too.
 const MAX_RECORD_VALUES: usize = 50_000;
 /// Records up to this size cannot take much memory, and are read in one pass.

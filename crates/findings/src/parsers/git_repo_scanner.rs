@@ -22,14 +22,15 @@ struct Repository {
 }
 
 pub(super) fn parse(report: &mut dyn Read, _: &Context, out: &mut Output) -> Result {
-    Report::records(report, |json| {
-        let repository: Repository = json.record()?;
-        let url = repository.attributes.get("web_url").and_then(Value::as_str);
-        out.finding(&repository.name, &repository.category, repository.severity)
-            .field("description", &repository.description)
-            .field("location", repository.location.as_deref().or(url))
-            .field("osi_layer", &repository.osi_layer)
-            .attributes(&repository.attributes)
-            .emit((&repository.name, url))
-    })
+    Report::document(report, |json| json.items(|json| emit(&json.record()?, out)))
+}
+
+fn emit(repository: &Repository, out: &mut Output) -> Result {
+    let url = repository.attributes.get("web_url").and_then(Value::as_str);
+    out.finding(&repository.name, &repository.category, repository.severity)
+        .field("description", &repository.description)
+        .field("location", repository.location.as_deref().or(url))
+        .field("osi_layer", &repository.osi_layer)
+        .attributes(&repository.attributes)
+        .emit((&repository.name, url))
 }

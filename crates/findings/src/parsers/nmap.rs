@@ -134,7 +134,7 @@ impl<'a> Host<'a> {
         self.describe(port, finding)
             .attribute("scripts", Some(&port.scripts).filter(|scripts| !scripts.is_empty()))
             .attribute("tunnel", port.tunnel.as_deref().unwrap_or("none"))
-            .emit((&self.identity, protocol, number))
+            .emit((&self.identity, protocol, number, state))
     }
 
     fn describe<'d, 'o>(&self, port: &Port, finding: Draft<'d, 'o>) -> Draft<'d, 'o> {

@@ -25,7 +25,7 @@ struct Server {
     additional_notes: Option<Value>,
     cves: Option<Vec<Cve>>,
     /// By level, then action, then kind of algorithm.
-    recommendations: Map<String, Value>,
+    recommendations: Option<Map<String, Value>>,
 }
 
 #[derive(Deserialize)]
@@ -53,6 +53,11 @@ pub(super) fn parse(report: &mut dyn Read, _: &Context, out: &mut Output) -> Res
 }
 
 fn emit(server: &Server, out: &mut Output) -> Result {
+    let recommendations = server.recommendations.as_ref().ok_or_else(|| {
+        Error::invalid(
+            "it has no `recommendations`, so weak algorithms would be missed: use a later ssh-audit",
+        )
+    })?;
     // ssh-audit appends the port even to a bare IPv6 address.
     let (host, port) = server.target.rsplit_once(':').unwrap_or((&server.target, "22"));
     let host = host_and_port(host).0;
@@ -77,7 +82,7 @@ fn emit(server: &Server, out: &mut Output) -> Result {
         .optional_attribute("additional_notes", server.additional_notes.as_ref())
         .emit(&server.target)?;
 
-    for (level, actions) in &server.recommendations {
+    for (level, actions) in recommendations {
         for (action, kinds) in members(actions)? {
             for (kind, algorithms) in members(kinds)? {
                 let algorithms =

@@ -53,6 +53,10 @@ fn result<T>(attempt: Option<&Attempt<T>>) -> Option<&T> {
     attempt?.result.as_ref()
 }
 
+fn has_failed<T>(attempt: Option<&Attempt<T>>) -> bool {
+    attempt.is_some_and(|attempt| attempt.status.as_deref() == Some("ERROR"))
+}
+
 #[derive(Deserialize)]
 struct Suites {
     accepted_cipher_suites: Vec<AcceptedSuite>,
@@ -163,6 +167,12 @@ impl Audit {
             self.describe(finding, &format!("SSLyze's test for {flaw} succeeded."), None)
                 .emit((server, flaw))?;
         }
+        for check in self.checks.failed() {
+            let finding =
+                out.finding(format_args!("Not tested: {check}"), "Incomplete Scan", Severity::Informational);
+            self.describe(finding, "This check ended in an error, so the server may have the flaw.", None)
+                .emit((server, "failed", check))?;
+        }
         Ok(())
     }
 
@@ -187,17 +197,21 @@ impl Audit {
 }
 
 impl Checks {
-    /// The protocol versions and the cipher suites that the server accepts.
-    fn accepted(&self) -> (Vec<&'static str>, Vec<&str>) {
-        let (mut versions, mut names, mut seen) = (Vec::new(), Vec::new(), std::collections::HashSet::new());
-        for (version, attempt) in [
+    fn versions(&self) -> [(&'static str, &Option<Attempt<Suites>>); 6] {
+        [
             ("SSL 2.0", &self.ssl_2_0_cipher_suites),
             ("SSL 3.0", &self.ssl_3_0_cipher_suites),
             ("TLS 1.0", &self.tls_1_0_cipher_suites),
             ("TLS 1.1", &self.tls_1_1_cipher_suites),
             ("TLS 1.2", &self.tls_1_2_cipher_suites),
             ("TLS 1.3", &self.tls_1_3_cipher_suites),
-        ] {
+        ]
+    }
+
+    /// The protocol versions and the cipher suites that the server accepts.
+    fn accepted(&self) -> (Vec<&'static str>, Vec<&str>) {
+        let (mut versions, mut names, mut seen) = (Vec::new(), Vec::new(), std::collections::HashSet::new());
+        for (version, attempt) in self.versions() {
             let suites = result(attempt.as_ref()).map_or(&[][..], |suites| &suites.accepted_cipher_suites);
             versions.extend(suites.first().map(|_| version));
             let suites = suites.iter().map(|suite| suite.cipher_suite.openssl_name.as_str());
@@ -206,9 +220,22 @@ impl Checks {
         (versions, names)
     }
 
+    fn failed(&self) -> impl Iterator<Item = &'static str> {
+        let others = [
+            ("Heartbleed", &self.heartbleed),
+            ("OpenSSL CCS injection", &self.openssl_ccs_injection),
+            ("ROBOT", &self.robot),
+            ("CRIME", &self.tls_compression),
+            ("insecure renegotiation", &self.session_renegotiation),
+        ];
+        let versions = self.versions().map(|(name, attempt)| (name, has_failed(attempt.as_ref())));
+        let others = others.map(|(name, attempt)| (name, has_failed(attempt.as_ref())));
+        versions.into_iter().chain(others).filter_map(|(name, has_failed)| has_failed.then_some(name))
+    }
+
     fn certificate_problems(&self) -> Vec<Problem> {
         let attempt = self.certificate_info.as_ref();
-        if attempt.is_some_and(|attempt| attempt.status.as_deref() == Some("ERROR")) {
+        if has_failed(attempt) {
             return vec![UNREADABLE];
         }
         let deployments = result(attempt).into_iter().flat_map(|result| &result.certificate_deployments);

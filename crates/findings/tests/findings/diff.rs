@@ -1,20 +1,23 @@
 //! Comparing runs, and filtering.
 
-use std::io::Cursor;
-
-use scanmill_findings::diff::{Change, Changes, DiffError, diff, fingerprint};
+use scanmill_findings::diff::{Baseline, Changes, fingerprint};
 use scanmill_findings::{Filter, Severity};
 use serde_json::{Value, json};
 
 use crate::export::finding;
 
 fn compare(before: &Value, after: &Value) -> (Vec<String>, Changes) {
+    let (before, after) = (before.to_string(), after.to_string());
+    let (mut baseline, mut changes) = (Baseline::default(), Changes::default());
+    baseline.read(before.as_bytes()).unwrap();
+    let mut found: Vec<_> = baseline.compare(after.as_bytes()).map(Result::unwrap).collect();
+    found.extend(baseline.fixed(before.as_bytes()).map(Result::unwrap));
     let mut seen = Vec::new();
-    let changes = diff(Cursor::new(before.to_string()), after.to_string().as_bytes(), |change, finding| {
+    for (change, finding) in found {
+        changes.add(change);
         seen.push(format!("{} {}", change.as_str(), finding.name()));
-        Ok(())
-    });
-    (seen, changes.expect("two valid files"))
+    }
+    (seen, changes)
 }
 
 #[test]
@@ -58,15 +61,11 @@ fn a_computed_fingerprint_ignores_the_run_and_keeps_the_weakness() {
 }
 
 #[test]
-fn an_unreadable_file_is_named_and_nothing_counts_as_fixed() {
-    let run = |before: &str, after: &str| {
-        diff(Cursor::new(before), after.as_bytes(), |change, _| {
-            assert_ne!(change, Change::Fixed);
-            Ok(())
-        })
-    };
-    assert!(matches!(run("", "[]"), Err(DiffError::Before(_))));
-    assert!(matches!(run("[{}]", r#"[{"name":"a"},"#), Err(DiffError::After(_))));
+fn a_file_that_is_cut_off_is_an_error_on_either_side() {
+    let cut = br#"[{"name":"a"},"#.as_slice();
+    assert!(Baseline::default().read(cut).is_err());
+    assert!(Baseline::default().compare(cut).any(|change| change.is_err()));
+    assert!(Baseline::default().fixed(cut).any(|change| change.is_err()));
 }
 
 #[test]

@@ -123,17 +123,17 @@ fn a_byte_that_is_not_utf8_is_replaced() {
 
 #[test]
 fn input_past_a_limit_is_refused_with_that_limit() {
-    let long = "x".repeat(5 << 20);
+    let long = "x".repeat(9 << 20);
     let script = format!(r#"<script id="a" output="{}"/>"#, &long[..1 << 20]);
     let rule = format!(r#"{{"id":"a","name":"{}"}}"#, &long[..1 << 20]);
     let rules = format!(r#"{{"runs":[{{"tool":{{"driver":{{"rules":[{}]"#, vec![rule; 13].join(","));
     for (name, report, limit) in [
-        ("nuclei-json", format!(r#"{{"response":"{long}"}}"#), "a record is larger than 4 MiB"),
+        ("nuclei-json", format!(r#"{{"response":"{long}"}}"#), "a record is larger than 8 MiB"),
         ("nuclei-json", format!(r#"{{"a":[{}0]}}"#, "0,".repeat(60_000)), "more than 50000 values"),
         ("nuclei-json", format!(r#"{{"info":{{"metadata":{}"#, "[".repeat(200)), "recursion limit"),
         ("trivy-json", format!(r#"{{"Metadata":{}"#, "[".repeat(100)), "deeper than 64 levels"),
         ("nmap-xml", format!("<nmaprun>{}", "<a>".repeat(100)), "deeper than 64 levels"),
-        ("nmap-xml", format!(r#"<nmaprun args="{long}"/>"#), "a tag or text is larger than 4 MiB"),
+        ("nmap-xml", format!(r#"<nmaprun args="{long}"/>"#), "a tag or text is larger than 8 MiB"),
         ("nmap-xml", format!("<nmaprun><host>{}", script.repeat(17)), "a <host> is larger than 16 MiB"),
         (
             "nmap-xml",

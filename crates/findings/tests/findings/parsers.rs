@@ -171,6 +171,20 @@ fn sslyze_gives_protocols_certificate_problems_and_flaws() {
 }
 
 #[test]
+fn an_sslyze_check_that_failed_is_not_a_clean_one() {
+    let server = json!({"server_location": {"hostname": "a.test", "port": 443},
+        "scan_result": {"robot": {"status": "ERROR"}, "heartbleed": {"status": "NOT_SCHEDULED"}}});
+    let report = json!({"date_scans_completed": "2026-01-01T00:00:00", "server_scan_results": [server]});
+    let expected = json!([{"name": "TLS Service"}, {"name": "Not tested: ROBOT"}]);
+    assert_has(&parse("sslyze-json", report.to_string()), &expected);
+}
+
+#[test]
+fn git_repo_scanner_writes_null_when_no_repository_matches() {
+    assert_eq!(parse("git-repo-scanner-json", "null").len(), 0);
+}
+
+#[test]
 fn subfinder_gives_each_subdomain() {
     let expected = json!([
         {"name": "www.shop.test", "attributes": {"domain": "shop.test", "ip_addresses": ["192.0.2.1"]}},
@@ -277,6 +291,8 @@ fn a_failed_run_or_an_unknown_section_is_never_clean() {
         ("sarif", &run(""), "lint did not complete"),
         ("sarif", r#"{"version":"2.1.0","runs":null}"#, "`runs`"),
         ("sarif", r#"{"version":"1.0.0","runs":[]}"#, "version 1.0.0"),
+        ("ssh-audit-json", r#"{"target":"a:22","banner":{}}"#, "use a later ssh-audit"),
+        ("sarif", r#"{"runs":[{"externalPropertyFileReferences":{"results":[{}]}}]}"#, "in another file"),
         ("sslyze-json", r#"{"server_scan_results":[{"scan_commands_results":{}}]}"#, "SSLyze 4"),
         (
             "trivy-json",

@@ -54,6 +54,7 @@ fn fingerprints_ignore_what_changes_from_run_to_run_and_nothing_else() {
         ("nmap-xml", "192.0.2.9", "192.0.2.10", true),
         ("nmap-xml", "3.0.5", "3.0.6", true),
         ("nmap-xml", "portid=\"22\"", "portid=\"2222\"", false),
+        ("nmap-xml", "state=\"open\"", "state=\"filtered\"", false),
         ("ffuf-json", "a1b21", "c3d41", true),
         ("ffuf-json", "admin", "login", false),
         ("kube-hunter-json", "scan-x7k2p", "scan-q9w3z", true),
@@ -71,6 +72,20 @@ fn fingerprints_ignore_what_changes_from_run_to_run_and_nothing_else() {
             [report.replace(from, to), report].map(|it| all("fingerprint", &parse(name, it)));
         assert_eq!(before == after, is_same, "{name}: {from}");
     }
+}
+
+#[test]
+fn an_image_keeps_its_fingerprints_from_build_to_build() {
+    let print = |image: &str, system: &str| {
+        let result = json!({"Target": format!("{image} (alpine {system})"), "Type": "alpine",
+            "Vulnerabilities": [{"VulnerabilityID": "CVE-2026-1", "PkgName": "musl", "Severity": "LOW"}]});
+        all(
+            "fingerprint",
+            &parse("trivy-json", json!({"ArtifactName": image, "Results": [result]}).to_string()),
+        )
+    };
+    assert_eq!(print("hub.test:5000/app:v1", "3.19"), print("hub.test:5000/app@sha256:00", "3.20"));
+    assert_ne!(print("hub.test:5000/app:v1", "3.19"), print("hub.test:5000/api:v1", "3.19"));
 }
 
 #[test]

@@ -44,6 +44,10 @@ fn read_run(json: &mut Report, out: &mut Output) -> Result {
         "tool" => catalog.read_tool(json),
         "artifacts" => catalog.read_artifacts(json),
         "results" if json.peek()? != Some(b'n') => json.set_aside().map(|aside| results = Some(aside)),
+        "externalPropertyFileReferences" => json.members(|key, json| match key {
+            "results" => json.items(|_| Err(Error::invalid("the results are in another file"))),
+            _ => json.skip(),
+        }),
         // Notifications make an invocation too large for a record.
         "invocations" => json.items(|json| {
             json.members(|key, json| match key {

@@ -84,22 +84,26 @@ pub(super) struct Origin<'a> {
     target: &'a str,
     class: &'a str,
     kind: &'a str,
+    /// What stays the same from one build of an image to the next.
+    identity: [&'a str; 2],
 }
 
 impl<'a> Origin<'a> {
     pub fn new(location: &'a str, cluster: Option<&'a str>, result: &'a Head) -> Result<Self> {
         let optional = |key| result.get::<Option<&str>>(key).map(Option::unwrap_or_default);
+        let target = result.get("Target")?;
         Ok(Self {
+            identity: [location, target].map(without_version),
             location,
             cluster,
-            target: result.get("Target")?,
+            target,
             class: optional("Class")?,
             kind: optional("Type")?,
         })
     }
 
     fn describe<'d, 'o>(&self, finding: Draft<'d, 'o>, severity: &str) -> Draft<'d, 'o> {
-        let Self { location, cluster, target, class, kind } = self;
+        let Self { location, cluster, target, class, kind, .. } = self;
         let finding = finding.field("location", location).attribute("scanner_severity", severity);
         match cluster {
             Some(cluster) => finding
@@ -155,7 +159,7 @@ impl<'a> Origin<'a> {
             .optional_attribute("packagePath", found.pkg_path.as_ref())
             .optional_attribute("status", found.status.as_ref())
             .optional_attribute("references", found.references.as_ref())
-            .emit((self.location, self.target, id, package, installed, &found.pkg_path))
+            .emit((self.identity, id, package, installed, &found.pkg_path))
     }
 
     pub fn misconfiguration(&self, found: &Misconfiguration, out: &mut Output) -> Result {
@@ -173,7 +177,7 @@ impl<'a> Origin<'a> {
             .attribute("id", id)
             .optional_attribute("references", found.references.as_ref())
             .optional_attribute("line", cause.start_line)
-            .emit((self.location, self.target, id, message, &cause.resource))
+            .emit((self.identity, id, message, &cause.resource))
     }
 
     pub fn secret(&self, found: &Secret, out: &mut Output) -> Result {
@@ -185,7 +189,7 @@ impl<'a> Origin<'a> {
             .attribute("line", found.start_line)
             // Trivy has masked the secret itself.
             .attribute("match", &found.r#match)
-            .emit((self.location, self.target, &found.rule, found.start_line))
+            .emit((self.identity, &found.rule, found.start_line))
     }
 
     pub fn license(&self, found: &License, out: &mut Output) -> Result {
@@ -199,8 +203,15 @@ impl<'a> Origin<'a> {
             .attribute("classification", &found.category)
             .attribute("packageName", package)
             .attribute("packagePath", path)
-            .emit((self.location, self.target, name, package, path))
+            .emit((self.identity, name, package, path))
     }
+}
+
+/// `registry:5000/app`, from that with `:TAG`, `@DIGEST` or ` (alpine 3.19)` after it.
+fn without_version(name: &str) -> &str {
+    let last = name.rfind('/').map_or(0, |slash| slash + 1);
+    let cuts = [":", "@", " ("].into_iter().filter_map(|mark| name[last..].find(mark));
+    cuts.min().map_or(name, |cut| &name[..last + cut])
 }
 
 /// The primary link, then the others.
