@@ -6,6 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::TryStreamExt;
+use http::Request;
+use http::header::HOST;
+use http::request::Builder;
 use kube::Api;
 use kube::api::{Patch, PatchParams};
 use scanmill_api::Scan;
@@ -35,6 +38,8 @@ enum Route {
     Direct,
     /// A path on the API server.
     Proxy(String),
+    /// The same, for S3. Its signature covers the Host header, which the API server passes on as it is.
+    ProxyWithHost(String),
 }
 
 impl Cluster {
@@ -66,21 +71,26 @@ impl Cluster {
                 )),
                 Err(error) => Err(error.into()),
             },
-            Route::Proxy(path) => {
-                let (status, content) = self.stream(&path).await?;
-                if status.is_success() {
-                    return save(content, target).await;
-                }
-                let mut refusal = Vec::new();
-                content.take(16 << 10).read_to_end(&mut refusal).await?;
-                // The API server's refusals are JSON, and may quote the link. The store's are XML.
-                match (serde_json::from_slice::<Value>(&refusal).is_ok(), status.as_u16()) {
-                    (false, 403) => Ok(Answer::Refused),
-                    (false, 404) => bail!(GONE),
-                    (true, 403) => bail!("you need the right to get services/proxy for {}", url.authority()),
-                    _ => bail!("the API server's proxy to {} answered {status}", url.authority()),
-                }
+            Route::Proxy(path) => self.through_proxy(Request::get(path), &url, target).await,
+            Route::ProxyWithHost(path) => {
+                self.through_proxy(Request::get(path).header(HOST, url.authority()), &url, target).await
             }
+        }
+    }
+
+    async fn through_proxy(&self, request: Builder, url: &Url, target: &Path) -> Result<Answer> {
+        let (status, content) = self.stream(request).await?;
+        if status.is_success() {
+            return save(content, target).await;
+        }
+        let mut refusal = Vec::new();
+        content.take(16 << 10).read_to_end(&mut refusal).await?;
+        // The API server's refusals are JSON, and may quote the link. The store's are XML.
+        match (serde_json::from_slice::<Value>(&refusal).is_ok(), status.as_u16()) {
+            (false, 403) => Ok(Answer::Refused),
+            (false, 404) => bail!(GONE),
+            (true, 403) => bail!("you need the right to get services/proxy for {}", url.authority()),
+            _ => bail!("the API server's proxy to {} answered {status}", url.authority()),
         }
     }
 
@@ -129,18 +139,20 @@ fn route(link: &Url, server: &Url) -> Result<Route> {
         "its link points at {host}, which is no store of that cluster"
     );
 
-    // S3's signature covers the host, which the proxy would change.
-    let is_volume_store =
-        link.path().starts_with("/files/") && link.query().is_some_and(|it| it.starts_with("expires="));
-    Ok(match host.split('.').collect::<Vec<_>>()[..] {
-        [service, namespace, "svc", ..] if is_volume_store => {
-            let (scheme, port) = (link.scheme(), link.port_or_known_default().unwrap_or_default());
-            let rest = &link[url::Position::BeforePath..url::Position::AfterQuery];
-            Route::Proxy(format!(
-                "/api/v1/namespaces/{namespace}/services/{scheme}:{service}:{port}/proxy{rest}"
-            ))
-        }
-        _ => Route::Direct,
+    let [service, namespace, "svc", ..] = host.split('.').collect::<Vec<_>>()[..] else {
+        return Ok(Route::Direct);
+    };
+    let (scheme, port) = (link.scheme(), link.port_or_known_default().unwrap_or_default());
+    let rest = &link[url::Position::BeforePath..url::Position::AfterQuery];
+    let path = format!("/api/v1/namespaces/{namespace}/services/{scheme}:{service}:{port}/proxy{rest}");
+    let has = |parameter: &str| link.query_pairs().any(|(name, _)| name == parameter);
+    // The proxy acts with the user's rights, so it gets only what looks like a link to findings.
+    Ok(if link.path().starts_with("/files/") && has("expires") {
+        Route::Proxy(path)
+    } else if link.path().ends_with("/findings.json") && has("X-Amz-Signature") {
+        Route::ProxyWithHost(path)
+    } else {
+        Route::Direct
     })
 }
 
@@ -161,7 +173,7 @@ mod tests {
     }
 
     #[test]
-    fn only_the_volume_store_is_reached_through_the_api_server() {
+    fn only_findings_in_the_cluster_are_reached_through_the_api_server() {
         let path = "/api/v1/namespaces/ns/services/http:store:9000/proxy/files/a%20b?expires=1";
         for host in ["store.ns.svc", "store.ns.svc.cluster.local"] {
             let link = format!("http://{host}:9000/files/a%20b?expires=1");

@@ -73,7 +73,7 @@ impl Cluster {
                     let path = format!(
                         "/api/v1/namespaces/{namespace}/pods/{pod}/log?container={container}&follow=true"
                     );
-                    let (status, log) = self.stream(&path).await?;
+                    let (status, log) = self.stream(http::Request::get(&path)).await?;
                     ensure!(status.is_success(), "pods/log answered {status}");
                     relay(log, |line| say(format_args!("{scan} | {line}"))).await?;
                 }

@@ -105,8 +105,11 @@ impl Cluster {
     }
 
     /// Sends a GET through the API server, and gives the answer as it comes.
-    async fn stream(&self, path: &str) -> Result<(http::StatusCode, impl AsyncBufRead + Unpin + use<>)> {
-        let request = http::Request::get(path).body(Vec::new().into())?;
+    async fn stream(
+        &self,
+        request: http::request::Builder,
+    ) -> Result<(http::StatusCode, impl AsyncBufRead + Unpin + use<>)> {
+        let request = request.body(Vec::new().into())?;
         let response = self.client.send(request).await.map_err(brief)?;
         let status = response.status();
         Ok((status, StreamReader::new(response.into_body().into_data_stream().map_err(io::Error::other))))

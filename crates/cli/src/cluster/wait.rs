@@ -12,6 +12,7 @@ use kube::core::DeserializeGuard;
 use kube::runtime::watcher::{self, Event};
 use kube::runtime::{WatchStreamExt, watcher as watch};
 use scanmill_api::{GoDuration, Scan, ScanState};
+use scanmill_findings::diff::Baseline;
 use tokio_util::sync::CancellationToken;
 
 use super::logs::Logs;
@@ -40,7 +41,7 @@ pub struct Waiting {
     #[arg(long, conflicts_with_all = ["wait", "follow", "timeout", "fail_on", "baseline"])]
     pub dry_run: bool,
     #[command(flatten)]
-    reporting: Reporting,
+    pub reporting: Reporting,
 }
 
 fn duration(text: &str) -> Result<Duration> {
@@ -57,8 +58,7 @@ impl Waiting {
         output::print(scan, self.reporting.view.output.unwrap_or(Output::Yaml)).map(|()| Exit::Success)
     }
 
-    pub async fn start(&self, cluster: &Cluster, scan: &Scan) -> Result<Exit> {
-        let baseline = self.reporting.baseline()?;
+    pub async fn start(&self, cluster: &Cluster, scan: &Scan, baseline: Option<Baseline>) -> Result<Exit> {
         let created = cluster.api().create(&PostParams::default(), scan).await;
         let mut scan = created.map_err(brief).context("cannot create the Scan")?;
         scan.metadata.managed_fields = None;

@@ -116,7 +116,13 @@ impl Hook {
             let counts = stage::count(findings)?.map_err(anyhow::Error::msg)?;
             return report_counts(&scans, &scan, &counts).await;
         }
-        let Some(counts) = changes(stage::transform(&self.name, self.builtin, &settings, &mut findings)?)?
+        let Some(counts) = changes(stage::transform(
+            &self.name,
+            self.builtin,
+            &settings,
+            &mut findings,
+            MAX_FINDINGS_BYTES,
+        )?)?
         else {
             return Ok(());
         };

@@ -38,7 +38,13 @@ pub struct Run {
 
 impl Run {
     pub async fn run(self) -> Result<Exit> {
-        let cluster = StandIn::new(manifest::read(&self.files, self.recursive)).map_err(|faults| {
+        let mut documents = manifest::read(&self.files, self.recursive);
+        // A folder of manifests may also hold what the last run wrote.
+        if let Ok(output) = std::fs::canonicalize(&self.findings_file) {
+            let is_output = |file| std::fs::canonicalize(file).is_ok_and(|file| file == output);
+            documents.retain(|it| !it.as_ref().is_err_and(|fault| is_output(fault.file.clone())));
+        }
+        let cluster = StandIn::new(documents).map_err(|faults| {
             anyhow!(faults.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))
         })?;
         ensure!(!cluster.scans.is_empty(), "the manifests have no Scan and no ScheduledScan");

@@ -71,6 +71,6 @@ impl Scan {
         if self.waiting.dry_run {
             return self.waiting.print(&scan);
         }
-        self.waiting.start(&self.connection.open().await?, &scan).await
+        self.waiting.start(&self.connection.open().await?, &scan, self.waiting.reporting.baseline()?).await
     }
 }

@@ -25,6 +25,7 @@ pub struct Trigger {
 
 impl Trigger {
     pub async fn run(self) -> Result<Exit> {
+        let baseline = self.waiting.reporting.baseline()?;
         let cluster = self.connection.open().await?;
         let schedule: ScheduledScan = cluster.get(self.schedule.bare()).await?;
         let runs = cluster.runs(&schedule).await?;
@@ -51,7 +52,7 @@ impl Trigger {
                 }
             }
         }
-        self.waiting.start(&cluster, &scan).await
+        self.waiting.start(&cluster, &scan, baseline).await
     }
 }
 

@@ -8,6 +8,8 @@ use anyhow::{Result, ensure};
 use kube::ResourceExt;
 use scanmill_api::{StringMap, TolerationPolicy};
 use scanmill_plan::admission::{Check, Policies, Schemas};
+use scanmill_plan::discovery::check_policy;
+use scanmill_plan::fault::FieldFault;
 use serde::Deserialize;
 
 use crate::manifest::{self, Document, Fault, Resource};
@@ -62,6 +64,11 @@ impl Validate {
     }
 }
 
+fn refuse(document: &Document, faults: &[FieldFault]) -> Result<(), Vec<Fault>> {
+    let faults: Vec<_> = faults.iter().map(|fault| document.fault(&fault.field, &fault.message)).collect();
+    if faults.is_empty() { Ok(()) } else { Err(faults) }
+}
+
 impl Surroundings {
     /// Plays the API server. Says whether the object is one of ours.
     fn admit(&mut self, document: &Document, schemas: &mut Schemas) -> Result<bool, Vec<Fault>> {
@@ -72,14 +79,17 @@ impl Surroundings {
             self.namespaces.insert(name.into(), labels.unwrap_or_default());
         }
         let Some(resource) = document.resource()? else { return Ok(false) };
-        let faults = schemas.faults(&document.as_stored());
-        if !faults.is_empty() {
-            return Err(faults.iter().map(|fault| document.fault(&fault.field, &fault.message)).collect());
-        }
-        if let Resource::TolerationPolicy(policy) = resource {
-            self.policies.push((policy.name_any(), *policy));
-        }
-        Ok(true)
+        refuse(document, &schemas.faults(&document.as_stored()))?;
+        let faults = match resource {
+            Resource::DiscoveryPolicy(it) => check_policy("any", &it.name_any(), &it.spec),
+            Resource::ClusterDiscoveryPolicy(it) => check_policy("", &it.name_any(), &it.spec.0),
+            Resource::TolerationPolicy(policy) => {
+                self.policies.push((policy.name_any(), *policy));
+                Vec::new()
+            }
+            _ => Vec::new(),
+        };
+        refuse(document, &faults).map(|()| true)
     }
 
     /// Plays the webhook.
@@ -95,7 +105,7 @@ impl Surroundings {
             labels.insert(NAME_LABEL.into(), namespace.into());
             let policies = self.policies.iter().map(|(name, policy)| (name.as_str(), &policy.spec));
             let found = check.review(&document.as_stored(), None, &Policies::selecting(&labels, policies));
-            faults.extend(found.iter().map(|fault| document.fault(&fault.field, &fault.message)));
+            faults.extend(refuse(document, &found).err().into_iter().flatten());
         }
         if self.policies.iter().any(|(_, policy)| policy.spec.namespace_selector.is_some()) {
             for name in unknown {

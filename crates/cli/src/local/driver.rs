@@ -178,7 +178,13 @@ impl Driver<'_> {
             HookAction::Transform(builtin, hook) => {
                 let findings = self.findings.as_mut().context("there are no findings to change")?;
                 Ok(vec![block_in_place(|| {
-                    stage::transform(&hook.name, *builtin, &settings(hook), findings)
+                    stage::transform(
+                        &hook.name,
+                        *builtin,
+                        &settings(hook),
+                        findings,
+                        stage::MAX_FINDINGS_BYTES,
+                    )
                 })?])
             }
             HookAction::Cascade { hook, aliases } => {
