@@ -22251,6 +22251,7 @@ spec:
             description: What is added and what is allowed, and in which namespaces.
             properties:
               allowlist:
+                default: []
                 description: What may be tolerated besides the defaults.
                 items:
                   properties:
@@ -22275,6 +22276,7 @@ spec:
                 maxItems: 256
                 type: array
               defaults:
+                default: []
                 description: >-
                   Given to each new Scan, for the keys that it does not tolerate itself. They are
                   also allowed.

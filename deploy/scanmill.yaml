@@ -52,6 +52,8 @@ metadata:
     app.kubernetes.io/name: scanmill
     app.kubernetes.io/instance: "scanmill"
     app.kubernetes.io/component: operator
+  # Without it, every policy would stop until someone adopts it.
+  annotations: {helm.sh/resource-policy: keep}
 ---
 # Source: scanmill/templates/store.yaml
 # Empty here: the init container store-key fills it.
@@ -782,7 +784,7 @@ spec:
           args:
             - store
             - --dir=/data
-            - --max-file-size=5Gi
+            - --max-file-size=2Gi
             - --log-format=text
           env:
             - name: SCANMILL_STORE_KEY

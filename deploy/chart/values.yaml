@@ -32,7 +32,7 @@ store:
   existingClaim: ""
   size: 10Gi
   storageClass: ""
-  maxFileSize: 5Gi
+  maxFileSize: 2Gi
   proxyGroups: [system:authenticated]
   resources:
     requests: {cpu: 50m, memory: 32Mi}

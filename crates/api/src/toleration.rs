@@ -26,11 +26,11 @@ pub struct TolerationPolicySpec {
     #[schemars(transform = rules::selector)]
     pub namespace_selector: Option<LabelSelector>,
     /// Given to each new Scan, for the keys that it does not tolerate itself. They are also allowed.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
     #[schemars(transform = rules::tolerations)]
     pub defaults: Vec<Toleration>,
     /// What may be tolerated besides the defaults.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
     #[schemars(transform = rules::allowlist)]
     pub allowlist: Vec<AllowedTaint>,
 }

@@ -29,13 +29,6 @@ pub enum DeliveryError {
     Undelivered { failures: Vec<ChannelFailure>, sent: usize },
 }
 
-impl DeliveryError {
-    /// Whether delivering again could succeed and would repeat no message.
-    pub fn is_retryable(&self) -> bool {
-        matches!(self, Self::Findings(error) if error.is_retryable())
-    }
-}
-
 /// A receiver that did not get its message.
 #[derive(Debug, PartialEq, Eq)]
 pub struct ChannelFailure {

@@ -58,12 +58,13 @@ pub fn count(findings: impl Read) -> io::Result<Result<FindingStats, String>> {
     }
 }
 
-/// Runs a hook that changes findings, and leaves the result in `findings`.
+/// Runs a hook that changes findings, and leaves the result, of at most `max_bytes`, in `findings`.
 pub fn transform(
     name: &str,
     hook: BuiltinHook,
     settings: &Settings,
     findings: &mut Spool,
+    max_bytes: u64,
 ) -> io::Result<HookResult> {
     let transform = match Transform::new(hook, settings) {
         Ok(transform) if transform.is_empty() => return Ok(HookResult::succeeded(name)),
@@ -72,7 +73,7 @@ pub fn transform(
     };
     let mut output = Spool::new();
     findings.rewind()?;
-    Ok(match transform.run(&mut *findings, &mut output, MAX_FINDINGS_BYTES) {
+    Ok(match transform.run(&mut *findings, &mut output, max_bytes) {
         Ok(done) if done.changed => {
             *findings = output;
             HookResult { changed: Some(counts(done.summary)), ..HookResult::succeeded(name) }

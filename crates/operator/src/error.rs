@@ -27,7 +27,7 @@ impl StartError {
 /// A fault that passes. Lasting ones are outcomes, which the plan turns into status.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
-    #[error("API request failed: {0}")]
+    #[error("API request failed: {}", brief(.0))]
     Api(#[from] kube::Error),
     #[error(transparent)]
     Storage(#[from] scanmill_storage::Error),
@@ -41,6 +41,14 @@ pub(crate) enum Error {
     /// Too much slow work is under way to take on more.
     #[error("the operator is busy")]
     Busy,
+}
+
+/// kube's own text goes on to dump the whole reply.
+fn brief(error: &kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) => format!("{} ({})", status.message, status.code),
+        other => other.to_string(),
+    }
 }
 
 pub(crate) type Result<T = (), E = Error> = std::result::Result<T, E>;

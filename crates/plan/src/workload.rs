@@ -43,7 +43,16 @@ pub struct PodView {
     pub disruption: Option<String>,
     /// Whether the sidecar has been told that the scanner succeeded.
     pub nudged: bool,
+    /// Set until one of its containers has run.
+    pub unstarted: Option<Box<Unstarted>>,
     pub containers: Vec<ContainerView>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unstarted {
+    pub since: Timestamp,
+    /// The scheduler's message, if it has found no node.
+    pub unschedulable: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -114,6 +123,14 @@ impl PodView {
     pub fn is_live(&self) -> bool {
         self.phase == Phase::Live
     }
+
+    /// A scanner that is evicted may exit with 0. Its sidecar knows better, and the Job tries again.
+    fn was_cut_short(&self) -> bool {
+        const SCANNER_DID_NOT_SUCCEED: i32 = 5;
+        self.container(LURKER)
+            .and_then(ContainerView::exit)
+            .is_some_and(|it| it.code == SCANNER_DID_NOT_SUCCEED)
+    }
 }
 
 impl Workload {
@@ -131,7 +148,8 @@ impl Workload {
 
     /// The pod whose main container succeeded. It says so a second or more before the Job does.
     pub fn success(&self) -> Option<(&PodView, &Exit)> {
-        self.pods.iter().find_map(|pod| Some((&**pod, self.main_exit(pod).filter(|exit| exit.code == 0)?)))
+        let mut pods = self.pods.iter().filter(|pod| !pod.was_cut_short());
+        pods.find_map(|pod| Some((&**pod, self.main_exit(pod).filter(|exit| exit.code == 0)?)))
     }
 
     /// Whether a container beside the main one, such as a mesh's proxy, keeps the pod from ending.

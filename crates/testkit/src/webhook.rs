@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::{Cluster, free_address, random_name};
 
-/// An empty Secret and two empty configurations, which an operator given [`Self::args`] fills in.
+/// Two empty Secrets and two empty configurations, which an operator given [`Self::args`] fills in.
 ///
 /// They outlast the operator, and then refuse what it would have reviewed. On a shared cluster, limit the
 /// operator to the test's namespace.
@@ -31,6 +31,7 @@ impl Webhook {
         };
         let objects = [
             format!("apiVersion: v1\nkind: Secret\nmetadata: {{name: {name}}}"),
+            format!("apiVersion: v1\nkind: Secret\nmetadata: {{name: {name}-authors}}"),
             empty("MutatingWebhookConfiguration"),
             empty("ValidatingWebhookConfiguration"),
         ];

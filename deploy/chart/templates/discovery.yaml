@@ -58,6 +58,8 @@ metadata:
   name: {{ . }}-authors
   namespace: {{ $.Release.Namespace | quote }}
   labels: {{- include "scanmill.operatorLabels" $ | nindent 4 }}
+  # Without it, every policy would stop until someone adopts it.
+  annotations: {helm.sh/resource-policy: keep}
 {{- include "scanmill.grant" (dict "root" $ "name" (print . "-authors") "namespace" $.Release.Namespace "rules" (include "scanmill.rules.authors" $)) }}
 {{- end }}
 {{- end }}

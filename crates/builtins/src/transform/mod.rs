@@ -52,12 +52,6 @@ impl Transform {
         Ok(Self { rules })
     }
 
-    /// This transform and then `next`, in one pass over the findings.
-    pub fn then(mut self, next: Self) -> Self {
-        self.rules.extend(next.rules);
-        self
-    }
-
     /// Whether there are no rules, as in the stock chart's default.
     pub fn is_empty(&self) -> bool {
         self.rules.is_empty()

@@ -55,12 +55,12 @@ fn a_rule_changes_only_the_findings_it_matches_and_only_the_fields_it_names() {
 }
 
 #[test]
-fn later_rules_and_later_transforms_see_earlier_changes() {
+fn later_rules_see_earlier_changes() {
     let rules = json!([
         rule(&json!({"severity": "low"}), &json!({"severity": "Medium"})),
-        rule(&json!({"severity": "MEDIUM", "category": "all"}), &json!({"severity": "HIGH"})),
+        rule(&json!({"severity": "MEDIUM"}), &json!({"severity": "HIGH"})),
     ]);
-    let chain = update("category", "all").unwrap().then(post_process(&rules).unwrap());
+    let chain = post_process(&rules).unwrap();
     assert_eq!(run(&chain, &findings()).1.summary.severities.high, 2);
 }
 

@@ -72,7 +72,7 @@ async fn only_passing_failures_are_retried_and_no_error_quotes_the_answer() {
         let server = Http::answering(answers).await;
         let error = webhook(&server.url, &[]).deliver(&scan(), file(&"[]")).await.unwrap_err();
         assert_eq!(error.to_string(), format!("webhook: the receiver answered {expected}"));
-        assert_eq!((server.posts().len(), error.is_retryable()), (posts, false));
+        assert_eq!(server.posts().len(), posts);
     }
 }
 

@@ -126,7 +126,7 @@ async fn a_scan_that_fails_before_it_has_a_job_is_told_of_too() -> Result<()> {
     // Once this Scan has started, the operator has had time to see the hooks.
     lab.put([nmap_type(), plain_scan("valid")]).await?;
     lab.reaches("valid", ScanState::Scanning).await?;
-    lab.put([
+    lab.put_unchecked([
         scan("local", invalid.clone()),
         merged(cluster_wide_scan("wide", name), json!({"spec": invalid})),
     ])

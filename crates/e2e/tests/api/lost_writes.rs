@@ -90,21 +90,23 @@ async fn a_deleted_scanner_job_is_a_success_only_if_its_result_is_stored() -> Re
 
 #[tokio::test]
 async fn a_scanner_job_that_is_not_yet_in_the_cache_is_neither_a_success_nor_lost() -> Result<()> {
-    let lab = Lab::start().await?;
-    lab.proxy.hold_watches(|request| request.resource() == "jobs");
-    lab.put([nmap_type(), plain_scan("late")]).await?;
-    lab.reaches("late", ScanState::Scanning).await?;
-    // The label has the operator look at the Scan again, and the second Scan shows that it has.
-    let touched = scanmill_e2e::objects::labelled(plain_scan("late"), json!({"touched": "yes"}));
-    lab.put([touched, plain_scan("second")]).await?;
-    lab.reaches("second", ScanState::Scanning).await?;
-    lab.reaches("late", ScanState::Scanning).await?;
+    Lab::on_each_store(async |lab| {
+        lab.proxy.hold_watches(|request| request.resource() == "jobs");
+        lab.put([nmap_type(), plain_scan("late")]).await?;
+        lab.reaches("late", ScanState::Scanning).await?;
+        // The label has the operator look at the Scan again, and the second Scan shows that it has.
+        let touched = scanmill_e2e::objects::labelled(plain_scan("late"), json!({"touched": "yes"}));
+        lab.put([touched, plain_scan("second")]).await?;
+        lab.reaches("second", ScanState::Scanning).await?;
+        lab.reaches("late", ScanState::Scanning).await?;
 
-    lab.deliver("late", nmap_report(&[80])).await?;
-    lab.proxy.heal();
-    assert_eq!(lab.findings("late").await?.len(), 2);
-    assert_eq!(lab.requests(is_job_creation), 2);
-    Ok(())
+        lab.deliver("late", nmap_report(&[80])).await?;
+        lab.proxy.heal();
+        assert_eq!(lab.findings("late").await?.len(), 2);
+        assert_eq!(lab.requests(is_job_creation), 2);
+        Ok(())
+    })
+    .await
 }
 
 #[tokio::test]
@@ -129,13 +131,15 @@ async fn a_scan_made_again_under_one_name_takes_nothing_of_the_old_one() -> Resu
 
 #[tokio::test]
 async fn a_passing_error_while_a_hook_job_is_created_is_retried() -> Result<()> {
-    let lab = Lab::start().await?;
-    lab.put([nmap_type(), hook_image("hook", "ReadOnly", json!({})), plain_scan("retried")]).await?;
-    lab.reaches("retried", ScanState::Scanning).await?;
-    lab.spoil(is_job_creation, Fault::Refuse(500));
-    lab.deliver("retried", nmap_report(&[80])).await?;
-    lab.suffers(3).await?;
-    lab.proxy.heal();
-    lab.job("retried", "hook").await?.succeed().await?;
-    lab.reaches("retried", ScanState::Done).await.map(drop)
+    Lab::on_each_store(async |lab| {
+        lab.put([nmap_type(), hook_image("hook", "ReadOnly", json!({})), plain_scan("retried")]).await?;
+        lab.reaches("retried", ScanState::Scanning).await?;
+        lab.spoil(is_job_creation, Fault::Refuse(500));
+        lab.deliver("retried", nmap_report(&[80])).await?;
+        lab.suffers(3).await?;
+        lab.proxy.heal();
+        lab.job("retried", "hook").await?.succeed().await?;
+        lab.reaches("retried", ScanState::Done).await.map(drop)
+    })
+    .await
 }

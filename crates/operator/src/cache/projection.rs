@@ -9,7 +9,7 @@ use kube::Resource;
 use scanmill_api::{Scan, labels};
 use scanmill_plan::job::{BUILTIN_CONTAINER, LURKER, Role};
 use scanmill_plan::workload::{
-    Blocker, ContainerState, ContainerView, Exit, JobEnd, JobView, Phase, PodView,
+    Blocker, ContainerState, ContainerView, Exit, JobEnd, JobView, Phase, PodView, Unstarted,
 };
 use scanmill_runtime::cache::{Metadata, Slim};
 use serde::Deserialize;
@@ -161,6 +161,13 @@ pub fn pod(pod: WirePod) -> PodRecord {
         "Failed" => Phase::Failed,
         _ => Phase::Live,
     };
+    let mut all = status.init_container_statuses.iter().chain(&status.container_statuses);
+    let has_run = phase != Phase::Live
+        || all.any(|it| it.state.waiting.is_none() || it.last_state.terminated.is_some());
+    let unstarted = metadata.creation_timestamp.as_ref().filter(|_| !has_run).map(|created| {
+        let refusal = status.conditions.iter().find(|it| it.type_ == "PodScheduled" && it.status == "False");
+        Box::new(Unstarted { since: created.0, unschedulable: refusal.and_then(|it| it.message.clone()) })
+    });
     let disrupted =
         status.conditions.into_iter().find(|it| it.type_ == "DisruptionTarget" && it.status == "True");
     let inits = status.init_container_statuses.into_iter().map(|status| container(status, true));
@@ -170,6 +177,7 @@ pub fn pod(pod: WirePod) -> PodRecord {
         phase,
         disruption: status.message.filter(|_| phase == Phase::Failed).or(disrupted.and_then(|it| it.message)),
         nudged: metadata.annotations.contains_key(labels::SCANNER_SUCCEEDED),
+        unstarted,
         containers: inits.chain(others).collect(),
         name: metadata.name,
     };

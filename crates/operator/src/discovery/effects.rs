@@ -14,6 +14,16 @@ use crate::error::{Error, Result};
 
 /// Gives the cause if the step is refused.
 pub async fn take(operator: &Operator, author: Option<&Author>, step: &Step) -> Result<Option<String>> {
+    match attempt(operator, author, step).await {
+        Err(Error::Api(kube::Error::Api(status))) if matches!(status.code, 400 | 403 | 422) => {
+            // An operator that may not patch a target has not stamped it, and that must not keep the schedule.
+            Ok((!matches!(step, Step::Unstamp { .. })).then_some(status.message))
+        }
+        outcome => outcome,
+    }
+}
+
+async fn attempt(operator: &Operator, author: Option<&Author>, step: &Step) -> Result<Option<String>> {
     let Operator { client, discovery, .. } = operator;
     let schedules = || ApiResource::erase::<ScheduledScan>(&());
     let needed = match step {
@@ -35,13 +45,7 @@ pub async fn take(operator: &Operator, author: Option<&Author>, step: &Step) -> 
         Step::Create(new) => return create(operator, new).await,
         Step::Update(new) => update(operator, new).await?,
         Step::Stamp { target, annotations } => annotate(operator, target, json!(annotations)).await?,
-        Step::Unstamp { target, annotation } => {
-            match annotate(operator, target, json!({annotation: null})).await {
-                // An operator that may not patch it has not stamped it, and a refusal must not keep the schedule.
-                Err(Error::Api(kube::Error::Api(status))) if matches!(status.code, 400 | 403 | 422) => {}
-                result => result?,
-            }
-        }
+        Step::Unstamp { target, annotation } => annotate(operator, target, json!({annotation: null})).await?,
         Step::Delete { schedule, uid } => {
             let preconditions = Some(Preconditions { uid: Some(uid.clone()), resource_version: None });
             let params = DeleteParams { preconditions, ..DeleteParams::background() };

@@ -204,6 +204,8 @@ pub async fn forget_between_terms(operator: &Operator, leadership: &Leadership) 
         leadership.gained().await;
         leadership.lost().await;
         let held = std::mem::take(&mut *operator.discovery.held.lock());
-        held.into_keys().for_each(|policy| wake(&operator.queue, policy));
+        for policy in held.into_keys() {
+            wake(&operator.queue, policy);
+        }
     }
 }

@@ -159,9 +159,9 @@ async fn prepare(
     }
 
     let mut watch = |resource, extent, images_only| {
-        let watched = discovery.sources.watch(operator, Wanted { resource, extent, images_only }, key);
-        watches.push(watched.clone());
-        watched
+        let joined = discovery.sources.watch(operator, Wanted { resource, extent, images_only }, key);
+        watches.push(joined.clone());
+        joined
     };
     let objects = watch(kind.resource, extent, spec.targets.target_type == TargetType::Image);
     let namespaces = (caches.uses_cluster_kinds)

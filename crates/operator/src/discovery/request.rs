@@ -75,7 +75,7 @@ async fn carry(operator: &Operator, key: &ObjectKey, errand: &Errand, work: &Ass
     let record = match begin.await {
         // The policy may have gone with its namespace, which then takes no request.
         Err(Error::Api(_)) if errand.author.is_none() && steps.iter().any(Step::is_cleanup) => None,
-        begun => Some(begun?),
+        opened => Some(opened?),
     };
     // One step that keeps failing must not hold up the others.
     let mut failure = None;

@@ -95,15 +95,15 @@ impl Sources {
 
     /// Joins or starts a watch, whose changes then wake `policy`.
     pub fn watch(&self, operator: &Operator, wanted: Wanted, policy: &ObjectKey) -> Arc<Watched> {
-        let mut watches = self.watches.lock();
-        watches.retain(|_, watched| watched.strong_count() > 0);
-        let watched = watches.get(&wanted).and_then(Weak::upgrade).unwrap_or_else(|| {
+        let mut open = self.watches.lock();
+        open.retain(|_, watched| watched.strong_count() > 0);
+        let watched = open.get(&wanted).and_then(Weak::upgrade).unwrap_or_else(|| {
             let watched = Arc::new(if wanted.images_only {
                 Watched::start(operator, &wanted, projection::pods())
             } else {
                 Watched::start(operator, &wanted, projection::object)
             });
-            watches.insert(wanted, Arc::downgrade(&watched));
+            open.insert(wanted, Arc::downgrade(&watched));
             watched
         });
         watched.readers.lock().insert(policy.clone());

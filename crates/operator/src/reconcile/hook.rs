@@ -28,6 +28,12 @@ impl Reconcile<'_> {
             HookAction::CallOut(hooks) => {
                 self.enter(Lane::CallOuts)?;
                 self.findings = None;
+                if let Err(cause) = self.findings_size().await? {
+                    return Ok(hooks
+                        .iter()
+                        .map(|(_, hook)| HookResult::failed(&hook.name, &cause))
+                        .collect());
+                }
                 let scan = self.operator.files.linked(self.scan()).await?;
                 // Everything that can fail and be retried comes before the first message.
                 let calls =
@@ -39,13 +45,13 @@ impl Reconcile<'_> {
     }
 
     async fn transform(&mut self, builtin: BuiltinHook, hook: &Arc<HookEntry>) -> Result<HookResult> {
-        let name = hook.name.clone();
+        let (name, limit) = (hook.name.clone(), self.findings_limit());
         let settings = match hook_settings::resolve(self.operator, hook).await? {
             Ok(settings) => settings,
             Err(cause) => return Ok(HookResult::failed(&name, cause)),
         };
         let outcome =
-            self.with_findings(move |findings| stage::transform(&name, builtin, &settings, findings));
+            self.with_findings(move |findings| stage::transform(&name, builtin, &settings, findings, limit));
         Ok(outcome.await?.unwrap_or_else(|cause| HookResult::failed(&hook.name, cause)))
     }
 
@@ -99,7 +105,7 @@ impl Reconcile<'_> {
         scan: &'a Scan,
     ) -> Result<impl Future<Output = HookResult> + use<'a>> {
         let settings = hook_settings::resolve(self.operator, hook).await?;
-        let findings = self.download(File::Findings, stage::MAX_FINDINGS_BYTES).await?;
+        let findings = self.download(File::Findings, self.findings_limit()).await?;
         Ok(async move {
             match settings {
                 Ok(settings) => {

@@ -9,6 +9,7 @@ mod scan;
 mod status;
 mod unreadable;
 
+use std::io::{Seek, SeekFrom};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -26,6 +27,9 @@ use tokio::sync::OwnedSemaphorePermit;
 use crate::error::{Error, Result};
 use crate::lanes::Lane;
 use crate::{Operator, pools};
+
+/// A hook can make small findings large. Past this they may not stay in the wide lane for small files.
+const INFLATED_BYTES: u64 = 16 << 20;
 
 struct Reconcile<'a> {
     operator: &'a Operator,
@@ -155,15 +159,30 @@ impl Reconcile<'_> {
         Ok(files.storage.download(&key, limit).await?.map(|(_, content)| content))
     }
 
+    fn findings_limit(&self) -> u64 {
+        self.operator.limits.in_process_findings_bytes().min(MAX_FINDINGS_BYTES)
+    }
+
+    /// The size of the stored findings. `Err` says that they are too large to take on.
+    async fn findings_size(&mut self) -> Result<Result<u64, String>> {
+        let (size, limit) =
+            (self.inspect(File::Findings).await?.map_or(0, |it| it.size), self.findings_limit());
+        Ok(if size > limit {
+            Err(format!("the findings take more than {limit} bytes; --max-report-size raises that"))
+        } else {
+            Ok(size)
+        })
+    }
+
     /// The findings at hand, or else the stored ones. `Err` says why there are none.
     async fn take_findings(&mut self) -> Result<Result<Spool, String>> {
         if let Some(findings) = self.findings.take() {
             return Ok(Ok(findings));
         }
-        let size = self.inspect(File::Findings).await?.map_or(0, |stored| stored.size);
-        if size > MAX_FINDINGS_BYTES {
-            return Ok(Err(format!("the findings take more than {MAX_FINDINGS_BYTES} bytes")));
-        }
+        let size = match self.findings_size().await? {
+            Ok(size) => size,
+            Err(cause) => return Ok(Err(cause)),
+        };
         self.enter(Lane::for_size(size))?;
         Ok(self
             .download(File::Findings, size)
@@ -180,7 +199,10 @@ impl Reconcile<'_> {
             Ok(findings) => findings,
             Err(cause) => return Ok(Err(cause)),
         };
-        let (outcome, findings) = self.operator.threads.run(findings, work).await?;
+        let (outcome, mut findings) = self.operator.threads.run(findings, work).await?;
+        if findings.seek(SeekFrom::End(0))? > INFLATED_BYTES {
+            self.enter(Lane::LargeFiles)?;
+        }
         self.findings = Some(findings);
         Ok(outcome)
     }

@@ -9,10 +9,6 @@ use super::Reconcile;
 use crate::error::{Error, Result};
 use crate::lanes::Lane;
 
-/// Findings repeat what a report says once, so they may be this many times its limit. Beyond that a
-/// Job takes over.
-const GROWTH: u64 = 8;
-
 impl Reconcile<'_> {
     pub(super) async fn parse_action(&mut self, action: &ParseAction) -> Result<Outcome> {
         self.turn.label("parse");
@@ -22,11 +18,7 @@ impl Reconcile<'_> {
                 self.enter(Lane::for_size(self.report_size))?;
                 let report = self.download(File::Report, self.report_size).await?.ok_or(Error::Stale)?;
                 let (parser, env, scan) = (*parser, env.clone(), operator.files.linked(self.scan()).await?);
-                let limit = operator
-                    .limits
-                    .in_process_report_bytes
-                    .saturating_mul(GROWTH)
-                    .min(stage::MAX_FINDINGS_BYTES);
+                let limit = self.findings_limit();
                 let work = move |report: &mut Spool| stage::parse(parser, &scan, env, report, limit);
                 let (outcome, _) = operator.threads.run(report, work).await?;
                 let (parsed, findings) = outcome.unwrap_or_else(|cause| (Parsed::Unreadable(cause), None));

@@ -41,7 +41,14 @@ impl Reconcile<'_> {
                 let pods = Api::<Pod>::namespaced(client.clone(), namespace);
                 unless_gone(pods.patch_metadata(pod, &PatchParams::default(), &patch).await)?;
             }
-            ScanAction::EndJob { job, pods } => self.end_job(job, pods).await?,
+            ScanAction::EndPods(pods) => {
+                let soon = DeleteParams::default().grace_period(STOP_SECONDS);
+                try_join_all(pods.iter().map(|pod| api::delete::<Pod>(client, namespace, pod, &soon)))
+                    .await?;
+            }
+            ScanAction::EndJob(job) => {
+                api::delete::<Job>(client, namespace, job, &DeleteParams::background()).await?;
+            }
             ScanAction::DeleteFiles => {
                 self.enter(Lane::Deletions)?;
                 operator.files.delete(self.scan()).await?;
@@ -61,14 +68,5 @@ impl Reconcile<'_> {
             }
         }
         Ok(Outcome::Done)
-    }
-
-    /// The pods go first, since the garbage collector would give them their whole grace period. The Job
-    /// controller waits ten seconds before it replaces one, and by then the Job is gone.
-    async fn end_job(&self, job: &str, pods: &[String]) -> Result {
-        let (client, namespace) = (&self.operator.client, &*self.key.namespace);
-        let soon = DeleteParams::default().grace_period(STOP_SECONDS);
-        try_join_all(pods.iter().map(|pod| api::delete::<Pod>(client, namespace, pod, &soon))).await?;
-        api::delete::<Job>(client, namespace, job, &DeleteParams::background()).await
     }
 }

@@ -1,9 +1,9 @@
 //! Judges a new object by its CRD's own bounds and CEL rules, as the API server would.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use scanmill_api::crd;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::expression::{Budget, Expression, Inputs, Variable};
 use crate::fault::FieldFault;
@@ -48,7 +48,16 @@ impl Compiled {
         {
             faults.push(FieldFault::new(format!("{path}.{name}"), "it is required"));
         }
-        for rule in schema["x-kubernetes-validations"].as_array().into_iter().flatten() {
+        if let Some(key) = schema["x-kubernetes-list-map-keys"][0].as_str() {
+            let mut seen = HashSet::new();
+            let mut keys = value.as_array().into_iter().flatten().map(|item| &item[key]);
+            let repeated = keys.find(|&it| !seen.insert(it));
+            faults.extend(repeated.map(|it| FieldFault::new(path, format!("two items have the {key} {it}"))));
+        }
+        let pattern = schema.get("pattern").map(|pattern| {
+            json!({"rule": format!("self.matches({pattern})"), "message": format!("it must match {pattern}")})
+        });
+        for rule in schema["x-kubernetes-validations"].as_array().into_iter().flatten().chain(&pattern) {
             faults.extend(self.judge(rule, value).err().map(|message| FieldFault::new(path, message)));
         }
         for (name, field) in value.as_object().into_iter().flatten() {
@@ -107,7 +116,9 @@ mod tests {
     #[test]
     fn every_rule_of_every_crd_can_be_evaluated_without_a_cluster() {
         let (crds, mut found) = (crd::all(), Vec::new());
-        crds.iter().for_each(|crd| rules(&crd["spec"]["versions"][0], &mut found));
+        for crd in &crds {
+            rules(&crd["spec"]["versions"][0], &mut found);
+        }
         found.retain(|rule| !rule.contains("oldSelf"));
         found.sort_unstable();
         found.dedup();

@@ -59,7 +59,7 @@ impl Rule {
             faults
                 .push(FieldFault::new(format!("spec.scanAnnotations[{key}]"), "a rule cannot set the scope"));
         }
-        let templates = slots(&mut spec).parse(&mut faults);
+        let templates = slots(&mut spec).parse(|_| true, &mut faults);
         if !faults.is_empty() {
             return Err(faults);
         }

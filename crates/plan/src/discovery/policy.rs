@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use scanmill_api::{DiscoveryPolicySpec, GenerateRule, StringMap, TargetType, Targets};
 use serde_json::Value;
 
-use super::target::{OBJECT, TARGET};
+use super::target;
 use crate::catalog::selects;
 use crate::expression::Expression;
 use crate::fault::FieldFault;
@@ -61,8 +61,9 @@ impl Policy {
                 note(field, cause);
             }
         }
+        let variables = target::variables(targets.target_type);
         let condition = targets.condition.as_ref().and_then(|source| {
-            let compiled = Expression::compile(source, &[TARGET, OBJECT]);
+            let compiled = Expression::compile(source, &variables);
             compiled.map_err(|error| note("condition", error.to_string())).ok()
         });
         let linger = match &targets.linger {
@@ -70,12 +71,19 @@ impl Policy {
             None if targets.target_type == TargetType::Image => IMAGE_LINGER,
             None => SignedDuration::ZERO,
         };
+        let can_exist = |path: &str| {
+            let mut steps = path.split('.');
+            let (root, field) = (steps.next(), steps.next());
+            variables
+                .iter()
+                .any(|it| Some(it.name) == root && field.is_none_or(|field| it.fields.contains(&field)))
+        };
         let mut templates = Vec::new();
         for (index, rule) in spec.generate.iter().enumerate() {
             if let Err(FieldFault { field, message }) = Timetable::new(&rule.schedule) {
                 faults.push(FieldFault { field: field.replacen("spec", &path(index), 1), message });
             }
-            templates.push(slots(index, &mut rule.clone()).parse(&mut faults));
+            templates.push(slots(index, &mut rule.clone()).parse(can_exist, &mut faults));
         }
         if !faults.is_empty() {
             return Err(faults);

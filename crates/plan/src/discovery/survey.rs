@@ -105,7 +105,7 @@ pub fn survey<'a>(
                 Ok(false) => continue,
                 Err(error) => target.gap = Some(Gap::new(Reason::ConditionFailed, error)),
             }
-            let access = surveyor.access(&target, &object);
+            let access = access(&target, &object);
             if targets.get(&target.resource).is_none_or(|found| access < found.access) {
                 let schedules = surveyor.schedules(&target, &object, access);
                 targets.insert(target.resource, Found { schedules, source: source.clone(), access });
@@ -150,18 +150,6 @@ impl<S: Surroundings> Surveyor<'_, S> {
     fn meets_condition(&mut self, target: &Target, object: &Value) -> Result<bool, EvaluationError> {
         let Some(condition) = &self.policy.condition else { return Ok(true) };
         condition.holds(&Inputs::new([(TARGET, &target.values), (OBJECT, object)]), &mut self.budget)
-    }
-
-    fn access(&self, target: &Target, object: &Value) -> Access {
-        if target.gap.is_some() {
-            Access::Unusable
-        } else if !target::is_image(&target.resource) || pull_secrets_of(object).is_empty() {
-            Access::Anonymous
-        } else if object["metadata"]["namespace"] == target.resource.namespace {
-            Access::Secrets
-        } else {
-            Access::SecretsElsewhere
-        }
     }
 
     fn schedules(&self, target: &Target, object: &Value, access: Access) -> Vec<Result<ScheduledScan, Gap>> {
@@ -211,4 +199,16 @@ fn has_labels(object: &Value, selector: Option<&LabelSelector>) -> bool {
 fn pull_secrets_of(pod: &Value) -> Vec<&str> {
     let names = items(&pod["spec"]["imagePullSecrets"]).map(|secret| text(&secret["name"]));
     names.filter(|name| !name.is_empty()).collect()
+}
+
+fn access(target: &Target, object: &Value) -> Access {
+    if target.gap.is_some() {
+        Access::Unusable
+    } else if !target::is_image(&target.resource) || pull_secrets_of(object).is_empty() {
+        Access::Anonymous
+    } else if object["metadata"]["namespace"] == target.resource.namespace {
+        Access::Secrets
+    } else {
+        Access::SecretsElsewhere
+    }
 }

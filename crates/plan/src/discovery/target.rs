@@ -17,6 +17,12 @@ pub(super) const TARGET: Variable = Variable {
 };
 pub(super) const OBJECT: Variable = Variable { name: "object", fields: &["metadata", "spec", "status"] };
 
+/// What conditions and templates can read. Only of pods is any status kept.
+pub(super) fn variables(target_type: TargetType) -> [Variable; 2] {
+    let without_status = Variable { fields: &["metadata", "spec"], ..OBJECT };
+    [TARGET, if target_type == TargetType::Image { OBJECT } else { without_status }]
+}
+
 const IMAGE_KIND: &str = "Image";
 const LEADER_RECORD: &str = "control-plane.alpha.kubernetes.io/leader";
 

@@ -309,6 +309,8 @@ fn each_fault_of_a_policy_names_its_field() {
         ("type: Node", "x", "spec.targets.type"),
         ("type: Image, condition: target.imgae == 1", "x", "spec.targets.condition"),
         ("type: Image, linger: soon", "x", "spec.targets.linger"),
+        ("type: Image", "{{target.imgae}}", "spec.generate[0].scanSpec.parameters[0]"),
+        ("type: ServicePort, condition: has(object.status.x)", "x", "spec.targets.condition"),
         ("type: Image", "{{#open}}", "spec.generate[0].scanSpec.parameters[0]"),
     ] {
         let faults = check_policy("a", "p", &spec(targets, parameter, "scanNamespace: s"));

@@ -42,8 +42,10 @@ pub enum ScanAction {
     SetFinalizers(Vec<String>),
     /// Tell this pod's sidecar to upload now. → `Done`
     Nudge { pod: String },
-    /// Delete a Job, and its pods without waiting out the upload window. → `Done`
-    EndJob { job: String, pods: Vec<String> },
+    /// Delete pods without waiting out the upload window. → `Done`
+    EndPods(Vec<String>),
+    /// Delete a Job. → `Done`
+    EndJob(String),
     /// Delete the report and the findings. → `Done`
     DeleteFiles,
     /// Delete the Scan, unless it has changed. → `Done`

@@ -8,7 +8,7 @@ use scanmill_api::{ScanState, labels};
 
 use super::{CATCH_UP, Pass, ScanAction, Step, World, after};
 use crate::job::Role;
-use crate::workload::{Phase, Workload};
+use crate::workload::{Phase, PodView, Workload};
 
 /// How long a deleted Scan waits for a pod that might store a file after the files are gone.
 const WRITER_PATIENCE: SignedDuration = SignedDuration::from_secs(35);
@@ -62,7 +62,13 @@ impl Pass {
                 self.end_job(workload)?;
             }
         }
-        Continue(())
+        // A scanner that ignores SIGTERM would outlive its Job, and its slot, by the whole upload window.
+        match world.workload(&Role::Scanner) {
+            Some(scanner) if !scanner.is_running() && self.saved.state == Some(ScanState::Errored) => {
+                self.end_pods(scanner.live_pods().filter(|pod| scanner.main_exit(pod).is_none()))
+            }
+            _ => Continue(()),
+        }
     }
 
     fn is_over(&self, role: &Role) -> bool {
@@ -76,8 +82,15 @@ impl Pass {
     }
 
     fn end_job(&self, workload: &Workload) -> Step {
-        let pods = workload.live_pods().map(|pod| pod.name.clone()).collect();
-        self.once(ScanAction::EndJob { job: workload.job.name.clone(), pods })
+        // The pods go first, since the garbage collector would give them their whole grace period. The Job
+        // controller waits ten seconds before it replaces one, and by then the Job is gone.
+        self.end_pods(workload.live_pods())?;
+        self.once(ScanAction::EndJob(workload.job.name.clone()))
+    }
+
+    fn end_pods<'a>(&self, pods: impl Iterator<Item = &'a PodView>) -> Step {
+        let pods: Vec<_> = pods.map(|pod| pod.name.clone()).collect();
+        if pods.is_empty() { Continue(()) } else { self.once(ScanAction::EndPods(pods)) }
     }
 
     pub(super) fn expire(&mut self, world: &World) -> Step {

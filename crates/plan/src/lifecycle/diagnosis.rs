@@ -1,6 +1,6 @@
 //! Whether a Job has succeeded, and if it has not, why.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::record::subject;
 use super::{Pass, World};
@@ -89,19 +89,30 @@ impl Pass {
                 return if gives_up { Verdict::Failed(failure) } else { Verdict::Running };
             }
         }
-        // A quota or a policy that refuses the pod leaves no trace but the Job's Events. It may be
-        // lifted, so the Scan says so and waits.
-        if workload.pods.is_empty()
-            && !job.suspended
-            && self.is_due(super::after(job.created, patience), world)
-        {
-            let cause = format!("Job {} has no pod; `kubectl describe job` says why", job.name);
-            self.stall(&job.role, &Failure::new("NoPod", cause), world);
-        } else {
-            self.clear_stall(&job.role);
+        // A quota may be lifted, and a node or a volume may come, so the Scan says so and waits.
+        match hold_up(workload).filter(|(since, _)| self.is_due(super::after(*since, patience), world)) {
+            Some((_, failure)) => _ = self.stall(&job.role, &failure, world),
+            None => self.clear_stall(&job.role),
         }
         Verdict::Running
     }
+}
+
+/// Since when, and why, none of a Job's containers has started. Some causes show only in Events.
+fn hold_up(workload: &Workload) -> Option<(Timestamp, Failure)> {
+    let job = &workload.job;
+    if workload.pods.is_empty() && !job.suspended {
+        let cause = format!("Job {} has no pod; `kubectl describe job` says why", job.name);
+        return Some((job.created, Failure::new("NoPod", cause)));
+    }
+    let (pod, unstarted) = workload.live_pods().find_map(|pod| Some((&pod.name, pod.unstarted.as_ref()?)))?;
+    let failure = match &unstarted.unschedulable {
+        Some(cause) => Failure::new("Unschedulable", format!("pod {pod} has no node: {cause}")),
+        None => {
+            Failure::new("PodPending", format!("pod {pod} does not start; `kubectl describe pod` says why"))
+        }
+    };
+    Some((unstarted.since, failure))
 }
 
 fn blocked(container: &ContainerView) -> Option<(Failure, bool)> {

@@ -8,7 +8,7 @@ use scanmill_api::{BuiltinHook, HookState, HookStatus, HookType, ScanCompletionH
 
 use super::record::bounded;
 use super::{Action, Failure, HookAction, Missing, Notice, Pass, Step, Verdict, World};
-use crate::catalog::{HookEntry, Kind, Program, hook_program, runs_in_process, selects};
+use crate::catalog::{HookEntry, Kind, Program, hook_program, refers_to_objects, runs_in_process, selects};
 use crate::job::{File, Launch, Role};
 
 /// The call-outs of one group, which go together once its Jobs are made.
@@ -113,7 +113,12 @@ impl Pass {
                 self.end_hook(name, HookState::Failed, Some(&format!("it cannot be used: {cause}")));
             }
             Ok((Program::Builtin(builtin), spec)) if runs_in_process(builtin, &spec.pod, entry.trusted) => {
-                if builtin.changes_findings() {
+                if builtin.changes_findings()
+                    && !refers_to_objects(&spec.pod)
+                    && self.has_large_findings(world)?
+                {
+                    self.launch_hook(name, Program::Builtin(builtin), spec, world)?;
+                } else if builtin.changes_findings() {
                     self.transform(hook, builtin, &entry)?;
                 } else if builtin.calls_out() {
                     self.edit_hook(name, |hook| hook.state = HookState::InProgress);
@@ -140,7 +145,8 @@ impl Pass {
             .launch(Launch::Hook { name: name.into(), program, spec: spec.clone(), input_version }, world)?
         {
             Ok(true) => self.begin_hook_job(name, Role::hook(name).job_name(&self.scan)),
-            Ok(false) => {}
+            // A failed Scan's TTL waits only for hooks that are in progress.
+            Ok(false) => self.edit_hook(name, |hook| hook.state = HookState::InProgress),
             Err(failure) => self.end_hook(name, HookState::Failed, Some(&failure.cause)),
         }
         Continue(())
@@ -180,6 +186,15 @@ impl Pass {
             self.save()?;
         }
         Break(Action::Hook(HookAction::Transform(builtin, entry.clone())))
+    }
+
+    fn has_large_findings(&self, world: &World) -> Step<bool> {
+        if self.progress.from_report {
+            return Continue(false);
+        }
+        self.store_findings()?;
+        let size = self.inspect(File::Findings)?.map_or(0, |stored| stored.size);
+        Continue(size > world.limits.in_process_findings_bytes())
     }
 
     fn findings_version(&self) -> Step<Option<String>> {

@@ -54,6 +54,13 @@ pub struct Limits {
     pub default_ttl: Option<SignedDuration>,
 }
 
+impl Limits {
+    /// The largest findings that are read or written in process. They repeat what a report says once.
+    pub fn in_process_findings_bytes(&self) -> u64 {
+        self.in_process_report_bytes.saturating_mul(8)
+    }
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self {
@@ -252,6 +259,8 @@ impl Pass {
                 Break(Action::Launch(Box::new(launch)))
             }
             Some(Launched::Running) => {
+                // A Job that comes and goes while its watch is down would wake nobody.
+                self.wake_at(world.now + world.limits.start_patience);
                 self.clear_stall(&launch.role());
                 Continue(Ok(true))
             }

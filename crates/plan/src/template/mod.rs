@@ -62,6 +62,16 @@ impl Template {
         parse::parse(source, parse::Helpers::Lists).map(Self)
     }
 
+    /// The paths that it reads at its top level. Those within a section may be relative to that.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|node| match node {
+            Node::Variable(path) | Node::Section { path, .. } | Node::Members { list: path, .. } => {
+                Some(&**path)
+            }
+            Node::Text(_) | Node::Split(_) => None,
+        })
+    }
+
     /// Renders over layers of data, of which later ones hide earlier ones. A missing value is empty.
     pub fn render(&self, layers: &[&Value]) -> Result<Rendered, TooLarge> {
         self.render_with(layers, &Aliases::new())

@@ -49,10 +49,16 @@ impl<'a> Slots<'a> {
         Self(slots)
     }
 
-    /// One template for each slot, unless it adds to `faults`.
-    pub fn parse(self, faults: &mut Vec<FieldFault>) -> Vec<Template> {
+    /// One template for each slot, unless it adds to `faults`. `can_exist` judges the paths that they read.
+    pub fn parse(self, can_exist: impl Fn(&str) -> bool, faults: &mut Vec<FieldFault>) -> Vec<Template> {
+        let checked = |text: &str| {
+            let template = Template::parse(text).map_err(|error| error.to_string())?;
+            let unknown =
+                template.paths().find(|path| !can_exist(path)).map(|it| format!("unknown field {it}"));
+            unknown.map_or(Ok(template), Err)
+        };
         let parse = |slot: Slot| {
-            Template::parse(slot.text).map_err(|error| faults.push(FieldFault::new(slot.field, error))).ok()
+            checked(slot.text).map_err(|cause| faults.push(FieldFault::new(slot.field, cause))).ok()
         };
         self.0.into_iter().filter_map(parse).collect()
     }

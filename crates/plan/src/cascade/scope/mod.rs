@@ -60,6 +60,14 @@ enum Answer {
     OtherFamily,
 }
 
+/// What the CIDRs of a finding's own address family have said of it.
+#[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
+enum Cover {
+    None,
+    NotExcluded,
+    Allowed,
+}
+
 impl Scope {
     pub fn new(
         limiter: &ScopeLimiter,
@@ -86,21 +94,24 @@ impl Scope {
 
     /// Passes a finding that is in scope, or names the requirement that keeps it out.
     pub fn admit(&self, layers: &[&Value]) -> Result<(), FieldFault> {
-        let mut is_covered = false;
+        let mut cover = Cover::None;
         let mut answers = Vec::new();
         for requirement in &self.requirements {
-            let answer = self.answer(requirement, layers, &mut is_covered);
+            let answer = self.answer(requirement, layers, &mut cover);
             answers.push((requirement, answer.map_err(|cause| FieldFault::new(&requirement.field, cause))?));
         }
-        // A CIDR of the other family stands aside, but only if another one judged the finding.
-        let stands_aside = |answer| answer == Answer::OtherFamily && is_covered;
+        // A CIDR of the other family stands aside, but only for one that says as much as it would have.
+        let stands_aside =
+            |requirement: &Requirement, answer| answer == Answer::OtherFamily && cover >= requirement.cover();
         let (any_of, each): (Vec<_>, Vec<_>) =
             answers.into_iter().partition(|(it, _)| it.group == Group::Any);
-        if let Some((requirement, _)) = each.iter().find(|&&(_, it)| it != Answer::Pass && !stands_aside(it))
+        if let Some((requirement, _)) =
+            each.iter().find(|&&(of, it)| it != Answer::Pass && !stands_aside(of, it))
         {
             return Err(FieldFault::new(&requirement.field, "the finding is out of scope"));
         }
-        if any_of.iter().all(|&(_, it)| stands_aside(it)) || any_of.iter().any(|&(_, it)| it == Answer::Pass)
+        if any_of.iter().all(|&(of, it)| stands_aside(of, it))
+            || any_of.iter().any(|&(_, it)| it == Answer::Pass)
         {
             return Ok(());
         }
@@ -111,7 +122,7 @@ impl Scope {
         &self,
         requirement: &Requirement,
         layers: &[&Value],
-        is_covered: &mut bool,
+        cover: &mut Cover,
     ) -> Result<Answer, String> {
         let rendered = requirement.values.iter().map(|template| template.render_with(layers, &self.aliases));
         let rendered = rendered.collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
@@ -124,7 +135,9 @@ impl Scope {
             return Ok(if is_complete { Answer::Pass } else { Answer::Fail });
         }
         let side = requirement.boundary.side_of(&values)?;
-        *is_covered |= side.is_some() && matches!(requirement.boundary, Boundary::Network(_));
+        if side == Some(requirement.wanted) && matches!(requirement.boundary, Boundary::Network(_)) {
+            *cover = requirement.cover().max(*cover);
+        }
         Ok(match side {
             None if is_complete => Answer::OtherFamily,
             Some(side) if is_complete && side == requirement.wanted => Answer::Pass,
@@ -134,6 +147,10 @@ impl Scope {
 }
 
 impl Requirement {
+    fn cover(&self) -> Cover {
+        if self.wanted == Side::Inside { Cover::Allowed } else { Cover::NotExcluded }
+    }
+
     fn new(
         field: String,
         group: Group,

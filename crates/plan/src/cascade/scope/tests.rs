@@ -71,6 +71,13 @@ fn addresses_only_of_a_family_that_no_cidr_covers_are_out_of_scope() {
 }
 
 #[test]
+fn an_exclusion_in_one_family_allows_nothing_in_it() {
+    let limiter = ["allOf v4 InCIDR", "noneOf v6 InCIDR"];
+    assert!(admits(&limiter, &["10.0.0.1"]));
+    assert!(!admits(&limiter, &["fe80::1"]));
+}
+
+#[test]
 fn a_cidr_of_the_other_family_neither_blocks_nor_admits() {
     for both in [["allOf v4 InCIDR", "allOf v6 InCIDR"], ["anyOf v4 InCIDR", "anyOf v6 InCIDR"]] {
         assert!(admits(&both, &["10.0.0.1"]));

@@ -223,7 +223,7 @@ impl Cluster {
     fn apply(&mut self, action: &Action, at_hand: Option<&Findings>) {
         match action {
             Action::StoreFindings => self.findings = at_hand.cloned(),
-            Action::Scan(ScanAction::EndJob { job, .. }) => self.jobs.retain(|it| it.job.name != *job),
+            Action::Scan(ScanAction::EndJob(job)) => self.jobs.retain(|it| it.job.name != *job),
             Action::Scan(ScanAction::DeleteFiles) => (self.has_report, self.findings) = (false, None),
             _ => {}
         }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::cluster::{Cluster, Definitions, Fault, entry};
 use crate::job::Role;
 use crate::lifecycle::{Action, ScanAction};
-use crate::workload::{Blocker, ContainerState, ContainerView, Exit, PodView};
+use crate::workload::{Blocker, ContainerState, ContainerView, Exit, Phase, PodView, Unstarted};
 
 fn started(spec: &Value, hooks: &[(&str, Value)]) -> Cluster {
     let hooks = hooks.iter().map(|(name, spec)| entry(name, spec.clone())).collect();
@@ -111,6 +111,49 @@ fn an_image_that_cannot_be_pulled_stalls_the_scan_and_then_fails_it() {
     cluster.reconcile();
     assert_eq!(failure_reason(&cluster).as_deref(), Some("ImagePullFailed"));
     assert!(cluster.jobs.is_empty(), "the pod would go on pulling");
+}
+
+#[test]
+fn a_pod_that_no_node_takes_stalls_the_scan_until_it_starts() {
+    let mut cluster = started(&json!({}), &[]);
+    let unstarted = Unstarted { since: cluster.now, unschedulable: Some("0/3 nodes".into()) };
+    let pod = PodView { name: "pod".into(), unstarted: Some(unstarted.into()), ..Default::default() };
+    cluster.workload(&Role::Scanner).pods = vec![Arc::new(pod)];
+    cluster.now = cluster.reconcile().unwrap();
+    assert_eq!(cluster.status().condition(ScanCondition::Stalled), None);
+    cluster.reconcile();
+    let stalled = cluster.status().condition(ScanCondition::Stalled).cloned().unwrap();
+    assert_eq!(stalled.message, "Scanner: pod pod has no node: 0/3 nodes");
+
+    show_scanner_pod(&mut cluster, vec![("main", ContainerState::Live)]);
+    cluster.reconcile();
+    assert_eq!(cluster.status().condition(ScanCondition::Stalled), None);
+}
+
+#[test]
+fn an_evicted_scanner_that_exits_with_zero_gets_another_attempt() {
+    let mut cluster = started(&json!({}), &[]);
+    let now = cluster.now;
+    show_scanner_pod(&mut cluster, vec![("lurker", exited(5, now)), ("main", exited(0, now))]);
+    Arc::make_mut(&mut cluster.workload(&Role::Scanner).pods[0]).phase = Phase::Gone;
+    cluster.reconcile();
+    assert_eq!((cluster.scan().state(), cluster.jobs.len()), (ScanState::Scanning, 1));
+}
+
+#[test]
+fn a_scanner_that_outlives_its_failed_job_is_ended_soon() {
+    let mut cluster = started(&json!({}), &[]);
+    show_scanner_pod(&mut cluster, vec![("main", ContainerState::Live)]);
+    cluster.end_job(&Role::Scanner, Some("DeadlineExceeded"));
+    cluster.reconcile();
+    assert_eq!(cluster.log.last(), Some(&Action::Scan(ScanAction::EndPods(vec!["pod".into()]))));
+    assert_eq!(cluster.jobs.len(), 1);
+}
+
+#[test]
+fn a_job_that_no_watch_ever_shows_is_looked_for_again() {
+    let mut cluster = Cluster::new(&json!({}), Definitions::default());
+    assert!(cluster.reconcile().is_some());
 }
 
 #[test]
