@@ -70,7 +70,7 @@ pub struct Settings {
     #[arg(long, env = "SCANMILL_MAX_REPORT_SIZE", value_name = "SIZE", default_value = "64Mi", value_parser = scanmill_storage::store::size)]
     pub max_report_size: u64,
     /// Reconciles at once
-    #[arg(long, env = "SCANMILL_WORKERS", value_name = "COUNT", default_value = "32", value_parser = value_parser!(u16).range(1..))]
+    #[arg(long, env = "SCANMILL_WORKERS", value_name = "COUNT", default_value = "16", value_parser = value_parser!(u16).range(1..))]
     pub workers: u16,
     /// API requests in flight at once
     #[arg(long, env = "SCANMILL_MAX_REQUESTS", value_name = "COUNT", default_value = "32", value_parser = value_parser!(u16).range(1..))]

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, PKCS_ECDSA_P256_SHA256,
+};
 use serde_json::json;
 
 use crate::cluster::kubeconfig_text;
@@ -26,13 +28,13 @@ impl Pki {
     pub fn write(dir: &Path, server: SocketAddr, other_names: &[&str]) -> Result<Self> {
         let mut authority = CertificateParams::default();
         authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+        let authority = CertifiedIssuer::self_signed(authority, new_key()?)?;
 
         let names = other_names.iter().map(ToString::to_string).chain([server.ip().to_string()]);
         let mut admin = CertificateParams::new(names.collect::<Vec<_>>())?;
         admin.distinguished_name.push(DnType::CommonName, "admin");
         admin.distinguished_name.push(DnType::OrganizationName, "system:masters");
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let certificate = admin.signed_by(&key, &authority)?.pem();
 
         let kubeconfig = kubeconfig_text(
@@ -47,7 +49,7 @@ impl Pki {
             "default",
         );
 
-        let token_key = KeyPair::generate()?;
+        let token_key = new_key()?;
         let write = |name: &str, text: String| fs::write(dir.join(name), text).map(|()| dir.join(name));
         Ok(Self {
             authority: write("ca.crt", authority.pem())?,
@@ -71,4 +73,9 @@ impl Pki {
         ]
         .map(|(flag, file)| format!("--{flag}={}", file.display()))
     }
+}
+
+/// The API server verifies a client's certificate for each request. With P-384 that is a sixth of its work.
+fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?)
 }

@@ -150,7 +150,7 @@ impl Driver<'_> {
             }
             Action::Save(notices) => {
                 let error = scan.status.as_ref().and_then(|status| status.error_description.as_ref());
-                for notice in notices.iter().filter(|it| it.is_warning && Some(&it.message) != error) {
+                for notice in notices.iter().filter(|it| Some(&it.message) != error) {
                     say(format_args!("{}: warning: {}", scan.name(), notice.message));
                 }
                 self.progress.note(scan);

@@ -44,7 +44,7 @@ async fn a_large_report_is_parsed_by_a_job_which_does_not_retry_an_unreadable_on
         assert!(output.status.success(), "{output:?}");
         parser.succeed().await?;
         assert_eq!(lab.findings("large").await?.len(), 100);
-        assert_eq!(lab.event("large", "Done").await?, "100 findings");
+        assert_eq!(lab.reaches("large", ScanState::Done).await?.findings.unwrap().count, 100);
 
         lab.deliver("cut", truncated(&report)).await?;
         let parser = lab.job("cut", "parser").await?;

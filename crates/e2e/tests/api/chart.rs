@@ -46,7 +46,8 @@ async fn the_rights_suffice(tenant: &Tenant, identity: &Cluster, args: &[&str]) 
     parser.succeed().await?;
     tenant.job("whole", "export").await?.succeed().await?;
     tenant.reaches("whole", ScanState::Done).await?;
-    tenant.event("whole", "Done").await?;
+    tenant.apply(&[&scan("typo", "").replace("nmap", "nmpa")]).await?;
+    tenant.event("typo", "ScanTypeNotFound").await?;
 
     tenant.job("cut-short", "scanner").await?.pod(serde_json::json!({"phase": "Running"})).await?;
     tenant.cluster.kubectl(&["delete", "scan", "whole", "cut-short", "--timeout=3m"]).await?;

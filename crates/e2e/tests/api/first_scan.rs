@@ -14,7 +14,6 @@ async fn a_scan_with_a_built_in_parser_takes_one_job() -> Result<()> {
     let ports: Vec<_> =
         findings.iter().filter_map(|finding| finding["attributes"]["port"].as_u64()).collect();
     assert_eq!(ports, [80, 443]);
-    assert_eq!(rig.event("first", "Done").await?, "3 findings");
     assert_eq!(rig.jobs_of("first").await?.len(), 1);
     Ok(())
 }

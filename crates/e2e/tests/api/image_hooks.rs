@@ -92,7 +92,7 @@ async fn the_counts_that_a_pod_wrote_stand_though_the_cache_has_not_seen_them() 
             let next = if role == "parser" { ScanState::HookProcessing } else { ScanState::Done };
             assert_eq!(lab.reaches("counts", next).await?.findings.map(|it| it.count), Some(count));
         }
-        assert_eq!(lab.event("counts", "Done").await?, "42 findings");
+        assert_eq!(lab.reaches("counts", ScanState::Done).await?.findings.unwrap().count, 42);
         Ok(())
     })
     .await

@@ -49,10 +49,13 @@ async fn the_commands_in_the_manual_work() -> Result<()> {
     let folders = programs.iter().filter_map(|program| program.parent()).map(ToOwned::to_owned);
 
     let log = checkout.path().join("tour.log");
-    let mut tour = cluster.command("bash");
+    let mut tour = cluster.command("timeout");
     tour.env("PATH", env::join_paths(folders.chain(env::split_paths(&path)))?).current_dir(&checkout);
     let output = fs::File::create(&log)?;
-    tour.arg(workspace_path("crates/e2e/tests/manual/tour.sh")).stdout(output.try_clone()?).stderr(output);
+    tour.args(["10m", "bash"])
+        .arg(workspace_path("crates/e2e/tests/manual/tour.sh"))
+        .stdout(output.try_clone()?)
+        .stderr(output);
     ensure!(
         tour.status()?.success(),
         "{}\n{}{}",

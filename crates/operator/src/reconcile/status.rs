@@ -49,11 +49,13 @@ impl Reconcile<'_> {
             tracing::debug!(scan = %self.key, state = ?written.state(), "the Scan moved on");
         }
         for notice in notices {
-            let kind = if notice.is_warning { EventType::Warning } else { EventType::Normal };
-            if notice.is_warning {
-                tracing::info!(scan = %self.key, reason = notice.reason, "{}", notice.message);
-            }
-            self.operator.events.publish(written.object_ref(&()), kind, notice.reason, &notice.message);
+            tracing::info!(scan = %self.key, reason = notice.reason, "{}", notice.message);
+            self.operator.events.publish(
+                written.object_ref(&()),
+                EventType::Warning,
+                notice.reason,
+                &notice.message,
+            );
         }
         Ok(self.accept(written))
     }

@@ -259,8 +259,6 @@ impl Pass {
                 Break(Action::Launch(Box::new(launch)))
             }
             Some(Launched::Running) => {
-                // A Job that comes and goes while its watch is down would wake nobody.
-                self.wake_at(world.now + world.limits.start_patience);
                 self.clear_stall(&launch.role());
                 Continue(Ok(true))
             }
@@ -284,8 +282,12 @@ impl Pass {
         if let Some(workload) = world.workload(role) {
             return Continue(self.judge(workload, world));
         }
-        let just_made = recall(&self.answers.launches, role).is_some();
-        let is_gone = !just_made && self.is_absent(Missing::Job(job_name), world)?;
+        if recall(&self.answers.launches, role).is_some() {
+            // It was made just now. If it comes and goes while its watch is down, nothing else wakes the Scan.
+            self.wake_at(world.now + world.limits.start_patience);
+            return Continue(Verdict::Running);
+        }
+        let is_gone = self.is_absent(Missing::Job(job_name), world)?;
         Continue(if is_gone { Verdict::Deleted } else { Verdict::Running })
     }
 

@@ -71,7 +71,6 @@ impl Pass {
         let count = self.status().findings.as_ref().map_or(0, |findings| findings.count);
         let message = format!("{count} finding{}", if count == 1 { "" } else { "s" });
         self.finish(ScanState::Done, ScanCondition::Complete, "Done", &message, world);
-        self.notices.push(Notice { is_warning: false, reason: "Done", message });
     }
 
     /// Ends the Scan because the stage of `role` failed.

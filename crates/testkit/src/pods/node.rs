@@ -86,7 +86,7 @@ impl Node {
         let pause = Image::busybox(PAUSE_IMAGE)?.entrypoint(&["/bin/sleep", "2147483647"]);
         let ctr = tools::path(Tool::Containerd)?.with_file_name("ctr");
         let load_image = format!(
-            "'{}' --address '{}/containerd.sock' --namespace k8s.io images import",
+            "'{}' --address '{}/containerd.sock' --namespace k8s.io images import --digests --base-name localhost/imported",
             ctr.display(),
             dir.path().display()
         );
