@@ -83,8 +83,7 @@ fn package() -> Result<()> {
     let target = this.ancestors().nth(2).context("this program is not in a target folder")?;
     let name = format!("scanmill-{}-{}-{}", env!("CARGO_PKG_VERSION"), env::consts::ARCH, env::consts::OS);
     let (staged, tarball) = (target.join(&name), target.join(format!("{name}.tar.gz")));
-    let binaries = BINARIES.map(|binary| format!("--bin={binary}"));
-    run(cargo().args(["build", "--release", "--locked"]).args(binaries))?;
+    run(build(&BINARIES).arg("--release"))?;
 
     fs::remove_dir_all(&staged).ok();
     fs::create_dir(&staged)?;
@@ -107,17 +106,22 @@ fn package() -> Result<()> {
 }
 
 fn load(args: &[&str]) -> Result<()> {
-    let build =
-        ["build", "--release", "--workspace", "--locked", "--examples", "--bin=loadtest", "--bin=scanmill"];
-    run(cargo().args(build))?;
+    run(build(&["loadtest", "scanmill"]).arg("--release"))?;
     run(Command::new(env::current_exe()?.with_file_name("../release/loadtest")).args(args))
 }
 
 /// Builds a binary of the workspace, and gives the command that runs it.
 fn built(name: &str) -> Result<Command> {
-    // `--workspace --examples` selects the same features as `cargo test --workspace`.
-    run(cargo().args(["build", "--workspace", "--locked", "--examples", "--bin", name]))?;
+    run(&mut build(&[name]))?;
     Ok(Command::new(env::current_exe()?.with_file_name(name)))
+}
+
+fn build(binaries: &[&str]) -> Command {
+    let mut build = cargo();
+    // `--workspace --examples` selects the same features as `cargo test --workspace`.
+    build.args(["build", "--workspace", "--locked", "--examples"]);
+    build.args(binaries.iter().map(|binary| format!("--bin={binary}")));
+    build
 }
 
 fn cargo() -> Command {

@@ -120,6 +120,8 @@ follow docs/operations.md 'helm upgrade'
 follow docs/operations.md 'rollout restart'
 rolled_out
 follow docs/operations.md 'helm uninstall'
+follow docs/install.md --create-namespace
+helm uninstall scanmill -n scanmill-system --wait
 follow docs/install.md 'store.existingSecret'
 helm uninstall scanmill -n scanmill-system --wait
 follow docs/operations.md 'scanmill uninstall'
