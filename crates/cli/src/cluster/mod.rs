@@ -6,15 +6,16 @@ mod selection;
 mod wait;
 
 use std::fmt::Debug;
+use std::future::ready;
 use std::io;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use clap::Args;
-use futures::TryStreamExt;
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 use http_body_util::BodyExt;
 use k8s_openapi::NamespaceResourceScope;
-use kube::api::ListParams;
+use kube::api::{ListParams, ObjectList};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::core::DeserializeGuard;
 use kube::{Api, Client, Config, Resource};
@@ -116,25 +117,38 @@ impl Cluster {
     }
 }
 
-/// Page by page. An object that cannot be decoded is told of, and hides no other.
+/// An object that cannot be decoded is told of, and hides no other.
 async fn list<K: Kind>(
     api: Api<DeserializeGuard<K>>,
     params: ListParams,
     keep: impl Fn(&K) -> bool,
 ) -> Result<Vec<K>> {
-    let (mut params, mut kept) = (params.limit(PAGE), Vec::new());
-    loop {
-        let page = api
-            .list(&params)
-            .await
-            .map_err(brief)
-            .with_context(|| format!("cannot list {}", K::plural(&())))?;
-        kept.extend(page.items.into_iter().filter_map(decoded).filter(&keep));
-        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if params.continue_token.is_none() {
-            return Ok(kept);
+    let objects = paged(params, |params| {
+        let api = api.clone();
+        async move { api.list(&params).await }
+    });
+    let kept = objects.try_filter_map(|object| ready(Ok(decoded(object).filter(&keep))));
+    kept.try_collect().await.with_context(|| format!("cannot list {}", K::plural(&())))
+}
+
+/// The items of a list, which `fetch` gets a page at a time.
+pub fn paged<T: Clone, Page>(
+    params: ListParams,
+    fetch: impl Fn(ListParams) -> Page,
+) -> impl Stream<Item = Result<T>>
+where
+    Page: Future<Output = kube::Result<ObjectList<T>>>,
+{
+    let pages = stream::try_unfold(Some(params.limit(PAGE)), move |params| {
+        let asked = params.map(|params| (fetch(params.clone()), params));
+        async move {
+            let Some((page, params)) = asked else { return anyhow::Ok(None) };
+            let page = page.await.map_err(brief)?;
+            let next = page.metadata.continue_.filter(|token| !token.is_empty());
+            Ok(Some((stream::iter(page.items).map(Ok), next.map(|token| params.continue_token(&token)))))
         }
-    }
+    });
+    pages.try_flatten()
 }
 
 fn decoded<K: Kind>(object: DeserializeGuard<K>) -> Option<K> {

@@ -1,15 +1,19 @@
 //! `scanmill uninstall`: takes the finalizer off Scans, so that they and their namespaces can be deleted
 //! when no operator is left to do it.
 
+use std::pin::pin;
+
 use anyhow::{Context, Result, ensure};
-use futures::{StreamExt, stream};
+use futures::{FutureExt, StreamExt, TryStreamExt};
 use kube::api::{ListParams, ObjectMeta, Patch, PatchParams};
 use kube::{Api, Client};
 use scanmill_api::Scan;
 use scanmill_plan::lifecycle::other_finalizers;
 use serde_json::json;
 
-const PAGE: u32 = 500;
+use crate::cluster::{Connection, brief, paged};
+use crate::terminal::say;
+
 const AT_ONCE: usize = 16;
 
 #[derive(Debug, clap::Args)]
@@ -18,7 +22,7 @@ pub struct Uninstall {
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     all_namespaces: bool,
     #[command(flatten)]
-    connection: crate::cluster::Connection,
+    connection: Connection,
 }
 
 impl Uninstall {
@@ -32,26 +36,19 @@ impl Uninstall {
         };
 
         let (mut freed, mut failed) = (0, 0);
-        let mut params = ListParams::default().limit(PAGE);
-        loop {
-            // Metadata alone, so that a Scan which cannot be decoded is freed too.
-            let page = scans.list_metadata(&params).await;
-            let page = page.with_context(|| format!("cannot list the Scans in {place}"))?;
-            let mut outcomes = stream::iter(page.items)
-                .map(|scan| free(client.clone(), scan.metadata))
-                .buffer_unordered(AT_ONCE);
-            while let Some(outcome) = outcomes.next().await {
-                match outcome {
-                    Ok(was_held) => freed += usize::from(was_held),
-                    Err(problem) => {
-                        eprintln!("{problem:#}");
-                        failed += 1;
-                    }
+        // Metadata alone, so that a Scan which cannot be decoded is freed too.
+        let scans = &scans;
+        let listed = paged(ListParams::default(), |params| async move { scans.list_metadata(&params).await });
+        let mut outcomes = pin!(
+            listed.map_ok(|scan| free(client.clone(), scan.metadata).map(Ok)).try_buffer_unordered(AT_ONCE)
+        );
+        while let Some(outcome) = outcomes.next().await {
+            match outcome.with_context(|| format!("cannot list the Scans in {place}"))? {
+                Ok(was_held) => freed += usize::from(was_held),
+                Err(problem) => {
+                    say(format_args!("{problem:#}"));
+                    failed += 1;
                 }
-            }
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                break;
             }
         }
         println!("Scans freed in {place}: {freed}. Their stored files are kept.");
@@ -76,7 +73,7 @@ async fn free(client: Client, mut metadata: ObjectMeta) -> Result<bool> {
         match current {
             Ok(scan) => metadata = scan.metadata,
             Err(kube::Error::Api(status)) if status.is_not_found() => break,
-            Err(error) => return Err(error).context(format!("Scan {namespace}/{name}")),
+            Err(error) => return Err(brief(error)).context(format!("Scan {namespace}/{name}")),
         }
     }
     Ok(false)
