@@ -50,7 +50,7 @@ async fn the_rights_suffice(tenant: &Tenant, identity: &Cluster, args: &[&str]) 
     tenant.event("typo", "ScanTypeNotFound").await?;
 
     tenant.job("cut-short", "scanner").await?.pod(serde_json::json!({"phase": "Running"})).await?;
-    tenant.cluster.kubectl(&["delete", "scan", "whole", "cut-short", "--timeout=3m"]).await?;
+    tenant.cluster.kubectl(&["delete", "scan", "whole", "cut-short", "typo", "--timeout=3m"]).await?;
     let has_run = "--for=jsonpath={.status.lastScheduleTime}";
     tenant.cluster.kubectl(&["wait", "scheduledscan/daily", has_run, "--timeout=3m"]).await?;
 
@@ -98,7 +98,8 @@ async fn an_install_for_all_namespaces_adopts_the_crds_does_its_work_and_leaves_
     release.uninstall(&plane).await?;
     assert_eq!(tenant.list::<Scan>().await?.len(), 1, "the schedule's Scan, and so its CRD, is kept");
     let kept = plane.kubectl(&["get", "secrets,pvc,deployments", "-oname", "-n", &release.namespace]).await?;
-    assert_eq!(kept, "secret/scanmill-store\npersistentvolumeclaim/scanmill-store\n");
+    let keys = "secret/scanmill-store\nsecret/scanmill-webhook-authors";
+    assert_eq!(kept, format!("{keys}\npersistentvolumeclaim/scanmill-store\n"));
     Ok(())
 }
 
