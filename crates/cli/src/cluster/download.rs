@@ -145,11 +145,11 @@ fn route(link: &Url, server: &Url) -> Result<Route> {
     let (scheme, port) = (link.scheme(), link.port_or_known_default().unwrap_or_default());
     let rest = &link[url::Position::BeforePath..url::Position::AfterQuery];
     let path = format!("/api/v1/namespaces/{namespace}/services/{scheme}:{service}:{port}/proxy{rest}");
-    let has = |parameter: &str| link.query_pairs().any(|(name, _)| name == parameter);
+    let is_signed_for_s3 = link.query_pairs().any(|(name, _)| name == "X-Amz-Signature");
     // The proxy acts with the user's rights, so it gets only what looks like a link to findings.
-    Ok(if link.path().starts_with("/files/") && has("expires") {
+    Ok(if link.path().starts_with("/files/") && link.query().is_some_and(|it| it.starts_with("expires=")) {
         Route::Proxy(path)
-    } else if link.path().ends_with("/findings.json") && has("X-Amz-Signature") {
+    } else if link.path().ends_with("/findings.json") && is_signed_for_s3 {
         Route::ProxyWithHost(path)
     } else {
         Route::Direct

@@ -53,27 +53,15 @@ spec:
         command: [sh, -c, 'until nc -w 1 $0 80 </dev/null; do sleep 1; done', '{{target.host}}']
 ";
 
-/// The scanner succeeds only if it can read the pod's registry login.
+/// A scanner that succeeds only if it can read the pod's registry login.
+fn login_type() -> String {
+    let script = "grep -q registry.example $DOCKER_CONFIG/config.json && nmap -sL -n -oX $0 127.0.0.1";
+    NMAP_TYPE
+        .replace("{name: nmap}", "{name: login}")
+        .replace("[nmap, -oX,", &format!("[sh, -c, '{script}',"))
+}
+
 const IMAGES: &str = r#"
-apiVersion: execution.securecodebox.io/v1
-kind: ScanType
-metadata: {name: login}
-spec:
-  extractResults: {type: nmap-xml, location: /home/securecodebox/nmap.xml}
-  jobTemplate:
-    spec:
-      backoffLimit: 0
-      template:
-        spec:
-          restartPolicy: Never
-          containers:
-          - name: scanner
-            image: localhost/nmap:test
-            command:
-            - sh
-            - -c
-            - grep -q registry.example $DOCKER_CONFIG/config.json && nmap -sL -n -oX /home/securecodebox/nmap.xml 127.0.0.1
----
 apiVersion: v1
 kind: Secret
 metadata: {name: registry}
@@ -107,7 +95,7 @@ async fn a_workload_is_scanned_and_stamped_and_what_was_generated_goes_with_it()
     rig.cluster
         .kubectl(&["create", "rolebinding", "policies", "--clusterrole=cluster-admin", &stand_in])
         .await?;
-    rig.apply(&[NMAP_TYPE, PORTS, IMAGES, WORKLOAD]).await?;
+    rig.apply(&[NMAP_TYPE, &login_type(), PORTS, IMAGES, WORKLOAD]).await?;
 
     let findings = rig.findings(&scan_of(&rig, "nmap").await?).await?;
     let is_open =

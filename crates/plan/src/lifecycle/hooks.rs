@@ -7,7 +7,7 @@ use std::sync::Arc;
 use scanmill_api::{BuiltinHook, HookState, HookStatus, HookType, ScanCompletionHookSpec, ScanState};
 
 use super::record::bounded;
-use super::{Action, Failure, HookAction, Missing, Notice, Pass, Step, Verdict, World};
+use super::{Action, Failure, HookAction, Missing, Notice, Pass, Step, Stored, Verdict, World};
 use crate::catalog::{HookEntry, Kind, Program, hook_program, refers_to_objects, runs_in_process, selects};
 use crate::job::{File, Launch, Role};
 
@@ -192,14 +192,17 @@ impl Pass {
         if self.progress.from_report {
             return Continue(false);
         }
-        self.store_findings()?;
-        let size = self.inspect(File::Findings)?.map_or(0, |stored| stored.size);
+        let size = self.stored_findings()?.map_or(0, |stored| stored.size);
         Continue(size > world.limits.in_process_findings_bytes())
     }
 
     fn findings_version(&self) -> Step<Option<String>> {
+        Continue(self.stored_findings()?.map(|stored| stored.version))
+    }
+
+    fn stored_findings(&self) -> Step<Option<Stored>> {
         self.store_findings()?;
-        Continue(self.inspect(File::Findings)?.map(|stored| stored.version))
+        self.inspect(File::Findings)
     }
 
     fn cascade(&mut self, name: &str, world: &World) -> Step {
