@@ -42,12 +42,13 @@ impl Release {
     }
 
     pub async fn render(&self, cluster: &Cluster) -> Result<String> {
-        self.helm(cluster, &["template"]).await
+        self.helm(cluster, &["template", "--no-hooks"]).await
     }
 
-    /// Installs or upgrades. It waits for the pods only with the flag `--wait`.
+    /// Installs or upgrades. Without the flag `--wait` it needs no pods, and so runs no hooks.
     pub async fn install(&self, cluster: &Cluster) -> Result<String> {
-        self.helm(cluster, &["upgrade", "--install"]).await
+        let no_hooks = format!("--no-hooks={}", !self.flags.iter().any(|flag| flag == "--wait"));
+        self.helm(cluster, &["upgrade", "--install", &no_hooks]).await
     }
 
     pub async fn uninstall(&self, cluster: &Cluster) -> Result<String> {

@@ -38,6 +38,7 @@ use scanmill_runtime::workers::Workers;
 use scanmill_runtime::{ObjectKey, admin, client};
 
 use self::accounts::Accounts;
+pub use self::admission::await_webhook;
 pub use self::api::merge_patch;
 use self::cache::Caches;
 use self::children::Children;

@@ -73,7 +73,7 @@ fn crds() -> Result<()> {
 fn manifests() -> Result<()> {
     let mut helm = Command::new(output(built("testkit")?.arg("helm"))?);
     helm.current_dir(root()).args(["template", "scanmill", "deploy/chart"]);
-    helm.args(["--namespace=scanmill-system", "--set=crds.install=false"]);
+    helm.args(["--namespace=scanmill-system", "--set=crds.install=false", "--no-hooks"]);
     Ok(fs::write(root().join("deploy/scanmill.yaml"), output(&mut helm)?)?)
 }
 

@@ -78,6 +78,13 @@ terminationMessagePolicy: FallbackToLogsOnError
 securityContext: {{- toYaml .Values.securityContext | nindent 2 }}
 {{- end }}
 
+{{/* For a container that makes a few requests and ends. */}}
+{{- define "scanmill.briefResources" -}}
+resources:
+  requests: {cpu: 10m, memory: 32Mi}
+  limits: {cpu: 500m, memory: 64Mi}
+{{- end }}
+
 {{/* What every pod of the chart has. */}}
 {{- define "scanmill.pod" -}}
 # A Service named s3 would otherwise set S3_PORT.
@@ -87,15 +94,18 @@ enableServiceLinks: false
 {{ dict $field $value | toYaml }}
 {{- end }}
 {{- end }}
+{{- end }}
+
+{{/* What a pod has that signs or checks the store's URLs. */}}
+{{- define "scanmill.podWithStoreKey" -}}
+{{ include "scanmill.pod" . }}
 {{- if not (or .Values.s3.enabled .Values.store.existingSecret) }}
 # Whichever pod comes first makes the store's key, so no rendering of the chart holds or changes it.
 initContainers:
   - name: store-key
     args: [store-key, {{ include "scanmill.storeName" . }}]
     {{- include "scanmill.container" . | nindent 4 }}
-    resources:
-      requests: {cpu: 10m, memory: 32Mi}
-      limits: {cpu: 500m, memory: 64Mi}
+    {{- include "scanmill.briefResources" . | nindent 4 }}
 {{- end }}
 {{- end }}
 

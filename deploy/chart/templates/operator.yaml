@@ -15,7 +15,7 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ include "scanmill.name" . }}
-      {{- include "scanmill.pod" . | nindent 6 }}
+      {{- include "scanmill.podWithStoreKey" . | nindent 6 }}
       {{- with .Values.podSecurityContext }}
       securityContext: {{- toYaml . | nindent 8 }}
       {{- end }}

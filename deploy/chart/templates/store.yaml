@@ -17,7 +17,7 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ $name }}
-      {{- include "scanmill.pod" . | nindent 6 }}
+      {{- include "scanmill.podWithStoreKey" . | nindent 6 }}
       {{- with .Values.store.podSecurityContext }}
       securityContext: {{- toYaml . | nindent 8 }}
       {{- end }}

@@ -1,5 +1,6 @@
 //! One module for each subcommand.
 
+mod await_webhook;
 mod crds;
 mod diff;
 mod explain;
@@ -56,6 +57,9 @@ pub enum Command {
     /// Put a random signing key for the store into a Secret that has none
     #[command(hide = true)]
     StoreKey(store_key::StoreKey),
+    /// Wait until the API server reaches the operator's webhook
+    #[command(hide = true)]
+    AwaitWebhook(await_webhook::AwaitWebhook),
     /// Merge a pod's pull secrets for the scanner of its image
     #[command(hide = true)]
     PullSecrets(pull_secrets::PullSecrets),
@@ -83,6 +87,7 @@ impl Command {
             Self::Operator(operator) => block_on(operator.run()),
             Self::Store(store) => block_on(store.run()),
             Self::StoreKey(key) => block_on(key.run()),
+            Self::AwaitWebhook(wait) => block_on(wait.run()),
             Self::PullSecrets(secrets) => secrets.run(),
             Self::Uninstall(uninstall) => block_on(uninstall.run()),
             Self::Job(job) => block_on(job.run()),

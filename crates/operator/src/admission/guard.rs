@@ -10,10 +10,14 @@ use scanmill_runtime::ObjectKey;
 use scanmill_runtime::cache::Entry;
 use serde_json::json;
 
+use super::probe::PROBE;
 use super::review::{Refusal, Request, Verdict};
 use crate::Operator;
 
 pub async fn add_defaults(operator: &Operator, request: &Request) -> Verdict {
+    if request.about.dry_run && request.about.name == PROBE {
+        return Ok(vec![json!({"op": "add", "path": "/metadata/annotations", "value": {PROBE: "answered"}})]);
+    }
     let Some(setting) = Setting::of(operator, request).await? else { return Ok(Vec::new()) };
     let defaults = admission::defaults_for(&request.object, &setting.policies());
     let path = format!("/{}", admission::DEFAULTS.replace('.', "/"));

@@ -5,6 +5,7 @@
 mod author;
 mod certificates;
 mod guard;
+mod probe;
 mod registration;
 mod review;
 mod server;
@@ -22,6 +23,7 @@ use scanmill_runtime::shutdown::CancellationToken;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
+pub use self::probe::await_webhook;
 pub use self::settings::WebhookSettings;
 use self::upkeep::Upkeep;
 use crate::{Operator, StartError};

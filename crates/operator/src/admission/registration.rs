@@ -15,6 +15,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
+use super::probe::PROBE;
 use super::webhooks::{Phase, Webhook};
 
 /// Tells whether the webhooks are those of this version and these settings.
@@ -109,7 +110,10 @@ fn entry(webhook: &Webhook, endpoint: &Endpoint, scope: &Scope) -> Value {
     };
     let mut conditions = vec![json!({"name": "has-a-say", "expression": condition})];
     if let Some(excluded) = scope.exclusions_as_regex() {
-        let expression = format!("!request.?namespace.orValue('').matches({})", json!(excluded));
+        let expression = format!(
+            "!request.?namespace.orValue('').matches({}) || request.?name.orValue('') == '{PROBE}'",
+            json!(excluded)
+        );
         conditions.push(json!({"name": "is-in-scope", "expression": expression}));
     }
     let named = scope.namespaces().map(|names| {
