@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use jiff::Timestamp;
-use scanmill_findings::{Parser, Severity, Summary};
+use scanmill_findings::{Finding, Parser, Summary};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
@@ -128,7 +128,7 @@ impl Player {
         timeout(ANNOUNCEMENT_PATIENCE, self.ledger.announcement_of(&scan, &role)).await.ok();
         // Stock parser and hook images report their counts themselves.
         let path = format!("{SCANS}/namespaces/{namespace}/scans/{scan}");
-        self.api.patch_status(&path, json!({"findings": summary})).await
+        self.api.patch_status(&path, json!({"findings": scanmill_plan::counts::stats(summary)})).await
     }
 }
 
@@ -139,12 +139,11 @@ fn parse(report: &[u8]) -> Result<(Vec<u8>, Summary)> {
 }
 
 fn update_field(findings: &[u8], attribute: &str) -> Result<(Vec<u8>, Summary)> {
-    let (mut findings, mut summary): (Vec<Value>, _) =
+    let (mut findings, mut summary): (Vec<Finding>, _) =
         (serde_json::from_slice(findings)?, Summary::default());
     for finding in &mut findings {
         finding["attributes"][attribute] = HOOK_VALUE.into();
-        let text = |field: &str| finding[field].as_str().unwrap_or_default();
-        summary.record(text("category"), Severity::named(text("severity")));
+        summary.add(finding);
     }
     Ok((serde_json::to_vec(&findings)?, summary))
 }

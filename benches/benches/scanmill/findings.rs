@@ -67,7 +67,7 @@ fn diff_by_fingerprint<const COUNT: usize>(bencher: Bencher, fingerprints: &str)
     bencher.counter(COUNT).bench(|| {
         let mut baseline = Baseline::default();
         baseline.read(before.as_slice()).expect("the file is valid");
-        (baseline.compare(after.as_slice()).count(), baseline.fixed(before.as_slice()).count())
+        (baseline.compare(after.as_slice()).count(), baseline.gone(before.as_slice()).count())
     });
 }
 

@@ -8,7 +8,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CascadeSpec, GoDuration, HookState, ScanState, ScanStatus, StringMap, rules};
+use crate::{CascadeSpec, GoDuration, HookState, ScanCondition, ScanState, ScanStatus, StringMap, rules};
 
 /// What to scan, and with which scanner.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -113,6 +113,17 @@ impl Scan {
     pub fn is_settled(&self) -> bool {
         let mut hooks = self.status.iter().flat_map(ScanStatus::hooks);
         self.state().is_finished() && !hooks.any(|hook| hook.state == HookState::InProgress)
+    }
+
+    /// What the Scan did not look at, and why.
+    pub fn incompleteness(&self) -> Option<&str> {
+        let status = self.status.as_ref()?;
+        // A hook image may write a status that has no conditions.
+        let counted = || status.findings.as_ref()?.incomplete.as_deref();
+        status
+            .condition(ScanCondition::Incomplete)
+            .map(|condition| condition.message.as_str())
+            .or_else(counted)
     }
 
     pub fn state(&self) -> ScanState {

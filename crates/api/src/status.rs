@@ -15,7 +15,7 @@ pub struct ScanStatus {
     /// The stage that the Scan is in. Done and Errored are final.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<ScanState>,
-    /// Started, Scanned, Parsed, Stalled, Complete, Failed and Finished, each with its reason.
+    /// Started, Scanned, Parsed, Incomplete, Stalled, Complete, Failed and Finished, each with its reason.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -84,6 +84,8 @@ pub enum ScanCondition {
     Scanned,
     /// The findings are stored.
     Parsed,
+    /// The report says that some target was not scanned. Absent otherwise.
+    Incomplete,
     /// A Job or its pod cannot start. Absent otherwise.
     Stalled,
     /// The Scan is Done.
@@ -100,6 +102,7 @@ impl ScanCondition {
             Self::Started => "Started",
             Self::Scanned => "Scanned",
             Self::Parsed => "Parsed",
+            Self::Incomplete => "Incomplete",
             Self::Stalled => "Stalled",
             Self::Complete => "Complete",
             Self::Failed => "Failed",
@@ -128,6 +131,12 @@ pub struct FindingStats {
     pub count: i64,
     /// Findings by severity.
     pub severities: SeverityCounts,
+    /// How many of the high ones are critical.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub critical: Option<i64>,
+    /// What was not scanned, and why. Unset if the report tells of no such thing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub incomplete: Option<String>,
     /// Findings by category.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub categories: BTreeMap<String, i64>,

@@ -6,9 +6,10 @@
 use std::io::{self, Read, Seek};
 
 use jiff::Timestamp;
-use scanmill_api::{BuiltinHook, CascadingRule, FindingStats, Scan, SeverityCounts, StringMap};
-use scanmill_findings::{Context, Error, FindingsReader, Parser, Summary};
+use scanmill_api::{BuiltinHook, CascadingRule, FindingStats, Scan, StringMap};
+use scanmill_findings::{Context, Error, FindingsReader, Parser};
 use scanmill_plan::cascade::Cascade;
+use scanmill_plan::counts;
 use scanmill_plan::lifecycle::{HookResult, Notice, Parsed};
 use scanmill_storage::Spool;
 
@@ -27,7 +28,7 @@ pub fn parse(
 ) -> io::Result<(Parsed, Option<Spool>)> {
     let mut findings = Spool::new();
     match parser.convert(report, &context(scan, env), &mut findings, max_bytes) {
-        Ok(summary) => findings.rewind().map(|()| (Parsed::Findings(counts(summary)), Some(findings))),
+        Ok(summary) => findings.rewind().map(|()| (Parsed::Findings(counts::stats(summary)), Some(findings))),
         Err(Error::OutputTooLarge { .. }) if max_bytes < MAX_FINDINGS_BYTES => Ok((Parsed::TooLarge, None)),
         Err(error) => Ok((Parsed::Unreadable(cause(error)?), None)),
     }
@@ -53,7 +54,7 @@ pub fn context(scan: &Scan, env: StringMap) -> Context {
 
 pub fn count(findings: impl Read) -> io::Result<Result<FindingStats, String>> {
     match FindingsReader::new(findings).summarize() {
-        Ok(summary) => Ok(Ok(counts(summary))),
+        Ok(summary) => Ok(Ok(counts::stats(summary))),
         Err(error) => cause(error).map(Err),
     }
 }
@@ -76,7 +77,7 @@ pub fn transform(
     Ok(match transform.run(&mut *findings, &mut output, max_bytes) {
         Ok(done) if done.changed => {
             *findings = output;
-            HookResult { changed: Some(counts(done.summary)), ..HookResult::succeeded(name) }
+            HookResult { changed: Some(counts::stats(done.summary)), ..HookResult::succeeded(name) }
         }
         Ok(_) => HookResult::succeeded(name),
         Err(error) => HookResult::failed(name, cause(error)?),
@@ -147,19 +148,5 @@ fn cause(error: Error) -> io::Result<String> {
     match error {
         Error::Io(error) => Err(error),
         other => Ok(other.to_string()),
-    }
-}
-
-fn counts(summary: Summary) -> FindingStats {
-    let severities = summary.severities;
-    FindingStats {
-        count: summary.count.cast_signed(),
-        severities: SeverityCounts {
-            informational: severities.informational.cast_signed(),
-            low: severities.low.cast_signed(),
-            medium: severities.medium.cast_signed(),
-            high: severities.high.cast_signed(),
-        },
-        categories: summary.categories.into_iter().map(|(name, count)| (name, count.cast_signed())).collect(),
     }
 }

@@ -1,6 +1,6 @@
 //! How a Scan is doing, in a few words.
 
-use scanmill_api::{HookState, Scan, ScanCondition, ScanState, SeverityCounts};
+use scanmill_api::{FindingStats, HookState, Scan, ScanCondition, ScanState};
 
 use crate::terminal::{counted, say};
 
@@ -29,7 +29,10 @@ pub fn detail(scan: &Scan) -> Option<String> {
     let message = |kind| status.condition(kind).map(|it| it.message.clone()).filter(|it| !it.is_empty());
     match scan.state() {
         ScanState::Errored => status.error_description.clone(),
-        ScanState::Done => status.findings.as_ref().map(|it| counts(it.count, it.severities)),
+        ScanState::Done => {
+            let gap = scan.incompleteness().map(|gap| format!(", but incomplete. {gap}")).unwrap_or_default();
+            status.findings.as_ref().map(|stats| counts(stats) + &gap)
+        }
         _ if scan.spec.suspend => Some("spec.suspend is true".into()),
         ScanState::Init => message(ScanCondition::Stalled).or_else(|| message(ScanCondition::Started)),
         _ => message(ScanCondition::Stalled).or_else(|| {
@@ -40,10 +43,8 @@ pub fn detail(scan: &Scan) -> Option<String> {
     }
 }
 
-fn counts(count: i64, SeverityCounts { informational, low, medium, high }: SeverityCounts) -> String {
-    let severities = [(high, "high"), (medium, "medium"), (low, "low"), (informational, "informational")];
-    let parts: Vec<_> =
-        severities.iter().filter(|(n, _)| *n > 0).map(|(n, name)| format!("{n} {name}")).collect();
-    let total = counted(count, "finding");
-    if parts.is_empty() { total } else { format!("{total} ({})", parts.join(", ")) }
+fn counts(stats: &FindingStats) -> String {
+    let (total, parts) =
+        (counted(stats.count, "finding"), scanmill_plan::counts::severities(stats).to_string());
+    if parts.is_empty() { total } else { format!("{total} ({parts})") }
 }

@@ -1,73 +1,52 @@
 //! Which findings are new, fixed or unchanged since an earlier run.
 //!
-//! Only the earlier run's fingerprints are held in memory. They are counted, so a third copy of a
-//! finding that was there twice is new.
+//! Only the keys of the earlier run are held in memory. They are counted, so a third copy of a finding
+//! that was there twice is new.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::io::Read;
 
-use serde::{Serialize, Serializer};
-use serde_json::Value;
-
-use crate::fingerprint::hash;
+use crate::gap::{Gap, Gaps};
+use crate::identity::{Identity, Key};
 use crate::{Error, Finding, FindingsReader};
-
-/// Attributes in which the stock parsers record the run and not the weakness.
-const VOLATILE_ATTRIBUTES: [&str; 12] = [
-    "curl_command",
-    "downloadLink",
-    "duration",
-    "ip_address",
-    "ip_addresses",
-    "last_activity_at",
-    "request",
-    "response",
-    "timestamp",
-    "wpscan_requests",
-    "zap_count",
-    "zap_finding_urls",
-];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Change {
     New,
     Fixed,
+    /// It is gone from the results, but the later run did not look where it was.
+    Unchecked,
     Unchanged,
 }
 
 impl Change {
+    pub const ALL: [Self; 4] = [Self::New, Self::Fixed, Self::Unchecked, Self::Unchanged];
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::New => "new",
             Self::Fixed => "fixed",
+            Self::Unchecked => "unchecked",
             Self::Unchanged => "unchanged",
         }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Changes {
-    pub new: u64,
-    pub fixed: u64,
-    pub unchanged: u64,
-}
-
-impl Changes {
-    pub fn add(&mut self, change: Change) {
-        *match change {
-            Change::New => &mut self.new,
-            Change::Fixed => &mut self.fixed,
-            Change::Unchanged => &mut self.unchanged,
-        } += 1;
     }
 }
 
 /// The findings of an earlier run that no later one has been paired with yet.
 #[derive(Debug, Default)]
 pub struct Baseline {
-    // Bytes, since a u128's alignment would make each entry a third larger.
-    unpaired: HashMap<[u8; 16], u64>,
+    unpaired: HashMap<Key, Copies>,
+    /// For a vague key, the exact ones that it stands for.
+    refined: HashMap<Key, Vec<Key>>,
+    gaps: Gaps,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Copies {
+    open: u32,
+    suppressed: u32,
+    /// Stays set once the open copies are paired.
+    was_open: bool,
 }
 
 impl Baseline {
@@ -78,68 +57,78 @@ impl Baseline {
 
     /// Gives each finding of a later file as new or unchanged.
     pub fn compare(&mut self, later: impl Read) -> impl Iterator<Item = Result<(Change, Finding), Error>> {
-        FindingsReader::new(later).map(|finding| {
-            finding.map(|it| (if self.take(&it) { Change::Unchanged } else { Change::New }, it))
+        FindingsReader::new(later).map(|finding| finding.map(|finding| (self.pair(&finding), finding)))
+    }
+
+    /// Says that some of the later run's findings are missing, so that none can be called fixed.
+    pub fn note_missing(&mut self) {
+        self.gaps.add(Gap::unbounded());
+    }
+
+    /// Comes last, for each file that was [read](Self::read): gives what no later finding was paired with.
+    pub fn gone(&mut self, earlier: impl Read) -> impl Iterator<Item = Result<(Change, Finding), Error>> {
+        FindingsReader::new(earlier).filter_map(|finding| {
+            let judge = |finding: Finding| {
+                // That a gap has closed is no fix.
+                let copies =
+                    self.unpaired.get_mut(&Identity::of(&finding).key).filter(|_| !finding.is_gap())?;
+                let left = if finding.is_suppressed() { &mut copies.suppressed } else { &mut copies.open };
+                *left = left.checked_sub(1)?;
+                Some((if self.gaps.hide(&finding) { Change::Unchecked } else { Change::Fixed }, finding))
+            };
+            finding.map(judge).transpose()
         })
     }
 
-    /// Comes last, for each file that was [read](Self::read): what no later finding was paired with is fixed.
-    pub fn fixed(&mut self, earlier: impl Read) -> impl Iterator<Item = Result<(Change, Finding), Error>> {
-        let unpaired = FindingsReader::new(earlier).filter(|it| it.as_ref().map_or(true, |it| self.take(it)));
-        unpaired.map(|finding| Ok((Change::Fixed, finding?)))
-    }
-
     fn add(&mut self, finding: &Finding) {
-        *self.unpaired.entry(key(finding)).or_default() += 1;
+        let Identity { key, vaguer, .. } = Identity::of(finding);
+        let copies = self.unpaired.entry(key).or_insert_with(|| {
+            for vague in vaguer {
+                self.refined.entry(vague).or_insert_with(|| Vec::with_capacity(1)).push(key);
+            }
+            Copies::default()
+        });
+        let is_open = !finding.is_suppressed();
+        *(if is_open { &mut copies.open } else { &mut copies.suppressed }) += 1;
+        copies.was_open |= is_open;
     }
 
-    /// Removes one finding with the same fingerprint, and says whether there was one. If not, this one is new.
-    fn take(&mut self, finding: &Finding) -> bool {
+    fn pair(&mut self, finding: &Finding) -> Change {
+        if finding.is_gap() {
+            self.gaps.add(Gap::of(finding));
+        }
         if self.unpaired.is_empty() {
-            return false;
+            return Change::New;
         }
-        let key = key(finding);
-        match self.unpaired.get_mut(&key) {
-            None => return false,
-            Some(1) => drop(self.unpaired.remove(&key)),
-            Some(copies) => *copies -= 1,
+        let (identity, is_suppressed) = (Identity::of(finding), finding.is_suppressed());
+        if let Some(copies) =
+            self.unpaired.get_mut(&identity.key).filter(|it| identity.is_singular && it.was_open)
+        {
+            (copies.open, copies.suppressed) = (0, 0);
+            return Change::Unchanged;
         }
-        true
+        let mut take = |key: &Key| self.unpaired.get_mut(key)?.take(is_suppressed);
+        let paired = [identity.key].iter().chain(&identity.vaguer).find_map(&mut take).or_else(|| {
+            let exact = self.refined.get_mut(&identity.key)?;
+            loop {
+                match take(exact.last()?) {
+                    None => exact.pop(),
+                    change => return change,
+                };
+            }
+        });
+        paired.unwrap_or(Change::New)
     }
 }
 
-fn key(finding: &Finding) -> [u8; 16] {
-    hash(fingerprint(finding).as_bytes()).to_le_bytes()
-}
-
-/// The finding's own fingerprint, or else a hash of its name, category, location, description and attributes.
-pub fn fingerprint(finding: &Finding) -> Cow<'_, str> {
-    if let Some(own) = finding.fingerprint().filter(|own| !own.is_empty()) {
-        return own.into();
-    }
-    let attributes = finding.get("attributes").and_then(Value::as_object).into_iter().flatten();
-    let lasting = sorted(attributes.filter(|(name, _)| !VOLATILE_ATTRIBUTES.contains(&name.as_str())));
-    let identity = (finding.name(), finding.category(), finding.location(), finding.description(), lasting);
-    // Strings and JSON values always serialize.
-    format!("{:032x}", hash(&serde_json::to_vec(&identity).unwrap_or_default())).into()
-}
-
-/// Serializes alike whatever the order of an object's fields, and whether a field is null or absent.
-struct Canonical<'a>(&'a Value);
-
-impl Serialize for Canonical<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0 {
-            Value::Object(fields) => serializer.collect_map(sorted(fields.iter())),
-            Value::Array(items) => serializer.collect_seq(items.iter().map(Canonical)),
-            scalar => scalar.serialize(serializer),
+impl Copies {
+    /// Pairs one with a later finding. That is new if it was suppressed and no longer is.
+    fn take(&mut self, is_suppressed: bool) -> Option<Change> {
+        if self.open > 0 && !(is_suppressed && self.suppressed > 0) {
+            self.open -= 1;
+            return Some(Change::Unchanged);
         }
+        self.suppressed = self.suppressed.checked_sub(1)?;
+        Some(if is_suppressed { Change::Unchanged } else { Change::New })
     }
-}
-
-fn sorted<'a>(fields: impl Iterator<Item = (&'a String, &'a Value)>) -> Vec<(&'a String, Canonical<'a>)> {
-    let mut fields: Vec<_> =
-        fields.filter(|(_, value)| !value.is_null()).map(|(name, value)| (name, Canonical(value))).collect();
-    fields.sort_unstable_by_key(|(name, _)| *name);
-    fields
 }

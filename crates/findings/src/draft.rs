@@ -9,17 +9,23 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::error::Result;
-use crate::fingerprint::{Fingerprints, hash};
+use crate::gap::{self, Gap};
+use crate::identity::{Fingerprints, hash, spelt};
 use crate::input::check_size;
+use crate::members::Members;
+use crate::record::{Cell, Record};
+use crate::summary::Tally;
 use crate::{Context, Error, Severity};
 
 /// Postponed findings are let go early once they take this much.
 const MAX_POSTPONED_BYTES: usize = 1 << 20;
+/// A scanner may quote a whole file in an error.
+const MAX_CAUSE_BYTES: usize = 1000;
 /// Odd, so that multiplying by it keeps positions distinct while it spreads them over all bits.
 const ID_STRIDE: u128 = 0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835;
 
-/// Takes a finished finding as JSON, with its category and severity.
-pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8], &str, Severity) -> Result;
+/// Takes a finished finding as JSON, with its category and what else is counted.
+pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8], &str, Tally) -> Result;
 
 /// Where a parser's findings go.
 pub(crate) struct Output<'a> {
@@ -35,13 +41,13 @@ struct Postponed {
     rank: u8,
     json: Vec<u8>,
     category: String,
-    severity: Severity,
+    tally: Tally,
 }
 
 impl<'a> Output<'a> {
-    pub fn new(parser: &'static str, context: &Context, sink: Sink<'a>) -> Self {
+    pub fn new(context: &Context, sink: Sink<'a>) -> Self {
         Self {
-            fingerprints: Fingerprints::new(parser),
+            fingerprints: Fingerprints::default(),
             stamper: Stamper::new(context, sink),
             fields: Members::default(),
             attributes: Members::default(),
@@ -57,12 +63,23 @@ impl<'a> Output<'a> {
         category: &'d str,
         severity: Severity,
     ) -> Draft<'d, 'a> {
-        self.fields.json.clear();
-        self.attributes.json.clear();
-        Draft { output: self, category, severity, rank: None }
+        self.fields.clear();
+        self.attributes.clear();
+        let draft = Draft { output: self, category, severity, rank: None }
             .field("name", format_args!("{name}"))
             .field("category", category)
-            .field("severity", severity)
+            .field("severity", severity.stored());
+        if severity == Severity::Critical { draft.field(Severity::CRITICAL_MARK, true) } else { draft }
+    }
+
+    /// Tells that `what` was not scanned, and why. `gap` says which findings may therefore be missing.
+    pub fn not_scanned(&mut self, what: impl Display, gap: &Gap, cause: impl Display) -> Result {
+        let cause = cause.to_string();
+        let cause = cause.trim();
+        self.finding(format_args!("Not scanned: {what}"), gap::CATEGORY, Severity::Informational)
+            .field("description", &cause[..cause.floor_char_boundary(MAX_CAUSE_BYTES)])
+            .attribute(gap::ATTRIBUTE, gap)
+            .emit()
     }
 
     /// Sends the postponed findings.
@@ -71,7 +88,7 @@ impl<'a> Output<'a> {
         self.postponed_bytes = 0;
         self.postponed
             .drain(..)
-            .try_for_each(|mut it| self.stamper.send(&mut it.json, &it.category, it.severity))
+            .try_for_each(|mut it| self.stamper.send(&mut it.json, &it.category, it.tally))
     }
 }
 
@@ -109,7 +126,7 @@ impl Draft<'_, '_> {
 
     /// Attributes that many findings have in common, and that were serialized once.
     pub fn shared_attributes(self, shared: &Members) -> Self {
-        self.output.attributes.json.extend_from_slice(&shared.json);
+        self.output.attributes.extend(shared);
         self
     }
 
@@ -121,74 +138,60 @@ impl Draft<'_, '_> {
         self
     }
 
+    /// Marks the finding as suppressed by the report itself, which may give a reason.
+    pub fn suppressed(self, is_suppressed: bool, reason: Option<impl Serialize>) -> Self {
+        if is_suppressed {
+            self.attribute("suppressed", true).optional_attribute("suppression_reason", reason)
+        } else {
+            self
+        }
+    }
+
     /// Lists this finding after those not postponed and those of a lower rank, while memory allows.
     pub fn postpone(self, rank: u8) -> Self {
         Self { rank: Some(rank), ..self }
     }
 
-    /// Ends the finding. Its fingerprint is a hash of `identity`, which must tell it from the
-    /// report's other findings and hold nothing that changes from run to run.
-    pub fn emit(self, identity: impl Serialize) -> Result {
+    /// Ends the finding, and gives it the fingerprint that follows from its fields.
+    pub fn emit(self) -> Result {
         let Self { output, category, severity, rank } = self;
         if let Some(error) = output.fields.error.take().or(output.attributes.error.take()) {
             return Err(Error::invalid(error));
         }
+        let written = Written { fields: &output.fields, attributes: &output.attributes };
+        let key = output.fingerprints.of(&written);
+        let tally = Tally {
+            severity: Some(severity),
+            gap: (category == gap::CATEGORY).then(|| Tally::gap(&written)),
+        };
+
         let json = &mut output.fields.json;
         json[0] = b'{';
         json.extend_from_slice(br#","attributes":{"#);
         json.extend_from_slice(output.attributes.json.get(1..).unwrap_or_default());
         json.extend_from_slice(br#"},"fingerprint":""#);
-        let fingerprint = uuid::Uuid::from_u128(output.fingerprints.of(identity)?).simple();
-        json.extend_from_slice(fingerprint.encode_lower(&mut [0; 32]).as_bytes());
+        json.extend_from_slice(spelt(key, &mut [0; 32]).as_bytes());
         json.push(b'"');
 
-        let Some(rank) = rank else { return output.stamper.send(json, category, severity) };
+        let Some(rank) = rank else { return output.stamper.send(json, category, tally) };
         output.postponed_bytes += json.len();
-        output.postponed.push(Postponed {
-            rank,
-            json: json.clone(),
-            category: category.to_owned(),
-            severity,
-        });
+        output.postponed.push(Postponed { rank, json: json.clone(), category: category.to_owned(), tally });
         if output.postponed_bytes > MAX_POSTPONED_BYTES { output.flush() } else { Ok(()) }
     }
 }
 
-/// The members of a JSON object, each with a comma before it.
-#[derive(Default)]
-pub(crate) struct Members {
-    json: Vec<u8>,
-    error: Option<serde_json::Error>,
+struct Written<'a> {
+    fields: &'a Members,
+    attributes: &'a Members,
 }
 
-impl Members {
-    /// For values that cannot fail to serialize, such as strings and lists of them.
-    pub fn with(mut self, name: &'static str, value: impl Serialize) -> Self {
-        self.push(name, value);
-        self
+impl Record for Written<'_> {
+    fn field(&self, name: &str) -> Cell<'_> {
+        self.fields.get(name)
     }
 
-    /// Names are literals in this crate and need no escaping.
-    #[inline]
-    fn push(&mut self, name: &'static str, value: impl Serialize) {
-        self.json.extend_from_slice(b",\"");
-        self.json.extend_from_slice(name.as_bytes());
-        self.json.extend_from_slice(b"\":");
-        self.write(value);
-    }
-
-    fn push_any(&mut self, name: &str, value: &Value) {
-        self.json.push(b',');
-        self.write(name);
-        self.json.push(b':');
-        self.write(value);
-    }
-
-    #[inline]
-    fn write(&mut self, value: impl Serialize) {
-        if let Err(error) = serde_json::to_writer(&mut self.json, &value) {
-            self.error = Some(error);
-        }
+    fn attribute(&self, name: &str) -> Cell<'_> {
+        self.attributes.get(name)
     }
 }
 
@@ -208,10 +211,10 @@ impl<'a> Stamper<'a> {
             "scan_type": context.scan_type,
         });
         let after_id = format!(r#"","parsed_at":"{:.3}","scan":{scan}}}"#, context.parsed_at);
-        Self { sink, next_id: hash(context.uid.as_bytes()), after_id }
+        Self { sink, next_id: u128::from_be_bytes(hash(context.uid.as_bytes())), after_id }
     }
 
-    fn send(&mut self, json: &mut Vec<u8>, category: &str, severity: Severity) -> Result {
+    fn send(&mut self, json: &mut Vec<u8>, category: &str, tally: Tally) -> Result {
         let id = uuid::Builder::from_random_bytes(self.next_id.to_be_bytes()).into_uuid();
         self.next_id = self.next_id.wrapping_add(ID_STRIDE);
         json.extend_from_slice(br#","id":""#);
@@ -219,6 +222,6 @@ impl<'a> Stamper<'a> {
         json.extend_from_slice(self.after_id.as_bytes());
         // Hooks must be able to read back whatever is written.
         check_size(json, "finding")?;
-        (self.sink)(json, category, severity)
+        (self.sink)(json, category, tally)
     }
 }

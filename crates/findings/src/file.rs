@@ -4,7 +4,8 @@ use std::io::{self, BufWriter, Read, Write};
 
 use crate::error::Result;
 use crate::input::Json;
-use crate::{Error, Finding, Severity, Summary};
+use crate::summary::Tally;
+use crate::{Error, Finding, Summary};
 
 const BUFFER_BYTES: usize = 64 << 10;
 const CLOSING: &[u8] = b"\n]\n";
@@ -28,13 +29,13 @@ impl<W: Write> FindingsWriter<W> {
 
     pub fn write(&mut self, finding: &Finding) -> Result {
         let json = serde_json::to_vec(finding).map_err(io::Error::from)?;
-        self.write_json(&json, finding.category(), finding.severity())
+        self.write_json(&json, finding.category(), finding.into())
     }
 
-    pub(crate) fn write_json(&mut self, json: &[u8], category: &str, severity: Option<Severity>) -> Result {
+    pub(crate) fn write_json(&mut self, json: &[u8], category: &str, tally: Tally) -> Result {
         self.put(if self.summary.count == 0 { b"[\n" } else { b",\n" })?;
         self.put(json)?;
-        self.summary.record(category, severity);
+        self.summary.record(category, tally);
         Ok(())
     }
 

@@ -1,10 +1,14 @@
 //! One finding, in secureCodeBox's format.
 
-use std::fmt;
+use std::borrow::Cow;
 use std::ops::{Deref, DerefMut};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+
+use crate::identity::{Identity, spelt};
+use crate::record::{Cell, Record};
+use crate::{Facts, Severity, gap};
 
 /// A finding: a JSON object, with accessors for the fields the format defines.
 ///
@@ -20,9 +24,11 @@ impl Finding {
         self.text("id")
     }
 
-    /// The same for the same finding in every run. Only built-in parsers set it.
-    pub fn fingerprint(&self) -> Option<&str> {
-        self.text("fingerprint")
+    /// The same for the same finding in every run: the one that it was stored with, or else its identity.
+    pub fn fingerprint(&self) -> Cow<'_, str> {
+        self.field("fingerprint")
+            .text()
+            .unwrap_or_else(|| spelt(Identity::of(self).key, &mut [0; 32]).to_owned().into())
     }
 
     /// Empty if the finding lacks this required field.
@@ -35,9 +41,51 @@ impl Finding {
         self.text("category").unwrap_or_default()
     }
 
-    /// `None` if a parser or hook image wrote something other than the four severities.
+    /// `None` if a parser or hook image wrote a word that is no severity.
     pub fn severity(&self) -> Option<Severity> {
-        self.text("severity").and_then(Severity::named)
+        let stored = self.text("severity").and_then(Severity::named)?;
+        Some(if stored == Severity::High && self.is_critical() { Severity::Critical } else { stored })
+    }
+
+    /// Without the mark, the scanner's own word or score decides.
+    fn is_critical(&self) -> bool {
+        if let Some(mark) = self.get(Severity::CRITICAL_MARK).and_then(Value::as_bool) {
+            return mark;
+        }
+        let score = |name| self.attribute(name)?.as_f64();
+        let word = self.attribute("scanner_severity").and_then(Value::as_str);
+        match (score("security_severity"), word) {
+            (None, Some(word)) => Severity::named(word) == Some(Severity::Critical),
+            (rated, _) => {
+                rated.or(score("cvss_score")).or(score("cvssv2")).map(Severity::of_score)
+                    == Some(Severity::Critical)
+            }
+        }
+    }
+
+    pub fn facts(&self) -> Facts<'_> {
+        Facts::of(self)
+    }
+
+    /// Whether it tells of something that was not scanned, and not of a weakness.
+    pub fn is_gap(&self) -> bool {
+        self.category() == gap::CATEGORY || self.attribute(gap::ATTRIBUTE).is_some()
+    }
+
+    /// Whether the report itself marks it as false, accepted or of no effect.
+    pub fn is_suppressed(&self) -> bool {
+        is_suppressed(self)
+    }
+
+    /// Why it is suppressed, if the report says.
+    pub fn suppression_reason(&self) -> Option<&str> {
+        self.attribute("suppression_reason")?.as_str()
+    }
+
+    /// The type and the value of each reference.
+    pub fn references(&self) -> impl Iterator<Item = (&str, &str)> {
+        let all = self.get("references").and_then(Value::as_array).into_iter().flatten();
+        all.filter_map(|it| Some((it["type"].as_str().unwrap_or_default(), it["value"].as_str()?)))
     }
 
     pub fn description(&self) -> Option<&str> {
@@ -56,6 +104,19 @@ impl Finding {
     pub fn text(&self, field: &str) -> Option<&str> {
         self.get(field)?.as_str()
     }
+}
+
+/// Our parsers set `suppressed`. In a finding without it, the scanner's own marks decide.
+pub(crate) fn is_suppressed(finding: &impl Record) -> bool {
+    let attribute = |name| finding.attribute(name);
+    if attribute("suppressed").exists() {
+        return attribute("suppressed").is_true();
+    }
+    let is_harmless =
+        |state| matches!(state, "not_affected" | "false_positive" | "resolved" | "resolved_with_pedigree");
+    attribute("is_ignored").is_true()
+        || attribute("zap_confidence").number() == Some(0)
+        || attribute("analysis").value()["state"].as_str().is_some_and(is_harmless)
 }
 
 impl Deref for Finding {
@@ -84,36 +145,12 @@ impl From<Finding> for Value {
     }
 }
 
-/// Ordered from least to most severe.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "UPPERCASE")]
-pub enum Severity {
-    Informational,
-    Low,
-    Medium,
-    High,
-}
-
-impl Severity {
-    pub const ALL: [Self; 4] = [Self::Informational, Self::Low, Self::Medium, Self::High];
-
-    /// The severity of that name, in any letter case.
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|severity| severity.as_str().eq_ignore_ascii_case(name))
+impl Record for Finding {
+    fn field(&self, name: &str) -> Cell<'_> {
+        self.get(name).map_or(Cell::Absent, Cell::Read)
     }
 
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Informational => "INFORMATIONAL",
-            Self::Low => "LOW",
-            Self::Medium => "MEDIUM",
-            Self::High => "HIGH",
-        }
-    }
-}
-
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
+    fn attribute(&self, name: &str) -> Cell<'_> {
+        self.attribute(name).map_or(Cell::Absent, Cell::Read)
     }
 }

@@ -3,24 +3,35 @@
 //! Everything here is synchronous, talks only to readers and writers, and holds one record of its
 //! input at a time. [`Parser::convert`] is the whole job in one call.
 
+mod address;
 mod age;
 mod context;
 pub mod diff;
 mod draft;
 mod error;
 pub mod export;
+mod facts;
 mod file;
 mod filter;
 mod finding;
-mod fingerprint;
+mod gap;
+mod identity;
 mod input;
+mod members;
+mod origin;
 mod parsers;
+mod record;
+mod secrets;
+mod severity;
 mod summary;
+mod trivy_place;
 
 pub use context::Context;
 pub use error::{Error, Position};
+pub use facts::Facts;
 pub use file::{FindingsReader, FindingsWriter};
 pub use filter::Filter;
-pub use finding::{Finding, Severity};
+pub use finding::Finding;
 pub use parsers::Parser;
+pub use severity::Severity;
 pub use summary::{Severities, Summary};

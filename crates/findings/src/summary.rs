@@ -1,25 +1,39 @@
 //! Counts of findings, small enough for a Scan's status whatever the findings hold.
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::{Index, IndexMut};
 
-use serde::Serialize;
+use crate::record::Record;
+use crate::{Finding, Severity, gap};
 
-use crate::{Finding, Severity};
-
-/// Serializes as a Scan's `status.findings`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Summary {
     pub count: u64,
     pub severities: Severities,
     pub categories: BTreeMap<String, u64>,
+    /// How many tell of something that was not scanned.
+    pub gaps: u64,
+    /// What the first of those says.
+    pub first_gap: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Severities {
-    pub informational: u64,
-    pub low: u64,
-    pub medium: u64,
-    pub high: u64,
+/// A count for each severity. It shows as `2 critical, 1 low`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Severities([u64; Severity::ALL.len()]);
+
+/// As much of a finding as is counted.
+pub(crate) struct Tally {
+    pub severity: Option<Severity>,
+    pub gap: Option<String>,
+}
+
+impl Tally {
+    pub fn gap(finding: &impl Record) -> String {
+        let [name, cause] =
+            ["name", "description"].map(|field| finding.field(field).text().unwrap_or_default());
+        format!("{name}: {cause}")
+    }
 }
 
 impl Summary {
@@ -28,27 +42,75 @@ impl Summary {
     /// Longer names are cut.
     pub const MAX_CATEGORY_BYTES: usize = 128;
     pub const OTHER_CATEGORIES: &str = "(other)";
+    const MAX_GAP_BYTES: usize = 500;
 
     pub fn add(&mut self, finding: &Finding) {
-        self.record(finding.category(), finding.severity());
+        self.record(finding.category(), Tally::from(finding));
     }
 
-    pub fn record(&mut self, category: &str, severity: Option<Severity>) {
+    pub(crate) fn record(&mut self, category: &str, Tally { severity, gap }: Tally) {
         self.count += 1;
-        match severity {
-            Some(Severity::Informational) => self.severities.informational += 1,
-            Some(Severity::Low) => self.severities.low += 1,
-            Some(Severity::Medium) => self.severities.medium += 1,
-            Some(Severity::High) => self.severities.high += 1,
-            None => {}
+        if let Some(severity) = severity {
+            self.severities[severity] += 1;
+        }
+        if let Some(mut gap) = gap {
+            self.gaps += 1;
+            gap.truncate(gap.floor_char_boundary(Self::MAX_GAP_BYTES));
+            self.first_gap.get_or_insert(gap);
         }
         let category = &category[..category.floor_char_boundary(Self::MAX_CATEGORY_BYTES)];
         if let Some(count) = self.categories.get_mut(category) {
             *count += 1;
         } else {
-            let has_room = self.categories.len() < Self::MAX_CATEGORIES;
+            let has_room = self.categories.len() < Self::MAX_CATEGORIES || category == gap::CATEGORY;
             let bucket = if has_room { category } else { Self::OTHER_CATEGORIES };
             *self.categories.entry(bucket.to_owned()).or_default() += 1;
         }
+    }
+
+    /// How many have a severity that is none of ours.
+    pub fn unrated(&self) -> u64 {
+        self.count - self.severities.0.iter().sum::<u64>()
+    }
+
+    /// What was not scanned, in one line.
+    pub fn incomplete(&self) -> Option<String> {
+        let first = self.first_gap.as_ref()?;
+        Some(if self.gaps == 1 { first.clone() } else { format!("{first} (and {} more)", self.gaps - 1) })
+    }
+}
+
+impl From<&Finding> for Tally {
+    fn from(finding: &Finding) -> Self {
+        Self { severity: finding.severity(), gap: finding.is_gap().then(|| Self::gap(finding)) }
+    }
+}
+
+impl Severities {
+    /// Each severity with its count, the worst first.
+    pub fn worst_first(&self) -> impl Iterator<Item = (Severity, u64)> {
+        Severity::ALL.into_iter().rev().map(|severity| (severity, self[severity]))
+    }
+}
+
+impl Index<Severity> for Severities {
+    type Output = u64;
+
+    fn index(&self, severity: Severity) -> &u64 {
+        &self.0[severity as usize]
+    }
+}
+
+impl IndexMut<Severity> for Severities {
+    fn index_mut(&mut self, severity: Severity) -> &mut u64 {
+        &mut self.0[severity as usize]
+    }
+}
+
+impl fmt::Display for Severities {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let present = self.worst_first().filter(|(_, count)| *count > 0);
+        let parts = present.map(|(severity, count)| format!("{count} {}", severity.as_str().to_lowercase()));
+        f.write_str(&parts.collect::<Vec<_>>().join(", "))
     }
 }

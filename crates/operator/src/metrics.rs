@@ -8,6 +8,8 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use prometheus::{HistogramVec, IntCounterVec, IntGaugeVec};
 use scanmill_api::{Scan, ScanCondition, ScanState, ScanStatus};
+use scanmill_findings::Severity;
+use scanmill_plan::counts;
 use scanmill_plan::pool::Ledger;
 use scanmill_runtime::metrics::{SECONDS, counters, gauges, histograms};
 use scanmill_storage::{Method, Outcome};
@@ -17,7 +19,7 @@ use crate::cache::Caches;
 /// Users name scan types, so beyond this many they share one label value.
 const MAX_SCAN_TYPES: usize = 100;
 const STAGE_SECONDS: &[f64] = &[1.0, 2.0, 5.0, 15.0, 30.0, 60.0, 300.0, 900.0, 3600.0, 14_400.0, 86_400.0];
-const SEVERITIES: [&str; 4] = ["informational", "low", "medium", "high"];
+
 const STAGES: [(&str, ScanCondition); 4] = [
     ("wait", ScanCondition::Started),
     ("scan", ScanCondition::Scanned),
@@ -82,7 +84,7 @@ pub fn follow(caches: &Caches) {
         METRICS.scans.with_label_values(&[format!("{state:?}")]);
     }
     // Prometheus sees no increase in the first value of a series.
-    for severity in SEVERITIES {
+    for severity in Severity::ALL.map(label) {
         METRICS.findings.with_label_values(&[severity]);
     }
     for (stage, _) in STAGES {
@@ -117,10 +119,10 @@ pub fn status_written(before: &ScanStatus, scan: &Scan) {
         METRICS.failures.with_label_values(&[reason]).inc();
     }
     if new == ScanState::Done {
-        let found = status.findings.as_ref().map(|findings| findings.severities).unwrap_or_default();
-        let counts = [found.informational, found.low, found.medium, found.high];
-        for (severity, count) in SEVERITIES.into_iter().zip(counts) {
-            METRICS.findings.with_label_values(&[severity]).inc_by(count.try_into().unwrap_or_default());
+        for (severity, count) in
+            status.findings.as_ref().map(counts::severities).unwrap_or_default().worst_first()
+        {
+            METRICS.findings.with_label_values(&[label(severity)]).inc_by(count);
         }
     }
 
@@ -170,4 +172,8 @@ pub fn forget_pools() {
 pub fn storage_request(method: &Method, outcome: Outcome, time: Duration) {
     METRICS.storage_requests.with_label_values(&[method.as_str(), outcome.as_str()]).inc();
     METRICS.storage_seconds.with_label_values(&[method.as_str()]).observe(time.as_secs_f64());
+}
+
+fn label(severity: Severity) -> String {
+    severity.as_str().to_lowercase()
 }

@@ -6,6 +6,7 @@
 pub mod admission;
 pub mod cascade;
 pub mod catalog;
+pub mod counts;
 pub mod discovery;
 pub mod expression;
 pub mod fault;

@@ -51,7 +51,7 @@ fn a_rule_changes_only_the_findings_it_matches_and_only_the_fields_it_names() {
     expected[0]["description"] = "Telnet".into();
     expected[0]["attributes"]["banned"] = true.into();
     assert_eq!(output, expected);
-    assert_eq!((outcome.summary.severities.high, outcome.summary.severities.low), (1, 1));
+    assert_eq!(outcome.summary.severities.to_string(), "1 high, 1 low");
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn later_rules_see_earlier_changes() {
         rule(&json!({"severity": "MEDIUM"}), &json!({"severity": "HIGH"})),
     ]);
     let chain = post_process(&rules).unwrap();
-    assert_eq!(run(&chain, &findings()).1.summary.severities.high, 2);
+    assert_eq!(run(&chain, &findings()).1.summary.severities[scanmill_findings::Severity::High], 2);
 }
 
 #[test]

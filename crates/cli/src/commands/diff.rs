@@ -37,7 +37,7 @@ impl Diff {
         earlier.each_file(|file| Ok(baseline.read(file)?))?;
         let mut report = Report::open(&self.view, &title, &later.scans, true)?;
         later.each_file(|file| report.add(baseline.compare(file)))?;
-        earlier.each_file(|file| report.add(baseline.fixed(file)))?;
+        earlier.each_file(|file| report.add(baseline.gone(file)))?;
         report.finish()
     }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::text::is_control;
 use super::{Entry, Layout, Options, Output};
-use crate::diff::{Change, fingerprint};
+use crate::diff::Change;
 
 const HEADER: &str = "severity,name,category,location,description,mitigation,references,scan,namespace,scan_type,id,fingerprint,attributes";
 
@@ -42,7 +42,7 @@ impl Layout for Csv {
             entry.scan("namespace"),
             entry.scan("scan_type"),
             text("id"),
-            &fingerprint(finding),
+            &finding.fingerprint(),
             &finding.get("attributes").map(Value::to_string).unwrap_or_default(),
         ];
         self.row.clear();

@@ -8,7 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::{Entry, Layout, Options, Output, count_not_done, json};
-use crate::diff::{Change, fingerprint};
+use crate::diff::Change;
 use crate::{Finding, Severity};
 
 const SCHEMA: &str =
@@ -83,7 +83,7 @@ fn unmapped_fields<S: serde::Serializer>(finding: &Finding, serializer: S) -> Re
 fn write_result(output: &mut Output, Entry { finding, change, .. }: Entry) -> io::Result<()> {
     // Only a result that is no failure may have the level "none" (3.27.10).
     let (kind, level) = match finding.severity() {
-        Some(Severity::High) | None => ("fail", "error"),
+        Some(Severity::High | Severity::Critical) | None => ("fail", "error"),
         Some(Severity::Medium) => ("fail", "warning"),
         Some(Severity::Low) => ("fail", "note"),
         Some(Severity::Informational) => ("informational", "none"),
@@ -100,7 +100,7 @@ fn write_result(output: &mut Output, Entry { finding, change, .. }: Entry) -> io
         // Many readers undo doubled braces only in a message that has arguments.
         message: json!({"text": plain_message(&text), "arguments": []}),
         locations: Vec::from_iter(location(finding)),
-        partial_fingerprints: json!({"scanmill/v1": fingerprint(finding)}),
+        partial_fingerprints: json!({"scanmill/v1": finding.fingerprint()}),
         properties: finding,
     };
     json::write(output, &result)

@@ -9,7 +9,7 @@ use std::mem;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::{Entry, Layout, Options, Output, printable};
-use crate::diff::{Change, Changes};
+use crate::diff::Change;
 use crate::{Severity, Summary};
 
 const MAX_HELD_ROWS: usize = 10_000;
@@ -34,7 +34,7 @@ pub(super) struct Table {
     widths: Option<[usize; 6]>,
     /// The footer counts severities, or in a diff the changes.
     summary: Summary,
-    changes: Changes,
+    changes: [u64; Change::ALL.len()],
 }
 
 #[derive(Default)]
@@ -54,7 +54,7 @@ impl Table {
             held_bytes: 0,
             widths: None,
             summary: Summary::default(),
-            changes: Changes::default(),
+            changes: Default::default(),
         }
     }
 
@@ -123,20 +123,13 @@ impl Table {
     }
 
     fn footer(&self) -> String {
-        let (count, by) = (self.summary.count, self.summary.severities);
-        let unknown = count - by.high - by.medium - by.low - by.informational;
-        let severities = listing(&[
-            (by.high, "high"),
-            (by.medium, "medium"),
-            (by.low, "low"),
-            (by.informational, "informational"),
-            (unknown, "of unknown severity"),
-        ]);
-        let Changes { new, fixed, unchanged } = self.changes;
+        let count = self.summary.count;
+        let unrated = listing(&[(self.summary.unrated(), "of unknown severity")]);
+        let severities = [self.summary.severities.to_string(), unrated].join(", ");
+        let severities = severities.trim_matches([',', ' ']);
+        let changes = listing(&Change::ALL.map(|change| (self.changes[change as usize], change.as_str())));
         match count {
-            _ if new + fixed + unchanged > 0 => {
-                listing(&[(new, "new"), (fixed, "fixed"), (unchanged, "unchanged")])
-            }
+            _ if !changes.is_empty() => changes,
             0 => "No findings.".to_owned(),
             1 => format!("1 finding: {severities}"),
             _ => format!("{count} findings: {severities}"),
@@ -148,7 +141,7 @@ impl Layout for Table {
     fn entry(&mut self, output: &mut Output, entry: Entry) -> io::Result<()> {
         let Entry { finding, change, .. } = entry;
         match change {
-            Some(change) => self.changes.add(change),
+            Some(change) => self.changes[change as usize] += 1,
             None => self.summary.add(finding),
         }
         let cells = [
@@ -187,7 +180,7 @@ impl Row {
             _ => "2",
         };
         let severity = match self.severity {
-            Some(Severity::High) | None => "1;31",
+            Some(Severity::High | Severity::Critical) | None => "1;31",
             Some(Severity::Medium) => "33",
             Some(Severity::Low) => "36",
             Some(Severity::Informational) => "2",

@@ -57,7 +57,7 @@ pub(super) fn parse(report: &mut dyn Read, context: &Context, out: &mut Output) 
             .field("description", format_args!("Generated an SBOM for: '{subject}'"))
             .field("osi_layer", "APPLICATION")
             .attribute("downloadLink", &context.raw_download_link)
-            .emit(subject)
+            .emit()
     })
 }
 
@@ -74,6 +74,5 @@ fn emit(found: &Vulnerability, out: &mut Output) -> Result {
         .optional_attribute("analysis", found.analysis.as_ref())
         .attribute("scanner_severity", worst.1)
         .postpone(0)
-        // References to components may be random in every SBOM.
-        .emit(("vulnerability", &found.id))
+        .emit()
 }

@@ -39,9 +39,6 @@ fn emit(response: &Response, run: &Head, out: &mut Output) -> Result {
     let config = run.value("config");
     let words: Vec<_> = response.input.values().filter_map(Value::as_str).collect();
     let host = response.host.as_deref().unwrap_or(&response.url);
-    // FFUFHASH differs in every run.
-    let mut keywords: Vec<_> = response.input.iter().filter(|(keyword, _)| *keyword != "FFUFHASH").collect();
-    keywords.sort_by_key(|(keyword, _)| *keyword);
     out.finding("Webserver Content", "Webserver Content", Severity::Informational)
         .field(
             "description",
@@ -61,5 +58,5 @@ fn emit(response: &Response, run: &Head, out: &mut Output) -> Result {
         .attribute("input", &response.input)
         .attribute("postdata", &config["postdata"])
         .attribute("headers", &config["headers"])
-        .emit((&response.url, keywords))
+        .emit()
 }

@@ -98,10 +98,11 @@ pub(super) fn unless_empty<T>(list: &[T]) -> Option<&[T]> {
     (!list.is_empty()).then_some(list)
 }
 
-/// Maps a scanner's own word to one of the four severities.
+/// Maps a scanner's own word to a severity.
 pub(super) fn severity(word: &str) -> Result<Severity> {
-    const WORDS: [(Severity, &[&str]); 4] = [
-        (Severity::High, &["high", "critical", "error"]),
+    const WORDS: [(Severity, &[&str]); 5] = [
+        (Severity::Critical, &["critical"]),
+        (Severity::High, &["high", "error"]),
         (Severity::Medium, &["medium", "warning"]),
         (Severity::Low, &["low", "note"]),
         (
@@ -115,15 +116,6 @@ pub(super) fn severity(word: &str) -> Result<Severity> {
         .ok_or_else(|| Error::invalid(format_args!("unknown severity `{word}`")))
 }
 
-pub(super) fn cvss_severity(score: f64) -> Severity {
-    match score {
-        7.0.. => Severity::High,
-        4.0.. => Severity::Medium,
-        0.1.. => Severity::Low,
-        _ => Severity::Informational,
-    }
-}
-
 /// A finding's form of a time: UTC, to the millisecond.
 pub(super) fn instant(time: Timestamp) -> String {
     format!("{time:.3}")
@@ -134,23 +126,6 @@ pub(super) fn parse_instant(text: &str) -> Result<String> {
     let time =
         text.parse().or_else(|_| text.parse::<DateTime>().and_then(|time| Offset::UTC.to_timestamp(time)));
     time.map(instant).map_err(|_| Error::invalid(format_args!("`{text}` is not a time")))
-}
-
-/// The host in a URL or in `host:port`, and the port if there is one.
-pub(super) fn host_and_port(target: &str) -> (&str, Option<&str>) {
-    let rest = target.split_once("://").map_or(target, |(_, rest)| rest);
-    let authority = rest.split(['/', '?', '#']).next().unwrap_or(rest);
-    let authority = authority.rsplit_once('@').map_or(authority, |(_, host)| host);
-    let (host, port) = match authority.rsplit_once(':') {
-        Some((host, port)) if !host.contains(':') || host.ends_with(']') => (host, Some(port)),
-        _ => (authority, None),
-    };
-    (host.trim_matches(['[', ']']), port)
-}
-
-/// A host as it stands in a URL.
-pub(super) fn url_host(host: &str) -> String {
-    if host.contains(':') { format!("[{host}]") } else { host.to_owned() }
 }
 
 /// A CVSS score, which may be quoted.

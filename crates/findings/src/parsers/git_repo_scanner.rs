@@ -5,16 +5,17 @@ use std::io::Read;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::fields::severity;
+use crate::Context;
 use crate::draft::Output;
 use crate::error::Result;
 use crate::input::Report;
-use crate::{Context, Severity};
 
 #[derive(Deserialize)]
 struct Repository {
     name: String,
     category: String,
-    severity: Severity,
+    severity: String,
     description: Option<String>,
     location: Option<String>,
     osi_layer: Option<String>,
@@ -27,10 +28,10 @@ pub(super) fn parse(report: &mut dyn Read, _: &Context, out: &mut Output) -> Res
 
 fn emit(repository: &Repository, out: &mut Output) -> Result {
     let url = repository.attributes.get("web_url").and_then(Value::as_str);
-    out.finding(&repository.name, &repository.category, repository.severity)
+    out.finding(&repository.name, &repository.category, severity(&repository.severity)?)
         .field("description", &repository.description)
         .field("location", repository.location.as_deref().or(url))
         .field("osi_layer", &repository.osi_layer)
         .attributes(&repository.attributes)
-        .emit((&repository.name, url))
+        .emit()
 }

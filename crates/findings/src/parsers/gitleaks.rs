@@ -69,5 +69,5 @@ fn emit(leak: &Leak, repository: Option<&str>, out: &mut Output) -> Result {
         .attribute("line_number", leak.start_line)
         .attribute("tags", &tags)
         .attribute("line", &leak.r#match)
-        .emit((&leak.rule, &leak.commit, &leak.file, leak.start_line, leak.start_column))
+        .emit()
 }

@@ -57,5 +57,5 @@ fn emit(found: &Event, run: &Head, out: &mut Output) -> Result {
         .attribute("evidence", &found.evidence)
         .attribute("kubeHunterRule", &found.hunter)
         .attribute("scanner_severity", &found.severity)
-        .emit((place, &found.vulnerability, &found.hunter))
+        .emit()
 }

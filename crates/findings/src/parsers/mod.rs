@@ -29,6 +29,9 @@ use crate::draft::{Output, Sink};
 use crate::error::Result;
 use crate::{Context, Error, Finding, FindingsWriter, Summary};
 
+/// The advice for any secret that has leaked.
+pub(crate) const REVOKE: &str = "Revoke the secret, then remove it.";
+
 type Parse = fn(&mut dyn Read, &Context, &mut Output) -> Result;
 
 const PARSERS: &[Parser] = &[
@@ -107,9 +110,7 @@ impl Parser {
         max_bytes: u64,
     ) -> Result<Summary> {
         let mut file = FindingsWriter::new(output, max_bytes);
-        self.run(&mut report, context, &mut |json, category, severity| {
-            file.write_json(json, category, Some(severity))
-        })?;
+        self.run(&mut report, context, &mut |json, category, tally| file.write_json(json, category, tally))?;
         file.finish()
     }
 
@@ -127,7 +128,7 @@ impl Parser {
     }
 
     fn run(self, report: &mut dyn Read, context: &Context, sink: Sink) -> Result {
-        let mut output = Output::new(self.name, context, sink);
+        let mut output = Output::new(context, sink);
         (self.parse)(report, context, &mut output)?;
         output.flush()
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 
-use super::fields::url_host;
+use crate::address::url_host;
 use crate::age::Recipient;
 use crate::draft::Output;
 use crate::error::Result;
@@ -79,8 +79,7 @@ fn emit(service: Element, recipient: Option<&Recipient>, out: &mut Output) -> Re
             .attribute("service", &name)
             .attribute("username", &username)
             .attribute("password", password)
-            // Never the password, which could be guessed from its hash.
-            .emit((&location, &username))?;
+            .emit()?;
     }
     Ok(())
 }

@@ -5,7 +5,8 @@ use std::io::Read;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::fields::{Reference, url_host};
+use super::fields::Reference;
+use crate::address::url_host;
 use crate::draft::Output;
 use crate::error::Result;
 use crate::input::{Head, Report};
@@ -36,8 +37,6 @@ fn emit(item: &Item, host: &Head, out: &mut Output) -> Result {
     let hostname: &str = host.get("host")?;
     let scheme = if matches!(port, 443 | 8443) { "https" } else { "http" };
     let references = item.references.as_deref().filter(|url| !url.is_empty()).map(references);
-    // After a comma come header values, inodes and times.
-    let gist = item.msg.split(", ").next();
     out.finding(&item.msg, category, severity)
         .field("description", Value::Null)
         .field("location", format_args!("{scheme}://{}{}", url_host(hostname), item.url))
@@ -49,7 +48,7 @@ fn emit(item: &Item, host: &Head, out: &mut Output) -> Result {
         .attribute("port", port)
         .attribute("niktoId", id)
         .attribute("references", references)
-        .emit((hostname, port, id, &item.method, &item.url, gist))
+        .emit()
 }
 
 fn references(link: &str) -> Vec<Reference<'_>> {

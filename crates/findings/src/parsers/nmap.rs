@@ -7,10 +7,11 @@ use std::io::Read;
 
 use serde_json::Number;
 
-use super::fields::url_host;
-use crate::draft::{Draft, Members, Output};
+use crate::address::url_host;
+use crate::draft::{Draft, Output};
 use crate::error::Result;
 use crate::input::{Element, Xml};
+use crate::members::Members;
 use crate::{Context, Error, Severity};
 
 // secureCodeBox lists ports, then hosts, then scripts.
@@ -50,7 +51,8 @@ struct Host<'a> {
     label: Text<'a>,
     /// The label as it stands in a URL.
     authority: String,
-    identity: String,
+    /// What tells the host from others, where its label does not.
+    id: Option<String>,
 }
 
 impl<'a> Host<'a> {
@@ -82,18 +84,17 @@ impl<'a> Host<'a> {
         let address = addresses.first().ok_or_else(|| element.lacks("address"))?;
         let label = hostname.as_ref().unwrap_or(address).clone();
         let authority = url_host(&label);
-        // A name given as the target outlasts the address it resolves to today. Reverse names do not.
-        let identity = match (name_source.as_deref(), scans_every_address) {
-            (Some("user"), false) => label.to_string(),
-            (Some("user"), true) => format!("{label} {address}"),
-            _ => address.to_string(),
+        let id = match (name_source.as_deref(), scans_every_address) {
+            (Some("user"), false) => None,
+            (Some("user"), true) => Some(format!("{label} {address}")),
+            _ => hostname.is_some().then(|| address.to_string()),
         };
         let attributes = Members::default()
             .with("ip_addresses", &addresses)
             .with("mac_address", mac_address)
             .with("hostname", hostname)
             .with("operating_system", operating_system);
-        Ok(Some(Self { element, attributes, label, authority, identity }))
+        Ok(Some(Self { element, attributes, label, authority, id }))
     }
 
     fn report(&self, out: &mut Output) -> Result {
@@ -114,10 +115,11 @@ impl<'a> Host<'a> {
             .field("location", &self.label)
             .field("osi_layer", "NETWORK")
             .shared_attributes(&self.attributes)
+            .optional_attribute("host_id", self.id.as_ref())
             .optional_attribute("scripts", host_scripts.map(script_outputs).transpose()?)
             .optional_attribute("timed_out", self.element.attribute("timedout")?.map(|flag| flag == "true"))
             .postpone(HOSTS)
-            .emit(&self.identity)?;
+            .emit()?;
         match (host_scripts, smb_port) {
             (Some(scripts), Some(port)) => self.report_smb(scripts, &port, out),
             _ => Ok(()),
@@ -134,7 +136,7 @@ impl<'a> Host<'a> {
         self.describe(port, finding)
             .attribute("scripts", Some(&port.scripts).filter(|scripts| !scripts.is_empty()))
             .attribute("tunnel", port.tunnel.as_deref().unwrap_or("none"))
-            .emit((&self.identity, protocol, number, state))
+            .emit()
     }
 
     fn describe<'d, 'o>(&self, port: &Port, finding: Draft<'d, 'o>) -> Draft<'d, 'o> {
@@ -144,6 +146,7 @@ impl<'a> Host<'a> {
             .attribute("port", port.number)
             .attribute("state", &port.state)
             .shared_attributes(&self.attributes)
+            .optional_attribute("host_id", self.id.as_ref())
             .attribute("protocol", &port.protocol)
             .optional_attribute("method", port.method.as_ref())
             .optional_attribute("service", port.service.as_ref())
@@ -171,8 +174,9 @@ impl<'a> Host<'a> {
                 .field("location", format_args!("{scheme}://{}:{number}", self.authority))
                 .field("osi_layer", "NETWORK")
                 .attribute("script", script)
+                .optional_attribute("host_id", self.id.as_ref())
                 .postpone(SCRIPTS)
-                .emit((&self.identity, &port.protocol, number, script))?;
+                .emit()?;
         }
         Ok(())
     }
@@ -196,7 +200,7 @@ impl<'a> Host<'a> {
                     .attribute("scripts", dialect)
                     .attribute("smb_protocol_version", &version)
                     .postpone(SCRIPTS)
-                    .emit((&self.identity, "smb", &version))?;
+                    .emit()?;
             }
         }
         Ok(())

@@ -5,8 +5,9 @@ use std::io::Read;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::fields::{OneOrMany, Reference, host_and_port, parse_instant, severity, unless_empty};
+use super::fields::{OneOrMany, Reference, parse_instant, severity, unless_empty};
 use crate::Context;
+use crate::address::host_and_port;
 use crate::draft::Output;
 use crate::error::Result;
 use crate::input::Report;
@@ -76,12 +77,6 @@ fn emit(event: &Event, out: &mut Output) -> Result {
     let rule = format!("The name of the nuclei rule which triggered the finding: {template_id}");
     let location = event.host.as_ref().or(event.matched_at.as_ref());
     let links = info.reference.as_ref().map(|links| links.split('\n'));
-    // Templates put random strings in the query, and what a callback carries is new each time.
-    let page = event.matched_at.as_deref().and_then(|url| url.split('?').next());
-    let mut extracted: Vec<_> =
-        event.extracted_results.iter().flatten().filter(|_| event.interaction.is_none()).collect();
-    extracted.sort();
-    let matcher = (&event.matcher_name, &event.extractor_name, &event.fuzzing_parameter);
 
     out.finding(info.name.as_ref().unwrap_or(template_id), template_id, severity(&info.severity)?)
         .field("description", info.description.as_ref().unwrap_or(&rule))
@@ -109,9 +104,12 @@ fn emit(event: &Event, out: &mut Output) -> Result {
         .attribute("request", &event.request)
         .attribute("response", &event.response)
         .attribute("curl_command", &event.curl_command)
+        .optional_attribute("extractor_name", event.extractor_name.as_ref())
+        .optional_attribute("fuzzing_parameter", event.fuzzing_parameter.as_ref())
+        .optional_attribute("interaction", event.interaction.map(|_| true))
         .optional_attribute("cvss_score", info.classification.as_ref().and_then(|it| it.cvss_score))
         .attribute("scanner_severity", &info.severity)
-        .emit((template_id, location, page, matcher, extracted))
+        .emit()
 }
 
 fn references<'a>(info: &'a Info, links: &[&'a str]) -> Vec<Reference<'a>> {

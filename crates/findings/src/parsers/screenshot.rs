@@ -23,7 +23,7 @@ pub(super) fn parse(report: &mut dyn Read, context: &Context, out: &mut Output) 
         .field("location", target)
         .field("osi_layer", "APPLICATION")
         .attribute("downloadLink", &context.raw_download_link)
-        .emit(target)
+        .emit()
 }
 
 struct Png<R> {

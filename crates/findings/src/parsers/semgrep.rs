@@ -93,5 +93,5 @@ fn emit(found: &Match, out: &mut Output) -> Result {
     .attribute("rule_source", &metadata["source"])
     .optional_attribute("is_ignored", extra.is_ignored.filter(|is_ignored| *is_ignored))
     .attribute("scanner_severity", &extra.severity)
-    .emit((check_id, path, start.line, start.col, end.line, end.col))
+    .emit()
 }

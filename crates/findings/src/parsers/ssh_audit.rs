@@ -6,7 +6,8 @@ use std::net::IpAddr;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::fields::{Reference, cvss_severity, host_and_port, url_host};
+use super::fields::Reference;
+use crate::address::{host_and_port, url_host};
 use crate::draft::Output;
 use crate::error::Result;
 use crate::input::{Report, describe};
@@ -80,7 +81,7 @@ fn emit(server: &Server, out: &mut Output) -> Result {
         .attribute("key_exchange_algorithms", &server.kex)
         .attribute("fingerprints", &server.fingerprints)
         .optional_attribute("additional_notes", server.additional_notes.as_ref())
-        .emit(&server.target)?;
+        .emit()?;
 
     for (level, actions) in recommendations {
         for (action, kinds) in members(actions)? {
@@ -93,18 +94,20 @@ fn emit(server: &Server, out: &mut Output) -> Result {
                     .field("mitigation", mitigation)
                     .field("location", &location)
                     .attribute("algorithms", algorithms.iter().map(Algorithm::label).collect::<Vec<_>>())
+                    .attribute("port", port)
                     .attribute("scanner_severity", level)
-                    .emit((&server.target, level, action, kind))?;
+                    .emit()?;
             }
         }
     }
     server.cves.iter().flatten().try_for_each(|cve| {
-        out.finding(&cve.name, "SSH Violation", cvss_severity(cve.cvssv2))
+        out.finding(&cve.name, "SSH Violation", Severity::of_score(cve.cvssv2))
             .field("description", &cve.description)
             .field("location", &location)
             .field("references", Reference::cve(&cve.name))
+            .attribute("port", port)
             .attribute("cvssv2", cve.cvssv2)
-            .emit((&server.target, &cve.name))
+            .emit()
     })
 }
 

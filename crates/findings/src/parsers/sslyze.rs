@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::fields::{parse_instant, url_host};
+use super::fields::parse_instant;
+use crate::address::url_host;
 use crate::draft::{Draft, Output};
 use crate::error::Result;
 use crate::input::Report;
@@ -144,34 +145,32 @@ const UNTRUSTED: Problem =
 
 impl Audit {
     fn emit(&self, out: &mut Output) -> Result {
-        let server = (&self.location.hostname, self.location.port);
         let (versions, suites) = self.checks.accepted();
         self.describe(out.finding("TLS Service", "TLS Service Info", Severity::Informational), "", None)
             .attribute("tls_versions", &versions)
             .attribute("cipher_suites", suites)
-            .emit(server)?;
+            .emit()?;
         for version in versions.iter().filter(|version| !matches!(**version, "TLS 1.2" | "TLS 1.3")) {
             let name = format_args!("TLS Version {version} is considered insecure");
             let finding = out.finding(name, "Outdated TLS Version", Severity::Medium);
             let description = "The server uses outdated or insecure tls versions.";
             self.describe(finding, description, Some("Upgrade to a higher tls version."))
                 .attribute("outdated_version", version)
-                .emit((server, version))?;
+                .emit()?;
         }
         for (name, description, mitigation) in self.checks.certificate_problems() {
             let finding = out.finding(name, "Invalid Certificate", Severity::Medium);
-            self.describe(finding, description, mitigation).emit((server, name))?;
+            self.describe(finding, description, mitigation).emit()?;
         }
         for (flaw, severity) in self.checks.flaws() {
             let finding = out.finding(format_args!("Vulnerable to {flaw}"), "TLS Vulnerability", severity);
-            self.describe(finding, &format!("SSLyze's test for {flaw} succeeded."), None)
-                .emit((server, flaw))?;
+            self.describe(finding, &format!("SSLyze's test for {flaw} succeeded."), None).emit()?;
         }
         for check in self.checks.failed() {
             let finding =
                 out.finding(format_args!("Not tested: {check}"), "Incomplete Scan", Severity::Informational);
             self.describe(finding, "This check ended in an error, so the server may have the flaw.", None)
-                .emit((server, "failed", check))?;
+                .emit()?;
         }
         Ok(())
     }

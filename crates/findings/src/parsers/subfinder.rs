@@ -85,5 +85,5 @@ fn emit(found: &Subdomain, out: &mut Output) -> Result {
         .attribute("ip_address", address)
         .attribute("ip_addresses", address.as_slice())
         .attribute("source", found.source.as_slice().join(","))
-        .emit(&found.host)
+        .emit()
 }

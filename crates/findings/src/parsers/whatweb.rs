@@ -52,7 +52,7 @@ fn emit(page: &Page, out: &mut Output) -> Result {
         .field("location", target)
         .field("osi_layer", "NETWORK")
         .attributes(&attributes)
-        .emit(target)
+        .emit()
 }
 
 fn strings(list: &Value) -> Vec<&str> {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::fields::{Reference, cvss_severity, instant, score, unless_empty};
+use super::fields::{Reference, instant, score, unless_empty};
 use crate::draft::{Draft, Output};
 use crate::error::Result;
 use crate::input::Report;
@@ -164,7 +164,7 @@ impl Site {
                 .attribute("wp_release_status", &version.status)
                 .attribute("wp_vulnerabilities", &version.vulnerabilities);
         }
-        finding.emit(url)
+        finding.emit()
     }
 
     fn emit_vulnerabilities(&self, url: &str, out: &mut Output) -> Result {
@@ -198,7 +198,7 @@ impl Site {
                 .field("location", location)
                 .field("osi_layer", "APPLICATION")
                 .attribute("hostname", url)
-                .emit((&name, location))
+                .emit()
         })
     }
 }
@@ -230,7 +230,7 @@ impl Interesting {
             .field("osi_layer", "APPLICATION")
             .field("references", unless_empty(&references(&self.references)))
             .attribute("hostname", site);
-        self.detection.describe(finding).emit((kind, &self.url))
+        self.detection.describe(finding).emit()
     }
 }
 
@@ -238,18 +238,22 @@ impl Vulnerability {
     /// Only paid plans of WPScan's database give a score.
     fn emit(&self, component: &str, version: &str, location: &str, out: &mut Output) -> Result {
         let score = self.rest.get("cvss").map(|cvss| &cvss["score"]).and_then(score);
-        out.finding(&self.title, "WordPress Vulnerability", score.map_or(Severity::Medium, cvss_severity))
-            .field("location", location)
-            .field("osi_layer", "APPLICATION")
-            .field(
-                "mitigation",
-                self.fixed_in.as_ref().map(|fixed| format!("Update {component} to {fixed} or later.")),
-            )
-            .field("references", unless_empty(&references(&self.references)))
-            .attribute("component", component)
-            .attribute("installed_version", version)
-            .attribute("fixed_in", &self.fixed_in)
-            .optional_attribute("cvss_score", score)
-            .emit((location, &self.title))
+        out.finding(
+            &self.title,
+            "WordPress Vulnerability",
+            score.map_or(Severity::Medium, Severity::of_score),
+        )
+        .field("location", location)
+        .field("osi_layer", "APPLICATION")
+        .field(
+            "mitigation",
+            self.fixed_in.as_ref().map(|fixed| format!("Update {component} to {fixed} or later.")),
+        )
+        .field("references", unless_empty(&references(&self.references)))
+        .attribute("component", component)
+        .attribute("installed_version", version)
+        .attribute("fixed_in", &self.fixed_in)
+        .optional_attribute("cvss_score", score)
+        .emit()
     }
 }

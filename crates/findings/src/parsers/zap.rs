@@ -152,11 +152,12 @@ impl Alert {
             .attribute("zap_wascid", self.field("wascid"))
             .attribute("zap_riskcode", self.field("riskcode"))
             .attribute("zap_pluginid", self.field("pluginid"))
+            .optional_attribute("zap_alertref", self.field("alertRef"))
             .attribute("zap_finding_urls", &self.instances)
             .optional_attribute(
                 "zap_finding_urls_omitted",
                 Some(self.omitted_instances).filter(|count| *count > 0),
             )
-            .emit((url, self.field("pluginid"), self.field("alertRef"), name, severity))
+            .emit()
     }
 }

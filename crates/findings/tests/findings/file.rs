@@ -19,8 +19,10 @@ fn findings_of_other_parsers_come_back_whole() {
                 {\"severity\":\"CRITICAL\",\"category\":\"A\"}\n]\n";
     let (rewritten, summary) = rewrite(file, u64::MAX).unwrap();
     assert_eq!(rewritten, file);
-    let severities = json!({"informational": 0, "low": 0, "medium": 0, "high": 1});
-    assert_eq!(json!(summary), json!({"count": 2, "severities": severities, "categories": {"A": 2}}));
+    assert_eq!(
+        (summary.count, summary.severities.to_string(), summary.categories["A"]),
+        (2, "1 critical, 1 high".into(), 2)
+    );
     assert_eq!(rewrite(" [ ] ", u64::MAX).unwrap(), ("[]\n".to_owned(), Summary::default()));
 }
 

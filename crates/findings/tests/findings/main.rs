@@ -4,6 +4,7 @@
 mod diff;
 mod export;
 mod file;
+mod filter;
 mod fuzz;
 mod input;
 mod parsers;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use scanmill_findings::Parser;
 use serde_json::Value;
 
+use crate::parsers::changes;
 use crate::{context, difference, parse_in};
 
 fn reference() -> Option<PathBuf> {
@@ -46,11 +47,19 @@ fn every_recorded_field_has_the_same_value() {
                 let categories: Vec<_> = findings.iter().map(|finding| &finding["category"]).collect();
                 (categories != ["Vulnerability", "Secret"]).then(|| format!("{categories:?}"))
             }
+            Ok(findings) if recording.get("error").is_some() => {
+                let is_incomplete = findings.iter().any(|finding| finding["category"] == "Incomplete Scan");
+                (!is_incomplete).then(|| "a report that secureCodeBox refuses passes as complete".to_owned())
+            }
             Ok(mut findings) => {
                 let fingerprints: HashSet<_> = findings.iter().map(|it| it["fingerprint"].clone()).collect();
                 assert_eq!(fingerprints.len(), findings.len(), "{}", path.display());
                 // secureCodeBox drops Trivy's secrets.
                 findings.retain(|finding| finding["category"] != "Secret");
+                let mut changes = changes(recording.as_array().map_or(&[], Vec::as_slice), &findings);
+                changes.retain(|it| !it.is_ascii_digit());
+                assert!(matches!(&*changes, "" | " unchanged"), "{}: {changes}", path.display());
+                findings.retain(|finding| finding["category"] != "Incomplete Scan");
                 difference(&recording, &findings.into())
             }
             Err(error) => recording.get("error").is_none().then(|| error.to_string()),
@@ -79,7 +88,9 @@ fn reports_that_securecodebox_misreads_give_all_their_findings() {
         };
         let findings = parse_in(&context(), parser, &fs::read(&path).unwrap());
         assert_eq!(
-            findings.map(|all| all.len()).map_err(|it| it.to_string()),
+            findings
+                .map(|all| all.iter().filter(|it| it["category"] != "Incomplete Scan").count())
+                .map_err(|it| it.to_string()),
             Ok(expected),
             "{}",
             path.display()

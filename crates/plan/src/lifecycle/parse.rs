@@ -5,7 +5,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use scanmill_api::{FindingStats, ParseDefinitionSpec, ResourceMode, ScanCondition, ScanState};
 use scanmill_findings::Parser;
 
-use super::{Action, Failure, Missing, ParseAction, Parsed, Pass, Progress, Step, Verdict, World};
+use super::{Action, Failure, Missing, Notice, ParseAction, Parsed, Pass, Progress, Step, Verdict, World};
 use crate::catalog::{Kind, Program, literal_env, parser_program, refers_to_objects};
 use crate::job::{BUILTIN_CONTAINER, File, Launch, Role};
 
@@ -19,6 +19,12 @@ impl Pass {
             Ok(true) => {
                 self.enter(ScanState::ParseCompleted);
                 self.set(ScanCondition::Parsed, true, "FindingsStored", "", world);
+                if let Some(gap) =
+                    self.status().findings.as_ref().and_then(|counts| counts.incomplete.clone())
+                {
+                    self.set(ScanCondition::Incomplete, true, "TargetNotScanned", &gap, world);
+                    self.notices.push(Notice::warning("Incomplete", gap));
+                }
             }
             Ok(false) => {}
             Err(failure) => self.fail(&Role::Parser, &failure, world),

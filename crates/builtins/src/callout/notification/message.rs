@@ -5,8 +5,8 @@
 use std::cmp::Reverse;
 
 use scanmill_api::{Scan, ScanState};
-use scanmill_findings::Summary;
 use scanmill_findings::export::printable;
+use scanmill_findings::{Severity, Summary};
 
 const LISTED_CATEGORIES: usize = 15;
 const MAX_LINE_CHARS: usize = 160;
@@ -36,6 +36,7 @@ impl Message {
         let outcome = match summary.map(|summary| summary.count) {
             _ if has_failed(scan) => "failed".to_owned(),
             None => "ended without a findings file".to_owned(),
+            Some(_) if scan.incompleteness().is_some() => "is incomplete".to_owned(),
             Some(1) => format!("has 1 {matching}finding"),
             Some(count) => format!("has {count} {matching}findings"),
         };
@@ -45,6 +46,11 @@ impl Message {
             let reason = scan.status.as_ref().and_then(|status| status.error_description.as_deref());
             let reason = reason.filter(|reason| !reason.is_empty()).unwrap_or("The Scan gives no reason.");
             sections.push(Section { heading: "Error", lines: vec![line(reason, MAX_REASON_CHARS)] });
+        }
+        if scan.incompleteness().is_some() {
+            // The cause quotes the scanner, and so stays in the Scan's status.
+            let note = "Some of its targets were not scanned. Its condition Incomplete says why.";
+            sections.push(Section { heading: "Incomplete", lines: vec![note.into()] });
         }
         sections.push(details(scan));
         if let Some(summary) = summary.filter(|summary| summary.count > 0) {
@@ -68,14 +74,12 @@ fn details(scan: &Scan) -> Section {
 }
 
 fn severities(summary: &Summary) -> Section {
-    let counts = summary.severities;
-    let other = summary.count - counts.high - counts.medium - counts.low - counts.informational;
-    let mut lines = vec![
-        format!("High: {}", counts.high),
-        format!("Medium: {}", counts.medium),
-        format!("Low: {}", counts.low),
-        format!("Informational: {}", counts.informational),
-    ];
+    let other = summary.unrated();
+    let line = |(severity, count): (Severity, u64)| {
+        let (initial, rest) = severity.as_str().split_at(1);
+        format!("{initial}{}: {count}", rest.to_lowercase())
+    };
+    let mut lines: Vec<_> = summary.severities.worst_first().map(line).collect();
     lines.extend((other > 0).then(|| format!("Unknown: {other}")));
     Section { heading: "Findings by severity", lines }
 }

@@ -67,8 +67,8 @@ impl Notification {
         let mut sends = Vec::new();
         for (index, channel) in self.channels.iter().enumerate() {
             let summary = summaries.as_ref().map(|summaries| &summaries[index]);
-            if channel.skips_empty && summary.is_some_and(|found| found.count == 0) && !has_failed(call.scan)
-            {
+            let is_whole = !has_failed(call.scan) && call.scan.incompleteness().is_none();
+            if channel.skips_empty && summary.is_some_and(|found| found.count == 0) && is_whole {
                 continue;
             }
             let audience = channel.audience(call, &mut delivery.ignored_annotations);
@@ -96,13 +96,16 @@ impl Notification {
 fn count(channels: &[Channel], file: FindingsFile) -> Result<Vec<Summary>, Error> {
     let mut summaries = vec![Summary::default(); channels.len()];
     for finding in FindingsReader::new(file) {
-        let finding = finding?;
-        let (category, severity) = (finding.category().to_owned(), finding.severity());
-        let finding = Value::from(finding);
+        let finding = Value::from(finding?);
+        let mut matched = Vec::new();
         for (channel, summary) in channels.iter().zip(&mut summaries) {
             if channel.rules.iter().all(|rule| rule.matches(&finding)) {
-                summary.record(&category, severity);
+                matched.push(summary);
             }
+        }
+        if let Value::Object(fields) = finding {
+            let finding = fields.into();
+            matched.into_iter().for_each(|summary| summary.add(&finding));
         }
     }
     Ok(summaries)

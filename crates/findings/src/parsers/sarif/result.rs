@@ -4,9 +4,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::catalog::{ArtifactLocation, Catalog, Component, Rule};
+use crate::Severity;
 use crate::draft::Output;
 use crate::error::Result;
-use crate::parsers::fields::{Reference, cvss_severity, score, severity, unless_empty};
+use crate::parsers::fields::{Reference, score, severity, unless_empty};
 
 /// A message stops growing here, since one argument can fill any number of placeholders.
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
@@ -81,7 +82,7 @@ impl Outcome {
         let level = self.level.as_deref().or(usual_level).unwrap_or("warning");
         let score = score(&self.properties["security-severity"]).or(rule.and_then(|rule| rule.score));
         let severity =
-            score.filter(|score| *score > 0.0).map_or(severity(level), |it| Ok(cvss_severity(it)))?;
+            score.filter(|score| *score > 0.0).map_or(severity(level), |it| Ok(Severity::of_score(it)))?;
 
         let message = self.message.render(rule, component);
         let title = rule.and_then(|rule| rule.title.as_deref()).or(id).or(message.lines().next());
@@ -106,7 +107,7 @@ impl Outcome {
             .optional_attribute("suppressions", self.suppressions.as_ref())
             .optional_attribute("fingerprints", self.fingerprints.as_ref())
             .optional_attribute("partial_fingerprints", self.partial_fingerprints.as_ref())
-            .emit((tool, id, place, region.start_line, region.start_column, &message))
+            .emit()
     }
 
     /// The file or logical name of the first location, and the region in it.

@@ -159,7 +159,7 @@ impl<'a> Origin<'a> {
             .optional_attribute("packagePath", found.pkg_path.as_ref())
             .optional_attribute("status", found.status.as_ref())
             .optional_attribute("references", found.references.as_ref())
-            .emit((self.identity, id, package, installed, &found.pkg_path))
+            .emit()
     }
 
     pub fn misconfiguration(&self, found: &Misconfiguration, out: &mut Output) -> Result {
@@ -177,7 +177,7 @@ impl<'a> Origin<'a> {
             .attribute("id", id)
             .optional_attribute("references", found.references.as_ref())
             .optional_attribute("line", cause.start_line)
-            .emit((self.identity, id, message, &cause.resource))
+            .emit()
     }
 
     pub fn secret(&self, found: &Secret, out: &mut Output) -> Result {
@@ -189,7 +189,7 @@ impl<'a> Origin<'a> {
             .attribute("line", found.start_line)
             // Trivy has masked the secret itself.
             .attribute("match", &found.r#match)
-            .emit((self.identity, &found.rule, found.start_line))
+            .emit()
     }
 
     pub fn license(&self, found: &License, out: &mut Output) -> Result {
@@ -203,7 +203,7 @@ impl<'a> Origin<'a> {
             .attribute("classification", &found.category)
             .attribute("packageName", package)
             .attribute("packagePath", path)
-            .emit((self.identity, name, package, path))
+            .emit()
     }
 }
 

@@ -1,0 +1,70 @@
+//! The names in a message, for scanners that say nowhere else what a finding is about.
+//!
+//! The rest of the message is free to change. A message without such a name matches one that has it.
+
+/// The objects in `Container 'app' of Deployment "web" should set 'runAsUser'`.
+pub(super) fn objects(message: &str) -> Option<String> {
+    const KINDS: [&str; 17] = [
+        "container",
+        "pod",
+        "deployment",
+        "statefulset",
+        "daemonset",
+        "replicaset",
+        "replicationcontroller",
+        "job",
+        "cronjob",
+        "role",
+        "clusterrole",
+        "rolebinding",
+        "clusterrolebinding",
+        "configmap",
+        "service",
+        "namespace",
+        "image",
+    ];
+    let words: Vec<_> = message.split([' ', '(']).collect();
+    let names = words.windows(2).filter_map(|pair| {
+        let kind = pair[0].to_ascii_lowercase();
+        let name = pair[1].strip_prefix(['\'', '"'])?.split(['\'', '"']).next()?;
+        // An image's tag is not what the finding is about.
+        let name = if kind == "image" { crate::address::image_repository(name) } else { name };
+        KINDS.contains(&kind.as_str()).then(|| format!("{kind}/{name}"))
+    });
+    let mut names: Vec<_> = names.collect();
+    names.sort();
+    names.dedup();
+    (!names.is_empty()).then(|| names.join(" "))
+}
+
+/// The package in `Package: libssl`, `'libssl@3.0.1' is affected` or `a flaw in libssl before 3.0.2`.
+pub(crate) fn package(message: &str) -> Option<&str> {
+    const FILLERS: [&str; 9] = ["version", "installed", "before", "prior", "to", "through", "at", "is", "in"];
+    const RATINGS: [&str; 6] = ["rated", "rating", "score", "cvss", "severity", "of"];
+    let is_one_of = |list: &[&str], word: &str| list.iter().any(|it| it.eq_ignore_ascii_case(word));
+    let is_version = |word: &str| {
+        word.trim_start_matches('v').split_once('.').is_some_and(|(major, _)| major.parse::<u32>().is_ok())
+    };
+    let mut before = None;
+    let mut words =
+        message.split_whitespace().map(|word| (word, word.trim_matches(|it| "'\"`(),:.".contains(it))));
+    while let Some((written, word)) = words.next() {
+        match word.rsplit_once('@') {
+            _ if written.eq_ignore_ascii_case("package:") => return words.next().map(|(_, name)| name),
+            Some((name, version)) if is_version(version) => return Some(name),
+            _ if is_version(word) && before.is_some_and(|name| !is_one_of(&RATINGS, name)) => return before,
+            _ if is_one_of(&FILLERS, word) || word.eq_ignore_ascii_case("package") => {}
+            _ => before = Some(word),
+        }
+    }
+    None
+}
+
+/// The header or cookie that one of Nikto's general tests names.
+pub(super) fn header(message: &str) -> Option<String> {
+    const LEADS: [&str; 5] =
+        ["header missing: ", "uncommon header(s) ", "uncommon header ", "cookie ", "retrieved "];
+    let message = message.to_ascii_lowercase();
+    let (_, rest) = LEADS.into_iter().find_map(|lead| message.split_once(lead))?;
+    rest.split_whitespace().next().map(|name| name.trim_matches(['\'', '"', '.', ':', ',']).to_owned())
+}
