@@ -102,6 +102,7 @@ fn nmap_host() -> String {
 const TRIVY_HEAD: &[u8] = br#"{
   "SchemaVersion": 2,
   "ArtifactName": "shop:1.0",
+  "ArtifactType": "container_image",
   "Results": [
     {
       "Target": "shop:1.0 (debian 12.5)",

@@ -25,6 +25,17 @@ spec:
             - name: trivy
               image: docker.io/aquasec/trivy:0.73.0
               command:
+                - sh
+                - -c
+                - |
+                  trivy "$@" || exit
+                  # For code without flaws and for an empty folder, trivy writes the same report. Say which it was.
+                  grep -q '^  "Results"' "$TRIVY_OUTPUT" && exit
+                  path=$(sed -n 's/^  "ArtifactName": "\(.*\)",$/\1/p' "$TRIVY_OUTPUT")
+                  if [ -e "$path" ] && find -H "$path" -name .git -prune -o -type f -print | grep -q .; then
+                    sed '1s/^{/{"HasFiles": true,/' "$TRIVY_OUTPUT" > "$TRIVY_OUTPUT.new"
+                    mv "$TRIVY_OUTPUT.new" "$TRIVY_OUTPUT"
+                  fi
                 - trivy
               env:
                 - name: HOME

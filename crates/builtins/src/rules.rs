@@ -12,16 +12,9 @@ pub(crate) struct Matches {
 }
 
 impl Matches {
-    /// Strings are literal, as in the stock hooks. Severities are stored in upper case, so a pattern's is too.
+    /// Strings are literal, as in the stock hooks.
     pub fn compile(self) -> AnyOf {
-        let patterns: Vec<_> = self.any_of.into_iter().map(with_upper_case_severity).collect();
+        let patterns: Vec<_> = self.any_of.into_iter().map(Value::Object).collect();
         AnyOf::new(&patterns, Strings::Literal)
     }
-}
-
-pub(crate) fn with_upper_case_severity(mut fields: Map<String, Value>) -> Value {
-    if let Some(Value::String(severity)) = fields.get_mut("severity") {
-        severity.make_ascii_uppercase();
-    }
-    Value::Object(fields)
 }

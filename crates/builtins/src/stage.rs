@@ -21,13 +21,12 @@ pub const MAX_FINDINGS_BYTES: u64 = 4 << 30;
 /// Turns a report into findings of at most `max_bytes`, which come back rewound.
 pub fn parse(
     parser: Parser,
-    scan: &Scan,
-    env: StringMap,
+    context: &Context,
     report: impl Read,
     max_bytes: u64,
 ) -> io::Result<(Parsed, Option<Spool>)> {
     let mut findings = Spool::new();
-    match parser.convert(report, &context(scan, env), &mut findings, max_bytes) {
+    match parser.convert(report, context, &mut findings, max_bytes) {
         Ok(summary) => findings.rewind().map(|()| (Parsed::Findings(counts::stats(summary)), Some(findings))),
         Err(Error::OutputTooLarge { .. }) if max_bytes < MAX_FINDINGS_BYTES => Ok((Parsed::TooLarge, None)),
         Err(error) => Ok((Parsed::Unreadable(cause(error)?), None)),
@@ -49,6 +48,7 @@ pub fn context(scan: &Scan, env: StringMap) -> Context {
         env,
         raw_download_link: link.unwrap_or_default(),
         parsed_at,
+        working_folder: None,
     }
 }
 

@@ -10,8 +10,8 @@ pub enum Exit {
     Error = 1,
     /// A finding reached `--fail-on`.
     Findings = 3,
-    /// A Scan failed or has not finished, so findings may be missing.
-    ScanNotDone = 4,
+    /// Findings may be missing: a Scan failed, has not finished or did not reach a target.
+    Incomplete = 4,
     /// These two are what a shell reports for SIGINT and SIGPIPE.
     Interrupted = 130,
     PipeClosed = 141,

@@ -2,20 +2,23 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Stdout, Write};
-use std::path::PathBuf;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use scanmill_api::{Scan, ScanState};
 use scanmill_findings::diff::{Baseline, Change};
 use scanmill_findings::export::{Exporter, Format, Options};
-use scanmill_findings::{Error, Filter, Finding, Severity};
+use scanmill_findings::{Error, FieldCondition, Filter, Finding, Severity};
 
 use crate::exit::Exit;
 use crate::family::Family;
 use crate::output::{self, Output};
+use crate::results::Results;
 use crate::terminal::{self, counted, say};
+
+const LISTED_DOUBTS: usize = 10;
 
 /// Which findings to show, and how.
 #[derive(Debug, Args)]
@@ -33,7 +36,10 @@ pub struct View {
     /// Only findings that hold each of these words
     #[arg(long, value_name = "WORDS")]
     search: Option<String>,
-    /// Exit with code 3 if a new finding that is shown has this severity or a higher one
+    /// Only findings whose field is (=), is not (!=) or holds (~) this, as in package=tar; repeat it for several
+    #[arg(long = "field", value_name = "FIELD=VALUE")]
+    fields: Vec<FieldCondition>,
+    /// Exit with code 3 if a new finding that is shown and not suppressed has this severity or a higher one
     #[arg(long, value_name = "SEVERITY", value_parser = severities(), ignore_case = true)]
     fail_on: Option<Severity>,
 }
@@ -49,22 +55,29 @@ pub struct Reporting {
 }
 
 fn severities() -> impl TypedValueParser<Value = Severity> {
-    PossibleValuesParser::new(["informational", "low", "medium", "high"])
+    PossibleValuesParser::new(["informational", "low", "medium", "high", "critical"])
         .try_map(|name| Severity::named(&name).ok_or("there is no such severity"))
 }
 
 impl Reporting {
     /// Whether any flag makes sense only for findings, and not for a Scan.
     pub fn needs_findings(&self) -> bool {
-        let View { output, severity, categories, search, fail_on } = &self.view;
+        let View { output, severity, categories, search, fields, fail_on } = &self.view;
         output.is_some_and(|output| ![Output::JSON, Output::Yaml].contains(&output))
             || severity.or(*fail_on).is_some()
             || !categories.is_empty()
             || search.is_some()
+            || !fields.is_empty()
             || self.baseline.is_some()
     }
 
-    /// Comes before any scan, which a wrong path would waste and which may replace the file.
+    /// Whether `path` is the baseline, under whatever name.
+    pub fn is_baseline(&self, path: &Path) -> bool {
+        let file = |path: &Path| path.metadata().ok().map(|it| (it.dev(), it.ino()));
+        self.baseline.as_deref().and_then(file).is_some_and(|baseline| Some(baseline) == file(path))
+    }
+
+    /// Comes before any scan, which a wrong path would waste.
     pub fn baseline(&self) -> Result<Option<Baseline>> {
         let Some(path) = &self.baseline else { return Ok(None) };
         let mut baseline = Baseline::default();
@@ -81,7 +94,9 @@ pub struct Report {
     is_diff: bool,
     fail_on: Option<Severity>,
     failing: u64,
-    not_done: usize,
+    /// Why findings may be missing: the first few reasons, and how many there are.
+    doubts: Vec<String>,
+    doubt_count: usize,
 }
 
 enum Writer {
@@ -91,17 +106,21 @@ enum Writer {
 
 impl Report {
     /// In a diff, each finding is marked with its change.
-    pub fn open(view: &View, title: &str, scans: &[Scan], is_diff: bool) -> Result<Self> {
+    pub fn open(view: &View, title: &str, results: &Results, is_diff: bool) -> Result<Self> {
+        let scans = &results.scans;
         let options = Options {
             diff: is_diff,
             width: terminal::width(),
             colour: terminal::wants_colour(),
+            namespaces: results.spans_namespaces,
+            missing: results.lost.len(),
             title: title.into(),
             subtitle: jiff::Timestamp::now().strftime("Written %F %R UTC").to_string(),
             scans: Family::all(scans).iter().map(Family::node).collect(),
         };
         let filter = Filter::default().at_least(view.severity).in_categories(&view.categories);
-        Ok(Self {
+        let filter = view.fields.iter().cloned().fold(filter, Filter::with_field);
+        let mut report = Self {
             writer: match view.output.unwrap_or(Output::Export(Format::Table)) {
                 Output::Export(format) => Writer::Export(Exporter::new(format, &options, io::stdout())?),
                 Output::Yaml => Writer::Yaml { stdout: BufWriter::new(io::stdout()), is_empty: true },
@@ -110,8 +129,19 @@ impl Report {
             is_diff,
             fail_on: view.fail_on,
             failing: 0,
-            not_done: scans.iter().filter(|scan| scan.state() != ScanState::Done).count(),
-        })
+            doubts: Vec::new(),
+            doubt_count: 0,
+        };
+        results.doubts().for_each(|doubt| report.doubt(doubt));
+        Ok(report)
+    }
+
+    /// Notes a reason why findings may be missing, which makes the exit code 4.
+    pub fn doubt(&mut self, reason: String) {
+        self.doubt_count += 1;
+        if self.doubts.len() < LISTED_DOUBTS {
+            self.doubts.push(reason);
+        }
     }
 
     pub fn add(&mut self, changes: impl Iterator<Item = Result<(Change, Finding), Error>>) -> Result<()> {
@@ -123,12 +153,15 @@ impl Report {
     }
 
     fn show(&mut self, change: Change, mut finding: Finding) -> io::Result<()> {
-        if !self.filter.matches(&finding) {
+        if finding.is_gap() {
+            self.doubt(finding.facts().title.into());
+        }
+        if !self.filter.shows(&finding) {
             return Ok(());
         }
-        let fails =
-            self.fail_on.is_some_and(|severity| Filter::default().at_least(severity).matches(&finding));
-        self.failing += u64::from(fails && change == Change::New);
+        let counts = change == Change::New && !finding.is_suppressed() && !finding.is_gap();
+        let is_severe = |severity| Filter::default().at_least(severity).matches(&finding);
+        self.failing += u64::from(counts && self.fail_on.is_some_and(is_severe));
         match &mut self.writer {
             Writer::Export(exporter) => exporter.write_change(change, &finding),
             Writer::Yaml { stdout, is_empty } => {
@@ -153,12 +186,13 @@ impl Report {
             say(format_args!("Failed on {} of severity {severity} or higher.", counted(self.failing, noun)));
             exit = Exit::Findings;
         }
-        if self.not_done > 0 {
-            say(format_args!(
-                "{} did not reach Done, so findings may be missing.",
-                counted(self.not_done, "Scan")
-            ));
-            exit = Exit::ScanNotDone;
+        if self.doubt_count > 0 {
+            self.doubts.iter().for_each(say);
+            if self.doubt_count > LISTED_DOUBTS {
+                say(format_args!("And {} more.", self.doubt_count - LISTED_DOUBTS));
+            }
+            say("The results are incomplete, so findings may be missing.");
+            exit = Exit::Incomplete;
         }
         Ok(exit)
     }

@@ -1,6 +1,6 @@
 //! Findings files on this machine, and the Scans that they came from.
 //!
-//! All are fetched before any is shown, so a download that fails leaves no half of a result behind.
+//! All are fetched before any is shown. One that cannot be had costs only its own Scan's findings.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, Result};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use scanmill_api::{Scan, ScanCondition, ScanState};
 use scanmill_findings::diff::Baseline;
 use tempfile::TempDir;
@@ -53,6 +53,10 @@ pub struct Results {
     pub scans: Vec<Scan>,
     /// Each with the name that errors call it by.
     pub files: Vec<(String, PathBuf)>,
+    /// Why some Scans' files could not be had.
+    pub lost: Vec<String>,
+    /// Whether the Scans were sought in every namespace.
+    pub spans_namespaces: bool,
     /// The folders that hold the files that are not the user's own.
     pub scratch: Vec<TempDir>,
 }
@@ -85,13 +89,38 @@ impl Results {
     pub async fn download(cluster: &Cluster, scans: Vec<Scan>) -> Result<Self> {
         let (folder, storage) = (scratch()?, scanmill_storage::Client::new());
         let fetch = async |(number, scan): (usize, &Scan)| {
-            let (name, path) = (format!("Scan {}", scan.name()), folder.path().join(number.to_string()));
+            let name = format!("Scan {}/{}", scan.namespace_name(), scan.name());
+            let path = folder.path().join(number.to_string());
             let fetched = cluster.download(&storage, scan, &path).await;
-            fetched.with_context(|| format!("cannot fetch the findings of {name}")).map(|()| (name, path))
+            fetched
+                .map_err(|error| format!("Cannot fetch the findings of {name}: {error:#}"))
+                .map(|()| (name, path))
         };
         let parsed = scans.iter().filter(|scan| has_findings(scan)).enumerate();
-        let files = stream::iter(parsed).map(fetch).buffered(DOWNLOADS_AT_ONCE).try_collect().await?;
-        Ok(Self { scans, files, scratch: vec![folder] })
+        let fetched: Vec<_> = stream::iter(parsed).map(fetch).buffered(DOWNLOADS_AT_ONCE).collect().await;
+        let mut results = Self { scans, scratch: vec![folder], ..Self::default() };
+        for file in fetched {
+            match file {
+                Ok(file) => results.files.push(file),
+                Err(why) => results.lost.push(why),
+            }
+        }
+        Ok(results)
+    }
+
+    /// Why findings may be missing, besides what the findings themselves say.
+    pub fn doubts(&self) -> impl Iterator<Item = String> {
+        let doubt = |scan: &Scan| match scan.state() {
+            // A hook may have removed the findings that tell of it.
+            ScanState::Done => scan.incompleteness().map(|_| format!("Scan {} is incomplete.", scan.name())),
+            state => Some(format!("Scan {} did not reach Done: it is {state:?}.", scan.name())),
+        };
+        self.lost.iter().cloned().chain(self.scans.iter().filter_map(doubt))
+    }
+
+    /// Whether whole Scans' findings are absent, so that nothing can be called fixed.
+    pub fn lack_scans(&self) -> bool {
+        !self.lost.is_empty() || self.scans.iter().any(|scan| scan.state() != ScanState::Done)
     }
 
     /// A pipe is copied, since a diff reads twice.
@@ -110,14 +139,15 @@ impl Results {
     }
 
     pub fn each_file(&self, mut read: impl FnMut(File) -> Result<()>) -> Result<()> {
-        self.files.iter().try_for_each(|(name, path)| {
-            read(open(name, path)?).with_context(|| format!("stopped in the findings of {name}"))
-        })
+        self.files
+            .iter()
+            .try_for_each(|(name, path)| read(open(name, path)?).with_context(|| stopped_in(name)))
     }
 
     /// Whether there is nothing to show. An empty list would then read as "nothing was found".
     pub fn are_missing(&self) -> bool {
         if self.files.is_empty() {
+            self.lost.iter().for_each(say);
             let only = self.scans.first().filter(|_| self.scans.len() == 1);
             let why = only.map(|scan| format!(": {} is {:?}", scan.name(), scan.state()));
             say(format_args!("No Scan has given findings{}.", why.unwrap_or_default()));
@@ -127,18 +157,38 @@ impl Results {
 
     pub fn report(&self, view: &View, title: &str, baseline: Option<Baseline>) -> Result<Exit> {
         if self.are_missing() {
-            return Ok(Exit::ScanNotDone);
+            return Ok(Exit::Incomplete);
         }
-        let mut report = Report::open(view, title, &self.scans, baseline.is_some())?;
+        let mut report = Report::open(view, title, self, baseline.is_some())?;
         let mut baseline = baseline.unwrap_or_default();
-        self.each_file(|file| report.add(baseline.compare(file)))?;
+        self.compare(&mut baseline, &mut report)?;
         report.finish()
+    }
+
+    /// Shows every finding as new or unchanged. A Scan's file that is damaged costs only its own findings.
+    pub fn compare(&self, baseline: &mut Baseline, report: &mut Report) -> Result<()> {
+        for (name, path) in &self.files {
+            let is_a_scan_s =
+                !self.scans.is_empty() && self.scratch.first().is_some_and(|it| path.starts_with(it));
+            match report.add(baseline.compare(open(name, path)?)) {
+                Err(error) if is_a_scan_s && error.is::<scanmill_findings::Error>() => {
+                    report.doubt(format!("Cannot read the findings of {name}: {error}"));
+                    baseline.note_missing();
+                }
+                shown => shown.with_context(|| stopped_in(name))?,
+            }
+        }
+        Ok(())
     }
 }
 
 pub fn scratch() -> io::Result<TempDir> {
     use std::os::unix::fs::PermissionsExt;
     tempfile::Builder::new().prefix("scanmill-").permissions(std::fs::Permissions::from_mode(0o700)).tempdir()
+}
+
+fn stopped_in(name: &str) -> String {
+    format!("stopped in the findings of {name}")
 }
 
 fn open(name: &str, path: &Path) -> Result<File> {

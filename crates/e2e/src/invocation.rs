@@ -1,8 +1,11 @@
 //! One run of the `scanmill` command, as a user or a CI job sees it.
 
+use std::env;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use scanmill_testkit::tools::{self, Tool};
 use scanmill_testkit::{Cluster, PATIENCE, binary};
 use serde_json::Value;
 use tokio::process::Child;
@@ -20,6 +23,24 @@ impl Invocation {
     /// `line` is split at spaces.
     pub fn start(identity: &Cluster, line: &str) -> Result<Self> {
         Self::of(identity.command(binary("scanmill")?), line)
+    }
+
+    /// In `folder`, with no cluster and with these scanners on the `PATH`.
+    pub fn offline(folder: &Path, scanners: &[Tool], line: &str) -> Result<Self> {
+        let mut path = Vec::new();
+        for scanner in scanners {
+            path.extend(tools::path(*scanner)?.parent().map(Path::to_owned));
+        }
+        let path = env::join_paths(
+            path.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())),
+        )?;
+        let mut command = Command::new(binary("scanmill")?);
+        command
+            .current_dir(folder)
+            .env("PATH", path)
+            .env("KUBECONFIG", folder.join("none"))
+            .env("TMPDIR", folder);
+        Self::of(command, line)
     }
 
     pub fn of(mut command: Command, line: &str) -> Result<Self> {

@@ -1,6 +1,7 @@
 //! What a parser may know besides the report.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 
@@ -22,4 +23,7 @@ pub struct Context {
     /// The Scan's `status.rawResultDownloadLink`.
     pub raw_download_link: String,
     pub parsed_at: Timestamp,
+    /// Where the scanner ran, if that was on this machine and as this user. The files that the report
+    /// names are then read, so the operator never sets it.
+    pub working_folder: Option<PathBuf>,
 }

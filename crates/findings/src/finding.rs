@@ -43,24 +43,7 @@ impl Finding {
 
     /// `None` if a parser or hook image wrote a word that is no severity.
     pub fn severity(&self) -> Option<Severity> {
-        let stored = self.text("severity").and_then(Severity::named)?;
-        Some(if stored == Severity::High && self.is_critical() { Severity::Critical } else { stored })
-    }
-
-    /// Without the mark, the scanner's own word or score decides.
-    fn is_critical(&self) -> bool {
-        if let Some(mark) = self.get(Severity::CRITICAL_MARK).and_then(Value::as_bool) {
-            return mark;
-        }
-        let score = |name| self.attribute(name)?.as_f64();
-        let word = self.attribute("scanner_severity").and_then(Value::as_str);
-        match (score("security_severity"), word) {
-            (None, Some(word)) => Severity::named(word) == Some(Severity::Critical),
-            (rated, _) => {
-                rated.or(score("cvss_score")).or(score("cvssv2")).map(Severity::of_score)
-                    == Some(Severity::Critical)
-            }
-        }
+        Severity::of(self)
     }
 
     pub fn facts(&self) -> Facts<'_> {

@@ -23,6 +23,7 @@ mod parsers;
 mod record;
 mod secrets;
 mod severity;
+mod sources;
 mod summary;
 mod trivy_place;
 
@@ -32,6 +33,6 @@ pub use facts::Facts;
 pub use file::{FindingsReader, FindingsWriter};
 pub use filter::Filter;
 pub use finding::Finding;
-pub use parsers::Parser;
+pub use parsers::{Parser, not_scanned};
 pub use severity::Severity;
 pub use summary::{Severities, Summary};

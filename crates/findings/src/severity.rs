@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde_json::{Map, Value};
+
 /// Ordered from least to most severe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Severity {
@@ -20,6 +22,12 @@ impl Severity {
     /// The severity of that name, in any letter case.
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|severity| severity.as_str().eq_ignore_ascii_case(name))
+    }
+
+    /// A finding's severity. `None` if a parser or hook image wrote a word that is no severity.
+    pub fn of(finding: &Map<String, Value>) -> Option<Self> {
+        let stored = Self::named(finding.get("severity")?.as_str()?)?;
+        Some(if stored == Self::High && is_critical(finding) { Self::Critical } else { stored })
     }
 
     /// CVSS's own scale.
@@ -47,6 +55,20 @@ impl Severity {
     pub fn stored(self) -> &'static str {
         self.min(Self::High).as_str()
     }
+}
+
+/// In a finding without the mark, the scanner's own word or score decides.
+fn is_critical(finding: &Map<String, Value>) -> bool {
+    if let Some(mark) = finding.get(Severity::CRITICAL_MARK).and_then(Value::as_bool) {
+        return mark;
+    }
+    let attribute = |name| finding.get("attributes")?.get(name);
+    let score = |name| attribute(name)?.as_f64().map(Severity::of_score);
+    let word = attribute("scanner_severity").and_then(Value::as_str).map(Severity::named);
+    // A SARIF result's word is only its level.
+    let rated = score("security_severity")
+        .or_else(|| word.unwrap_or_else(|| score("cvss_score").or(score("cvssv2"))));
+    rated == Some(Severity::Critical)
 }
 
 impl fmt::Display for Severity {

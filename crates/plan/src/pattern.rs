@@ -1,5 +1,6 @@
 //! The `matches.anyOf` of cascading rules and post-processing rules: a partial deep match over a finding.
 
+use scanmill_findings::Severity;
 use serde_json::{Number, Value};
 
 /// How the strings of a pattern are read.
@@ -14,13 +15,14 @@ pub enum Strings {
 /// Patterns of which at least one must match. With no patterns, nothing matches.
 ///
 /// An object matches when each key it names is present and matches, and a list when each of its items
-/// matches some item. Letter case and types count: `"443"` is not `443`.
+/// matches some item. Letter case and types count: `"443"` is not `443`. A finding's `severity` alone
+/// matches in any letter case, and may be `CRITICAL`. `HIGH` matches those too, as it is what they store.
 #[derive(Clone, Debug)]
 pub struct AnyOf(Vec<Pattern>);
 
 impl AnyOf {
     pub fn new<'a>(patterns: impl IntoIterator<Item = &'a Value>, strings: Strings) -> Self {
-        Self(patterns.into_iter().map(|pattern| Pattern::new(pattern, strings)).collect())
+        Self(patterns.into_iter().map(|pattern| Pattern::of_finding(pattern, strings)).collect())
     }
 
     pub fn matches(&self, finding: &Value) -> bool {
@@ -35,9 +37,22 @@ enum Pattern {
     Wildcard(Wildcard),
     Number(Number),
     Equal(Value),
+    /// A finding that matches the rest of the pattern, and whose severity fits.
+    Rated(Box<Pattern>, Wildcard),
 }
 
 impl Pattern {
+    fn of_finding(pattern: &Value, strings: Strings) -> Self {
+        let mut rest = pattern.clone();
+        match rest.as_object_mut().and_then(|fields| fields.remove("severity")) {
+            Some(Value::String(severity)) => Self::Rated(
+                Box::new(Self::new(&rest, strings)),
+                Wildcard::new(&severity.to_ascii_uppercase()),
+            ),
+            _ => Self::new(pattern, strings),
+        }
+    }
+
     fn new(pattern: &Value, strings: Strings) -> Self {
         match pattern {
             Value::Object(fields) => Self::Fields(
@@ -55,6 +70,15 @@ impl Pattern {
             (Self::Fields(patterns), Value::Object(fields)) => patterns
                 .iter()
                 .all(|(key, pattern)| fields.get(key).is_some_and(|field| pattern.matches(field))),
+            (Self::Rated(rest, severity), Value::Object(fields)) => {
+                let Some(stored) = fields.get("severity").and_then(Value::as_str) else { return false };
+                let rated = Severity::of(fields).filter(|it| *it == Severity::Critical).map(Severity::as_str);
+                let names = [stored.to_ascii_uppercase().as_str()]
+                    .into_iter()
+                    .chain(rated)
+                    .any(|it| severity.fits(it).is_some());
+                names != severity.negated && rest.matches(value)
+            }
             (Self::Items(patterns), Value::Array(items)) => {
                 patterns.iter().all(|pattern| items.iter().any(|item| pattern.matches(item)))
             }

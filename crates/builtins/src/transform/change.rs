@@ -4,8 +4,6 @@ use jiff::Timestamp;
 use scanmill_findings::Severity;
 use serde_json::{Map, Value};
 
-use crate::rules::with_upper_case_severity;
-
 /// Well inside what a reader of findings accepts.
 pub(super) const MAX_DEPTH: usize = 32;
 
@@ -14,13 +12,19 @@ pub(super) struct Change(Value);
 
 impl Change {
     /// The error says which field would break the format, and what it must be.
-    pub fn new(fields: Map<String, Value>) -> Result<Self, String> {
+    pub fn new(mut fields: Map<String, Value>) -> Result<Self, String> {
         for (field, value) in &fields {
             if let Some(expected) = unmet_expectation(field, value) {
                 return Err(format!("sets {field} to {value}, but it must be {expected}"));
             }
         }
-        Ok(Self(with_upper_case_severity(fields)))
+        if let Some(severity) = fields.get("severity").and_then(Value::as_str).and_then(Severity::named) {
+            fields["severity"] = severity.stored().into();
+            fields.extend(
+                (severity == Severity::Critical).then(|| (Severity::CRITICAL_MARK.into(), true.into())),
+            );
+        }
+        Ok(Self(fields.into()))
     }
 
     /// Says whether the finding changed.
@@ -38,9 +42,11 @@ fn unmet_expectation(field: &str, value: &Value) -> Option<&'static str> {
         _ => true,
     };
     let (is_met, expected) = match field {
-        "severity" => {
-            (value.as_str().and_then(Severity::named).is_some(), "INFORMATIONAL, LOW, MEDIUM or HIGH")
-        }
+        "severity" => (
+            value.as_str().and_then(Severity::named).is_some(),
+            "INFORMATIONAL, LOW, MEDIUM, HIGH or CRITICAL",
+        ),
+        Severity::CRITICAL_MARK => (value.is_boolean(), "true or false"),
         "name" | "category" | "fingerprint" => (value.is_string(), "a string"),
         "description" | "mitigation" | "location" => {
             (value.is_string() || value.is_null(), "a string or null")

@@ -74,7 +74,7 @@ impl Waiting {
             tokio::time::timeout(self.timeout.unwrap_or(Duration::MAX), cascade.follow(cluster)).await;
         let Ok(followed) = waited else {
             say(format_args!("Stopped waiting. `scanmill tree {name}` shows how it goes on."));
-            return Ok(Exit::ScanNotDone);
+            return Ok(Exit::Incomplete);
         };
         followed?;
         let scans = cascade.finish().await;

@@ -31,12 +31,16 @@ impl Diff {
         let earlier = Results::of_sources(&self.connection, &[earlier], !self.no_cascade).await?;
         let later = Results::of_sources(&self.connection, &[later], !self.no_cascade).await?;
         if earlier.are_missing() || later.are_missing() {
-            return Ok(Exit::ScanNotDone);
+            return Ok(Exit::Incomplete);
         }
         let mut baseline = Baseline::default();
         earlier.each_file(|file| Ok(baseline.read(file)?))?;
-        let mut report = Report::open(&self.view, &title, &later.scans, true)?;
-        later.each_file(|file| report.add(baseline.compare(file)))?;
+        let mut report = Report::open(&self.view, &title, &later, true)?;
+        earlier.lost.iter().for_each(|why| report.doubt(why.clone()));
+        later.compare(&mut baseline, &mut report)?;
+        if later.lack_scans() {
+            baseline.note_missing();
+        }
         earlier.each_file(|file| report.add(baseline.gone(file)))?;
         report.finish()
     }

@@ -30,7 +30,8 @@ impl Findings {
         let results = if self.names.is_empty() {
             let cluster = self.connection.open().await?;
             let scans = self.selection.scans(&cluster).await?;
-            Results::of_scans(&cluster, scans, !self.no_cascade).await?
+            let results = Results::of_scans(&cluster, scans, !self.no_cascade).await?;
+            Results { spans_namespaces: self.selection.all_namespaces, ..results }
         } else {
             Results::of_sources(&self.connection, &self.names, !self.no_cascade).await?
         };

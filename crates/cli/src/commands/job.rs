@@ -87,7 +87,7 @@ async fn parse(parser: Parser, report: &SignedUrl, target: &SignedUrl, owner: &O
     let (_, report) = storage.download(report, u64::MAX).await?.context("the report is not in storage")?;
     let mut env = environment();
     parser.load_mounted_files(&mut env).map_err(|error| Lasting(error.to_string()))?;
-    match stage::parse(parser, &scan, env, report, MAX_FINDINGS_BYTES)? {
+    match stage::parse(parser, &stage::context(&scan, env), report, MAX_FINDINGS_BYTES)? {
         (Parsed::Findings(counts), Some(findings)) => {
             storage.put(target, findings.body()?).await?;
             report_counts(&scans, &scan, &counts).await

@@ -6,11 +6,14 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
-use scanmill_findings::{FindingsReader, FindingsWriter};
+use scanmill_api::StringMap;
+use scanmill_builtins::stage;
+use scanmill_findings::{Finding, FindingsReader, FindingsWriter, not_scanned};
 
 use crate::exit::Exit;
 use crate::local::{self, Ended, StandIn};
 use crate::manifest;
+use crate::progress::standing;
 use crate::report::Reporting;
 use crate::results::{self, Results};
 use crate::terminal::{counted, say};
@@ -51,7 +54,11 @@ impl Run {
         let title = cluster.scans.iter().map(scanmill_api::Scan::name).collect::<Vec<_>>().join(", ");
         let baseline = self.reporting.baseline()?;
         let cannot_write = || format!("cannot write {}", self.findings_file.display());
-        self.try_findings_file().with_context(cannot_write)?;
+        // Were it replaced, the findings that fail this run would pass the next.
+        let keeps_baseline = self.reporting.is_baseline(&self.findings_file);
+        if !keeps_baseline {
+            self.try_findings_file().with_context(cannot_write)?;
+        }
 
         let scratch = results::scratch()?;
         let settings = local::Settings { parallel: self.parallel.get(), follow: self.follow };
@@ -59,13 +66,22 @@ impl Run {
             return Ok(Exit::Interrupted);
         };
         let mut results = Results { scratch: vec![scratch], ..Results::default() };
+        let mut gaps = Vec::new();
         for Ended { scan, findings } in ended {
-            results.files.extend(findings.map(|path| (format!("Scan {}", scan.name()), path)));
+            match findings {
+                Some(path) => results.files.push((format!("Scan {}", scan.name()), path)),
+                None => gaps.push(not_scanned(&stage::context(&scan, StringMap::new()), &standing(&scan))?),
+            }
             results.scans.push(scan);
         }
-        if !results.files.is_empty() {
-            let count = self.keep(&results).with_context(cannot_write)?;
-            say(format_args!("Wrote {} to {}.", counted(count, "finding"), self.findings_file.display()));
+        let path = self.findings_file.display();
+        if keeps_baseline {
+            say(format_args!(
+                "{path} is the baseline, so it is left as it was. --findings-file names another file."
+            ));
+        } else if !results.files.is_empty() {
+            let count = self.keep(&results, &gaps).with_context(cannot_write)?;
+            say(format_args!("Wrote {} to {path}.", counted(count, "finding")));
         }
         results.report(&self.reporting.view, &title, baseline)
     }
@@ -80,10 +96,12 @@ impl Run {
         }
     }
 
-    fn keep(&self, results: &Results) -> Result<u64> {
+    /// `gaps` stand for the Scans that gave no findings, so that the file cannot pass for a whole result.
+    fn keep(&self, results: &Results, gaps: &[Finding]) -> Result<u64> {
         let mut kept = FindingsWriter::new(File::create(&self.findings_file)?, u64::MAX);
         results
             .each_file(|file| Ok(FindingsReader::new(file).try_for_each(|finding| kept.write(&finding?))?))?;
+        gaps.iter().try_for_each(|gap| kept.write(gap))?;
         Ok(kept.finish()?.count)
     }
 }

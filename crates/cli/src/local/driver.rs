@@ -77,21 +77,31 @@ impl Driver<'_> {
         }
         let (Some(command), Some(workload)) = (self.command.clone(), &self.workload) else { return Ok(()) };
         let (scan, results, job) = (self.pass.scan().name().into(), self.results(), workload.job.clone());
-        let mut scanner = Box::pin(Scanner { scan, command: &command, results: &results, follow }.run(job));
+        let scanner = Scanner { scan, command: &command, results: &results, follow };
+        let mut running = Box::pin(scanner.run(job));
         // The first look at the Job tells when the Scan's timeout is.
         wake = self.settle(Timestamp::MIN).await?;
-        loop {
+        let last_lines = loop {
             let pause = wake.unwrap_or(Timestamp::MAX).duration_since(Timestamp::now());
             tokio::select! {
-                ended = &mut scanner => break self.workload = Some(ended),
+                (ended, last_lines) = &mut running => {
+                    self.workload = Some(ended);
+                    break last_lines;
+                }
                 () = tokio::time::sleep(pause.try_into().unwrap_or_default()) => {}
             }
             wake = self.settle(Timestamp::MIN).await?;
             if self.pass.scan().state().is_finished() {
                 return Ok(());
             }
+        };
+        self.settle(Timestamp::MIN).await?;
+        // The scanner's own words often say best what it could not do.
+        let scan = self.pass.scan();
+        if self.findings.is_none() || scan.incompleteness().is_some() {
+            last_lines.iter().for_each(|line| scanner.show(line));
         }
-        self.settle(Timestamp::MIN).await.map(drop)
+        Ok(())
     }
 
     /// Makes one pass, at `earliest` or now, and says when the next is due.
@@ -133,7 +143,10 @@ impl Driver<'_> {
             }
             Action::Parse(ParseAction::Parse { parser, env }) => {
                 let report = self.open(File::Report)?;
-                let parse = || stage::parse(*parser, scan, env.clone(), report, MAX_FINDINGS_BYTES);
+                let mut context = stage::context(scan, env.clone());
+                let folder = self.command.as_ref().and_then(|command| command.working_dir.as_deref());
+                context.working_folder = Some(folder.unwrap_or(".").into());
+                let parse = || stage::parse(*parser, &context, report, MAX_FINDINGS_BYTES);
                 let (parsed, findings) = block_in_place(parse)?;
                 self.findings = findings;
                 Outcome::Parsed(parsed)
@@ -149,8 +162,10 @@ impl Driver<'_> {
                 Outcome::Done
             }
             Action::Save(notices) => {
-                let error = scan.status.as_ref().and_then(|status| status.error_description.as_ref());
-                for notice in notices.iter().filter(|it| Some(&it.message) != error) {
+                let error = scan.status.as_ref().and_then(|status| status.error_description.as_deref());
+                for notice in
+                    notices.iter().filter(|it| ![error, scan.incompleteness()].contains(&Some(&it.message)))
+                {
                     say(format_args!("{}: warning: {}", scan.name(), notice.message));
                 }
                 self.progress.note(scan);

@@ -24,7 +24,7 @@ use tokio::time::{sleep, timeout};
 use super::command::ScannerCommand;
 use crate::terminal::{relay, say};
 
-/// How much of a failed scanner's output is shown.
+/// How much of a scanner's output is kept, to show if something went wrong.
 const TAIL_LINES: usize = 20;
 /// A process that has left the scanner's group may hold its output open for ever.
 const OUTPUT_PATIENCE: Duration = Duration::from_secs(2);
@@ -54,11 +54,12 @@ pub struct Scanner<'a> {
 }
 
 impl Scanner<'_> {
-    /// Takes `job` to its end. Dropping this kills the scanner.
-    pub async fn run(self, job: Arc<JobView>) -> Workload {
+    /// Takes `job` to its end, and gives the last lines that were not shown. Dropping this kills the scanner.
+    pub async fn run(&self, job: Arc<JobView>) -> (Workload, VecDeque<String>) {
+        let mut tail = VecDeque::new();
         let failure = |reason: &str, message: String| Some((reason.to_owned(), message));
         let (code, failure) =
-            match timeout(self.command.deadline.unwrap_or(Duration::MAX), self.attempts()).await {
+            match timeout(self.command.deadline.unwrap_or(Duration::MAX), self.attempts(&mut tail)).await {
                 Ok(Ok(0)) => (Some(0), None),
                 Ok(Ok(code)) => {
                     let limit = format!("its backoffLimit is {}", self.command.backoff_limit);
@@ -77,23 +78,18 @@ impl Scanner<'_> {
         let phase = if failure.is_none() { Phase::Succeeded } else { Phase::Failed };
         let pod = PodView { phase, containers: container.into_iter().collect(), ..PodView::default() };
         let job = JobView { end: Some(JobEnd { at, failure }), ..Arc::unwrap_or_clone(job) };
-        Workload { job: Arc::new(job), pods: vec![Arc::new(pod)] }
+        (Workload { job: Arc::new(job), pods: vec![Arc::new(pod)] }, tail)
     }
 
     /// The exit code of the last attempt.
-    async fn attempts(&self) -> io::Result<i32> {
+    async fn attempts(&self, tail: &mut VecDeque<String>) -> io::Result<i32> {
         let mut retries = 0;
         loop {
-            let (code, tail) = self.attempt().await?;
-            if code == 0 && self.command.report.is_file() {
-                return Ok(code);
-            }
+            let code = self.attempt(tail).await?;
             if code == 0 || retries >= self.command.backoff_limit {
-                for line in &tail {
-                    self.show(line);
-                }
                 return Ok(code);
             }
+            tail.clear();
             retries += 1;
             say(format_args!(
                 "{}: exit code {code}; retry {retries} of {}",
@@ -105,8 +101,8 @@ impl Scanner<'_> {
         }
     }
 
-    /// The exit code, and the last lines of output that have not been shown.
-    async fn attempt(&self) -> io::Result<(i32, VecDeque<String>)> {
+    /// The exit code. The last lines of output that are not shown go into `tail`.
+    async fn attempt(&self, tail: &mut VecDeque<String>) -> io::Result<i32> {
         fs::create_dir_all(self.results)?;
         let (output, writer) = io::pipe()?;
         let mut child = {
@@ -119,7 +115,6 @@ impl Scanner<'_> {
         };
         let group = child.id().map(|id| Group(Pid::from_raw(id.cast_signed())));
 
-        let mut tail = VecDeque::new();
         let status = {
             let mut relayed =
                 std::pin::pin!(relay(BufReader::new(Receiver::from_owned_fd(output.into())?), |line| {
@@ -138,10 +133,10 @@ impl Scanner<'_> {
                 }
             }
         };
-        Ok((status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()), tail))
+        Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()))
     }
 
-    fn show(&self, line: &str) {
+    pub fn show(&self, line: &str) {
         say(format_args!("{} | {line}", self.scan));
     }
 }

@@ -164,7 +164,7 @@ async fn a_dead_link_is_renewed_for_whoever_may_patch_the_scan() -> Result<()> {
     let reader = reader(&rig).await?;
     for _ in 0..2 {
         expire_link(&rig, "old").await?;
-        let refused = cli(&reader, "findings old", 1).await?;
+        let refused = cli(&reader, "findings old", 4).await?;
         assert!(!refused.says(&["has expired", "right to patch"])?.stderr.contains("signature"));
         cli(&rig.cluster, "findings old", 0).await?.says(&["2 findings"])?;
         cli(&reader, "findings old", 0).await?.says(&["2 findings"])?;
@@ -183,5 +183,19 @@ async fn the_operator_renews_links_unasked_so_that_a_reader_needs_no_more_than_g
     eventually("the link works again", async || cli(&reader, "findings old", 0).await)
         .await?
         .says(&["2 findings"])?;
+    Ok(())
+}
+
+#[tokio::test]
+async fn one_findings_file_that_cannot_be_had_costs_only_its_own_rows() -> Result<()> {
+    let rig = Rig::start().await?;
+    rig.apply(&[NMAP_TYPE, &scan("kept", ""), &scan("lost", "")]).await?;
+    tokio::try_join!(finish(&rig, "kept", &[80]), finish(&rig, "lost", &[22]))?;
+    expire_link(&rig, "lost").await?;
+    let printed = cli(&reader(&rig).await?, "findings kept lost -o json", 4).await?;
+    assert_eq!(
+        printed.says(&["Cannot fetch the findings of Scan", "/lost"])?.each("/attributes/port")?,
+        [80]
+    );
     Ok(())
 }

@@ -7,29 +7,17 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use scanmill_e2e::{Invocation, NMAP_TYPE, Printed, Receiver, nmap_report, scan};
-use scanmill_testkit::tools::{self, Tool};
+use scanmill_testkit::tools::Tool;
 use scanmill_testkit::{binary, eventually, scratch_dir, workspace_path};
 use serde_json::{Value, json};
 
-fn command(folder: &Path) -> Result<Command> {
-    let nmap = tools::path(Tool::Nmap)?;
-    let mut command = Command::new(binary("scanmill")?);
-    let path = format!("{}:{}", nmap.parent().context("no folder")?.display(), std::env::var("PATH")?);
-    command
-        .current_dir(folder)
-        .env("PATH", path)
-        .env("KUBECONFIG", folder.join("none"))
-        .env("TMPDIR", folder);
-    Ok(command)
-}
-
 fn start(folder: &Path, documents: &[&str], flags: &str) -> Result<Invocation> {
     fs::write(folder.join("scan.yaml"), documents.join("\n---\n"))?;
-    Invocation::of(command(folder)?, format!("run scan.yaml {flags}").trim_end())
+    Invocation::offline(folder, &[Tool::Nmap], format!("run scan.yaml {flags}").trim_end())
 }
 
 async fn offline(folder: &Path, line: &str, code: i32) -> Result<Printed> {
-    Invocation::of(command(folder)?, line)?.exits(code).await
+    Invocation::offline(folder, &[], line)?.exits(code).await
 }
 
 /// A ScanType `nmap` that runs a shell script, whose `$0` is the path of the report.
@@ -223,11 +211,77 @@ async fn parse_prints_nothing_for_a_cut_report_and_is_quiet_when_its_reader_leav
 
     let (reader, writer) = std::io::pipe()?;
     drop(reader);
-    let output = command(folder.path())?
+    let output = Command::new(binary("scanmill")?)
+        .current_dir(&folder)
         .args(["parse", "nmap-xml", "whole"])
         .stdout(writer)
         .stderr(Stdio::piped())
         .output()?;
     assert_eq!((output.status.code(), output.stderr.len()), (Some(141), 0));
+    Ok(())
+}
+
+#[tokio::test]
+async fn real_nmap_on_a_name_that_does_not_resolve_is_incomplete_and_fixes_nothing() -> Result<()> {
+    let (folder, listener) = (scratch_dir()?, TcpListener::bind("127.0.0.1:0")?);
+    let aimed_at = |hosts: &str| {
+        scan("a", "")
+            .replace("127.0.0.1", &format!("-n, -p{}, {hosts}", listener.local_addr().unwrap().port()))
+    };
+    start(folder.path(), &[NMAP_TYPE, &aimed_at("127.0.0.1")], "--findings-file before.json")?
+        .exits(0)
+        .await?;
+
+    // With its empty label, the name fails before any name server is asked.
+    for hosts in ["127.0.0.1, mistyped..invalid", "mistyped..invalid"] {
+        let run = start(folder.path(), &[NMAP_TYPE, &aimed_at(hosts)], "--fail-on high --severity high")?;
+        run.exits(4).await?.says(&[
+            "a: Done",
+            "but incomplete",
+            r#"a | Failed to resolve "mistyped..invalid""#,
+        ])?;
+    }
+    let diff = offline(folder.path(), "diff before.json findings.json -o json", 4).await?;
+    let changes = diff.each("/change")?;
+    assert!(
+        changes.ends_with(&["unchecked".into(), "unchecked".into()]) && !changes.contains(&"fixed".into())
+    );
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_kept_file_tells_of_a_scan_that_failed() -> Result<()> {
+    let folder = scratch_dir()?;
+    fs::write(folder.path().join("report"), nmap_report(&[80]))?;
+    let copy = script(r#"test "$1" = 127.0.0.1 && cp report $0"#, "backoffLimit: 0");
+    let failing = scan("b", "").replace("127.0.0.1", "other");
+    start(folder.path(), &[&copy, &scan("a", ""), &failing], "")?.exits(4).await?;
+    offline(folder.path(), "findings findings.json", 4)
+        .await?
+        .says(&["the targets of Scan b", "exit code 1"])?;
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_gate_knows_critical_suppressed_and_incomplete_findings() -> Result<()> {
+    let folder = scratch_dir()?;
+    let faults = workspace_path("crates/findings/tests/faults");
+    for (kind, file, flags, code) in [
+        ("nikto-json", "nikto-one-port-down.json", "--fail-on high", 4),
+        ("sarif", "sarif-error-notification.sarif", "--fail-on high", 4),
+        ("semgrep-json", "semgrep-nothing-scanned.json", "--fail-on high --category other", 4),
+        ("sbom-cyclonedx", "cyclonedx-score-only.json", "--fail-on critical --severity critical", 3),
+        ("wpscan-json", "wpscan-backup-folder.json", "--fail-on high", 3),
+        ("wpscan-json", "wpscan-backup-folder.json", "--fail-on critical", 0),
+        ("sarif", "sarif-suppressed.sarif", "--fail-on high", 0),
+        ("sbom-cyclonedx", "cyclonedx-not-affected.json", "--fail-on high", 0),
+        ("trivy-json", "trivy-categories.json", "--fail-on high --field package=libyarn", 3),
+        ("trivy-json", "trivy-categories.json", "--fail-on high --field package=yarn", 0),
+    ] {
+        fs::copy(faults.join(file), folder.path().join("report"))?;
+        let parsed = offline(folder.path(), &format!("parse {kind} report"), 0).await?;
+        fs::write(folder.path().join("out"), parsed.stdout)?;
+        offline(folder.path(), &format!("findings out {flags}"), code).await.context(file)?;
+    }
     Ok(())
 }

@@ -9,6 +9,7 @@ mod call_outs;
 mod cascades;
 mod chart;
 mod cluster_wide;
+mod code_gates;
 mod commands;
 mod deletion;
 mod discovery;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use scanmill_api::{Scan, ScanState};
-use scanmill_e2e::NMAP_TYPE;
+use scanmill_e2e::{NMAP_TYPE, cli};
 use scanmill_testkit::Image;
 use serde_json::Value;
 
@@ -89,5 +89,19 @@ spec: {type: ReadOnly, image: 'localhost/check-hook:test'}
     assert_eq!(rig.jobs_of("web").await?.len(), 3);
     let hook_job = status.hooks().find_map(|hook| hook.job_name.clone()).context("the hook has no Job")?;
     assert_eq!(rig.cluster.kubectl(&["logs", &format!("job/{hook_job}")]).await?.trim(), "1\n1\nweb");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_name_that_does_not_resolve_makes_the_scan_incomplete_wherever_it_is_parsed() -> Result<()> {
+    for limit in ["64Mi", "1"] {
+        let Some(rig) = PodRig::start(|operator| operator.args(["--max-report-size", limit])).await? else {
+            return Ok(());
+        };
+        rig.apply(&[NMAP_TYPE, &nmap_scan("mistyped..invalid", "")]).await?;
+        rig.ends("web", ScanState::Done).await?;
+        rig.cluster.kubectl(&["wait", "scan/web", "--for=condition=Incomplete"]).await?;
+        cli(&rig.cluster, "findings web --fail-on high", 4).await?.says(&["mistyped..invalid"])?;
+    }
     Ok(())
 }

@@ -30,8 +30,8 @@ pub(super) fn apply(origin: Origin, finding: &impl Record, keys: &mut Keys) {
         Origin::Gap => keys.add("incomplete", (field("name"), Gap::of(finding))),
         Origin::Semgrep => {
             let location = field("location").text().unwrap_or_default();
-            let details =
-                [attribute("width").number().map(|it| it.to_string()), detail(attribute("code_digest"))];
+            let width = attribute("width").number().map(|it| it.to_string());
+            let details = [detail(attribute("package")), width, detail(attribute("code_digest"))];
             keys.refine("semgrep-json", (field("name"), semgrep_place(&location).0), details);
         }
         Origin::SbomVulnerability => {

@@ -27,6 +27,7 @@ use std::io::{Read, Write};
 
 use crate::draft::{Output, Sink};
 use crate::error::Result;
+use crate::gap::Gap;
 use crate::{Context, Error, Finding, FindingsWriter, Summary};
 
 /// The advice for any secret that has leaked.
@@ -132,6 +133,16 @@ impl Parser {
         (self.parse)(report, context, &mut output)?;
         output.flush()
     }
+}
+
+/// The `Incomplete Scan` finding for a Scan that has no findings to give.
+pub fn not_scanned(context: &Context, cause: &str) -> Result<Finding> {
+    let mut finding = Finding::default();
+    let mut keep =
+        |json: &[u8], _: &str, _| serde_json::from_slice(json).map(|it| finding = it).map_err(Error::invalid);
+    let what = format_args!("the targets of Scan {}", context.name);
+    Output::new(context, &mut keep).not_scanned(what, &Gap::unbounded(), cause)?;
+    Ok(finding)
 }
 
 impl PartialEq for Parser {

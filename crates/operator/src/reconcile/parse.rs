@@ -19,7 +19,9 @@ impl Reconcile<'_> {
                 let report = self.download(File::Report, self.report_size).await?.ok_or(Error::Stale)?;
                 let (parser, env, scan) = (*parser, env.clone(), operator.files.linked(self.scan()).await?);
                 let limit = self.findings_limit();
-                let work = move |report: &mut Spool| stage::parse(parser, &scan, env, report, limit);
+                let work = move |report: &mut Spool| {
+                    stage::parse(parser, &stage::context(&scan, env), report, limit)
+                };
                 let (outcome, _) = operator.threads.run(report, work).await?;
                 let (parsed, findings) = outcome.unwrap_or_else(|cause| (Parsed::Unreadable(cause), None));
                 self.findings = findings;

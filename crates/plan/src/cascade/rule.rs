@@ -16,7 +16,7 @@ use crate::{
 pub const FINDING: Variable = Variable {
     name: "finding",
     fields: &[
-        "id", "fingerprint", "name", "description", "category", "severity", "location", "osi_layer",
+        "id", "fingerprint", "name", "description", "category", "severity", "critical", "location", "osi_layer",
         "attributes", "mitigation", "references", "identified_at", "parsed_at", "scan",
     ],
 };

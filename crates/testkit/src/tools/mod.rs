@@ -5,6 +5,7 @@
 mod conda;
 mod debian;
 mod go;
+mod python;
 
 use std::env;
 use std::fs::{self, File};
@@ -21,6 +22,7 @@ pub enum Tool {
     CoreDns,
     Etcd,
     Garage,
+    Gitleaks,
     Helm,
     Ip,
     KubeApiserver,
@@ -37,6 +39,8 @@ pub enum Tool {
     /// etcd 3.6, which serves the streaming lists that kwok needs.
     RecentEtcd,
     Runc,
+    Semgrep,
+    Trivy,
 }
 
 enum Source {
@@ -46,11 +50,13 @@ enum Source {
     Debian(&'static str),
     /// A Go package and its version. Compiling one takes minutes.
     Go(&'static str, &'static str),
+    /// A package from PyPI, as `NAME==VERSION`.
+    Python(&'static str),
 }
 
 impl Tool {
     fn origin(self) -> (&'static str, Source) {
-        use Source::{Conda, Debian, Go};
+        use Source::{Conda, Debian, Go, Python};
         const SERVER: Source = Conda("kubernetes-server=1.34");
         const NODE: Source = Conda("kubernetes-node=1.34");
         match self {
@@ -58,6 +64,7 @@ impl Tool {
             Self::CoreDns => ("coredns", Conda("coredns")),
             Self::Etcd => ("etcd", Conda("etcd")),
             Self::Garage => ("garage", Conda("garage=2")),
+            Self::Gitleaks => ("gitleaks", Go("github.com/zricethezav/gitleaks/v8", "v8.30.1")),
             Self::Helm => ("helm", Conda("kubernetes-helm=4")),
             Self::Ip => ("ip", Debian("iproute2")),
             Self::KubeApiserver => ("kube-apiserver", SERVER),
@@ -73,6 +80,8 @@ impl Tool {
             Self::Prometheus => ("prometheus", Conda("prometheus")),
             Self::RecentEtcd => ("etcd", Go("go.etcd.io/etcd/server/v3", "v3.6.5")),
             Self::Runc => ("runc", Debian("runc")),
+            Self::Semgrep => ("semgrep", Python("semgrep==1.172.0")),
+            Self::Trivy => ("trivy", Conda("trivy")),
         }
     }
 }
@@ -85,6 +94,7 @@ pub fn path(tool: Tool) -> Result<PathBuf> {
         Source::Go(package, version) => {
             fetched(&format!("{program}-{version}"), |prefix| go::install(package, version, program, prefix))
         }
+        Source::Python(package) => fetched(package, |prefix| python::install(package, prefix)),
         Source::Debian(package) => match on_path(program) {
             Some(installed) => return Ok(installed),
             None => fetched(package, |prefix| debian::unpack(package, prefix)),
