@@ -8,7 +8,11 @@ use super::text::is_control;
 use super::{Entry, Layout, Options, Output};
 use crate::diff::Change;
 
-const HEADER: &str = "severity,name,category,location,description,mitigation,references,scan,namespace,scan_type,id,fingerprint,attributes";
+/// Users' sheets and scripts count columns, so a new one goes at the end.
+const HEADER: &str = concat!(
+    "severity,name,category,location,description,mitigation,references,scan,namespace,scan_type,id,",
+    "fingerprint,attributes,rule,package,installed,fixed,file,line,host,port,image,resource,fix,suppressed",
+);
 
 /// Spreadsheets in East Asian locales also take the full-width forms.
 const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
@@ -25,16 +29,16 @@ impl Csv {
 }
 
 impl Layout for Csv {
-    fn entry(&mut self, output: &mut Output, entry: Entry) -> io::Result<()> {
-        let finding = entry.finding;
+    fn entry(&mut self, output: &mut Output, entry: &Entry) -> io::Result<()> {
+        let (finding, facts) = (entry.finding, entry.finding.facts());
         let text = |field| finding.text(field).unwrap_or_default();
-        let references = finding.get("references").and_then(Value::as_array).into_iter().flatten();
-        let references: Vec<_> = references.filter_map(|reference| reference["value"].as_str()).collect();
+        let number = |number: Option<u64>| number.map(|it| it.to_string()).unwrap_or_default();
+        let references: Vec<_> = finding.references().map(|(_, value)| value).collect();
         let cells = [
             entry.severity(),
-            finding.name(),
+            &facts.title,
             finding.category(),
-            text("location"),
+            &entry.place(&facts),
             text("description"),
             text("mitigation"),
             &references.join(" "),
@@ -42,8 +46,20 @@ impl Layout for Csv {
             entry.scan("namespace"),
             entry.scan("scan_type"),
             text("id"),
-            &finding.fingerprint(),
+            &entry.fingerprint(),
             &finding.get("attributes").map(Value::to_string).unwrap_or_default(),
+            facts.rule.as_deref().unwrap_or_default(),
+            facts.package.as_deref().unwrap_or_default(),
+            facts.installed.as_deref().unwrap_or_default(),
+            facts.fixed.as_deref().unwrap_or_default(),
+            facts.file.as_deref().unwrap_or_default(),
+            &number(facts.line),
+            facts.host.as_deref().unwrap_or_default(),
+            &number(facts.port),
+            facts.image.as_deref().unwrap_or_default(),
+            facts.resource.as_deref().unwrap_or_default(),
+            &facts.fix().unwrap_or_default(),
+            &finding.is_suppressed().to_string(),
         ];
         self.row.clear();
         for cell in entry.change.map(Change::as_str).into_iter().chain(cells) {

@@ -7,6 +7,7 @@ use serde_json::ser::Formatter;
 
 use super::text::is_control;
 use super::{Entry, Layout, Output};
+use crate::Summary;
 
 pub(super) struct Json;
 
@@ -17,12 +18,12 @@ impl Json {
 }
 
 impl Layout for Json {
-    fn entry(&mut self, output: &mut Output, entry: Entry) -> io::Result<()> {
-        output.write_all(entry.separator())?;
-        write(output, &entry)
+    fn entry(&mut self, output: &mut Output, entry: &Entry) -> io::Result<()> {
+        output.write_all(separator(entry.index))?;
+        write(output, entry)
     }
 
-    fn close(&mut self, output: &mut Output) -> io::Result<()> {
+    fn close(&mut self, output: &mut Output, _: &Summary) -> io::Result<()> {
         output.write_all(b"\n]\n")
     }
 }
@@ -40,8 +41,13 @@ impl Serialize for Entry<'_> {
     }
 }
 
+/// What goes before the item at `index` of an array.
+pub(super) fn separator(index: u64) -> &'static [u8] {
+    if index == 0 { b"\n" } else { b",\n" }
+}
+
 /// Writes JSON that is safe on a terminal and inside an HTML script element, and decodes to the same value.
-pub(super) fn write(output: &mut Output, value: &impl Serialize) -> io::Result<()> {
+pub(super) fn write(output: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
     Ok(value.serialize(&mut serde_json::Serializer::with_formatter(output, Inert))?)
 }
 

@@ -3,13 +3,16 @@
 //! Every format streams, and in each one the text of a finding stays text: never markup, a formula or
 //! a terminal command.
 
+mod caveats;
 mod csv;
+mod entry;
 mod html;
 mod json;
 mod sarif;
 mod table;
 mod text;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::io::{self, BufWriter, Write};
 use std::str::FromStr;
@@ -17,6 +20,7 @@ use std::str::FromStr;
 use serde::Serialize;
 pub use text::printable;
 
+use self::entry::Entry;
 use crate::diff::Change;
 use crate::{Finding, Summary};
 
@@ -70,11 +74,15 @@ pub struct Options {
     pub width: Option<usize>,
     /// Whether the table uses ANSI colours.
     pub colour: bool,
+    /// The findings come from any namespace, so the table names it.
+    pub namespaces: bool,
     /// The HTML report's heading, and the line under it.
     pub title: String,
     pub subtitle: String,
-    /// The roots of the cascade. The HTML report draws it, and it and SARIF say if a Scan is not `Done`.
+    /// The roots of the cascade. The HTML report draws it. It, the table and SARIF say if a Scan is not `Done`.
     pub scans: Vec<ScanNode>,
+    /// How many Scans have a findings file that could not be had. The same formats say so.
+    pub missing: usize,
 }
 
 /// A Scan and those it started. The report counts its findings by their `scan.name`.
@@ -86,13 +94,9 @@ pub struct ScanNode {
     pub children: Vec<ScanNode>,
 }
 
-/// How many of `scans` and their descendants failed or still run, so that their findings may be missing.
-fn count_not_done(scans: &[ScanNode]) -> usize {
-    scans.iter().map(|scan| usize::from(scan.state != "Done") + count_not_done(&scan.children)).sum()
-}
-
 /// Writes findings in one format. The output is whole only after [`finish`](Self::finish).
 pub struct Exporter<'a> {
+    format: Format,
     output: Output<'a>,
     layout: Box<dyn Layout + Send>,
     summary: Summary,
@@ -101,20 +105,11 @@ pub struct Exporter<'a> {
 
 type Output<'a> = BufWriter<Box<dyn Write + Send + 'a>>;
 
-/// One finding on its way out.
-#[derive(Clone, Copy)]
-struct Entry<'a> {
-    finding: &'a Finding,
-    change: Option<Change>,
-    /// How many came before.
-    index: u64,
-}
-
 /// What differs between the formats, once their opening is written.
 trait Layout {
-    fn entry(&mut self, output: &mut Output, entry: Entry) -> io::Result<()>;
+    fn entry(&mut self, output: &mut Output, entry: &Entry) -> io::Result<()>;
 
-    fn close(&mut self, _output: &mut Output) -> io::Result<()> {
+    fn close(&mut self, _output: &mut Output, _written: &Summary) -> io::Result<()> {
         Ok(())
     }
 }
@@ -129,7 +124,7 @@ impl<'a> Exporter<'a> {
             Format::Sarif => Box::new(sarif::Sarif::open(&mut output, options)?),
             Format::Html => Box::new(html::Html::open(&mut output, options)?),
         };
-        Ok(Self { output, layout, summary: Summary::default(), is_diff: options.diff })
+        Ok(Self { format, output, layout, summary: Summary::default(), is_diff: options.diff })
     }
 
     /// In a diff, the finding is written as a new one.
@@ -139,33 +134,26 @@ impl<'a> Exporter<'a> {
 
     /// The change shows only with [`Options::diff`].
     pub fn write_change(&mut self, change: Change, finding: &Finding) -> io::Result<()> {
-        let entry = Entry { finding, change: self.is_diff.then_some(change), index: self.summary.count };
-        self.summary.add(finding);
-        self.layout.entry(&mut self.output, entry)
+        let shown = self.fit_to_show(finding);
+        let change = self.is_diff.then_some(change);
+        let entry = Entry { finding: &shown, stored: finding, change, index: self.summary.count };
+        self.summary.add(&shown);
+        self.layout.entry(&mut self.output, &entry)
+    }
+
+    /// Every finding passes through here before a format sees it.
+    fn fit_to_show<'f>(&self, finding: &'f Finding) -> Cow<'f, Finding> {
+        // JSON is the findings file, and serves as a baseline, so it stays whole.
+        if self.format == Format::Json {
+            return Cow::Borrowed(finding);
+        }
+        Cow::Borrowed(finding)
     }
 
     /// Ends the document, flushes it, and gives the counts of all that was written.
     pub fn finish(mut self) -> io::Result<Summary> {
-        self.layout.close(&mut self.output)?;
+        self.layout.close(&mut self.output, &self.summary)?;
         self.output.flush()?;
         Ok(self.summary)
-    }
-}
-
-impl Entry<'_> {
-    /// The severity as it was written, if it is none of the four.
-    fn severity(&self) -> &str {
-        self.finding
-            .severity()
-            .map_or_else(|| self.finding.text("severity").unwrap_or_default(), |it| it.as_str())
-    }
-
-    fn scan(&self, field: &str) -> &str {
-        self.finding.get("scan").and_then(|scan| scan[field].as_str()).unwrap_or_default()
-    }
-
-    /// What goes before this entry in a JSON array.
-    fn separator(&self) -> &'static [u8] {
-        if self.index == 0 { b"\n" } else { b",\n" }
     }
 }

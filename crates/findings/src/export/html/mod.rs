@@ -8,9 +8,13 @@ use std::io::{self, Write};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use ring::digest::{SHA256, digest};
+use serde::Serialize;
 use serde_json::json;
 
-use super::{Entry, Layout, Options, Output, count_not_done, json};
+use super::entry::Standing;
+use super::{Entry, Layout, Options, Output, caveats, json};
+use crate::diff::Change;
+use crate::{Finding, Severity, Summary};
 
 const BODY: &str = include_str!("report.html");
 const STYLE: &str = include_str!("report.css");
@@ -21,7 +25,25 @@ const FINDINGS_PER_BLOCK: u64 = 100;
 const OPEN_BLOCK: &str = r#"<script type="application/json" class="findings">["#;
 const CLOSE_BLOCK: &str = "]</script>\n";
 
-pub(super) struct Html;
+pub(super) struct Html {
+    options: Options,
+}
+
+/// A finding with all that the script shows of it in the list.
+#[derive(Serialize)]
+struct Row<'a> {
+    /// Its place in the chart: the severity, unless it is a gap or suppressed.
+    severity: &'a str,
+    change: &'a str,
+    title: &'a str,
+    rule: &'a str,
+    dependency: &'a str,
+    place: &'a str,
+    fix: Option<&'a str>,
+    category: &'a str,
+    scan: &'a str,
+    finding: &'a Finding,
+}
 
 impl Html {
     pub fn open(output: &mut Output, options: &Options) -> io::Result<Self> {
@@ -36,31 +58,50 @@ impl Html {
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>Findings</title>
 <style>{STYLE}</style>
-{BODY}<script type="application/json" id="about">"#
+{BODY}{OPEN_BLOCK}"#
         )?;
-        let Options { title, subtitle, scans, diff, .. } = options;
-        let title = if title.is_empty() { "Findings" } else { title };
-        let not_done = count_not_done(scans);
-        let about =
-            json!({"title": title, "subtitle": subtitle, "scans": scans, "notDone": not_done, "diff": diff});
-        json::write(output, &about)?;
-        write!(output, "</script>\n{OPEN_BLOCK}").map(|()| Self)
+        Ok(Self { options: options.clone() })
     }
 }
 
 impl Layout for Html {
-    fn entry(&mut self, output: &mut Output, entry: Entry) -> io::Result<()> {
+    fn entry(&mut self, output: &mut Output, entry: &Entry) -> io::Result<()> {
         if entry.index > 0 && entry.index.is_multiple_of(FINDINGS_PER_BLOCK) {
             write!(output, "{CLOSE_BLOCK}{OPEN_BLOCK}")?;
         } else {
-            output.write_all(entry.separator())?;
+            output.write_all(json::separator(entry.index))?;
         }
-        json::write(output, &entry)
+        let (finding, facts) = (entry.finding, entry.finding.facts());
+        let fix = facts.fix();
+        let row = Row {
+            severity: match entry.standing() {
+                Standing::Gap => "INCOMPLETE",
+                Standing::Open => finding.severity().map_or("UNKNOWN", Severity::as_str),
+                Standing::Suppressed => "SUPPRESSED",
+            },
+            change: entry.change.map(Change::as_str).unwrap_or_default(),
+            title: &facts.title,
+            rule: facts.rule.as_deref().unwrap_or_default(),
+            dependency: &facts.dependency().unwrap_or_default(),
+            place: &entry.place(&facts),
+            fix: fix.as_deref(),
+            category: finding.category(),
+            scan: entry.scan("name"),
+            finding,
+        };
+        json::write(output, &row)
     }
 
     /// The script comes last, so a file that was cut off shows no findings count at all.
-    fn close(&mut self, output: &mut Output) -> io::Result<()> {
-        writeln!(output, r#"{CLOSE_BLOCK}<script type="module">{SCRIPT}</script>"#)
+    fn close(&mut self, output: &mut Output, written: &Summary) -> io::Result<()> {
+        let Options { title, subtitle, scans, diff, .. } = &self.options;
+        let title = if title.is_empty() { "Findings" } else { title };
+        let caveats = caveats::all(&self.options, written);
+        let about =
+            json!({"title": title, "subtitle": subtitle, "scans": scans, "caveats": caveats, "diff": diff});
+        write!(output, r#"{CLOSE_BLOCK}<script type="application/json" id="about">"#)?;
+        json::write(output, &about)?;
+        writeln!(output, r#"</script><script type="module">{SCRIPT}</script>"#)
     }
 }
 

@@ -1,23 +1,25 @@
 // The report's behaviour. Findings reach the page through textContent only, and one page of rows at a time.
 
 /**
- * @typedef {Record<string, unknown> & { scan?: { name?: unknown } }} Finding
  * @typedef {{ name: string, scan_type: string, state: string, children: ScanNode[] }} ScanNode
- * @typedef {{ title: string, subtitle: string, scans: ScanNode[], notDone: number, diff: boolean }} About
+ * @typedef {{ title: string, subtitle: string, scans: ScanNode[], caveats: string[], diff: boolean }} About
  * @typedef {"severity" | "category" | "scan" | "change"} Facet
- * @typedef {Record<Facet, string> & { finding: Finding, text?: string }} Row
+ * @typedef {Record<Facet | "title" | "rule" | "dependency" | "place", string>} Cells
+ * @typedef {Cells & { fix: string | null, finding: object, text?: string }} Row
  */
 
-const SEVERITIES = ["UNKNOWN", "HIGH", "MEDIUM", "LOW", "INFORMATIONAL"];
+const SEVERITIES = ["CRITICAL", "HIGH", "MEDIUM", "LOW", "INFORMATIONAL"];
+// Gaps and suppressed findings are listed, but are no part of the chart's total.
+const CHARTED = ["UNKNOWN", ...SEVERITIES];
+const ORDER = ["INCOMPLETE", ...CHARTED, "SUPPRESSED"];
 const PAGE_SIZE = 100;
 const CHARTED_CATEGORIES = 6;
 const LISTED_CATEGORIES = 500;
-const FIRST_DETAILS = { name: null, description: null, mitigation: null, location: null, attributes: null };
+const FIRST_DETAILS = { name: null, description: null, fix: null, mitigation: null, location: null, attributes: null };
 const INVISIBLE = /\p{Bidi_Control}|[^\P{Cc}\t\n\r]/gu;
 
 const byId = (/** @type {string} */ id) => /** @type {HTMLInputElement} */ (document.getElementById(id));
 const parse = (/** @type {Element} */ block) => JSON.parse(block.textContent ?? "");
-const asText = (/** @type {unknown} */ value) => (typeof value === "string" ? value : "");
 const number = (/** @type {number} */ count) => count.toLocaleString("en");
 const capitalised = (/** @type {string} */ word) => word[0] + word.slice(1).toLowerCase();
 const visible = (/** @type {string} */ text) =>
@@ -26,13 +28,8 @@ const visible = (/** @type {string} */ text) =>
 /** @type {About} */
 const about = parse(byId("about"));
 /** @type {Row[]} */
-const rows = [...document.querySelectorAll("script.findings")].flatMap(parse).map((finding) => {
-  // A parser image may have written anything into these fields.
-  const severity = SEVERITIES.find((known) => known === asText(finding.severity).toUpperCase()) ?? "UNKNOWN";
-  const change = about.diff ? asText(finding.change) : "";
-  return { finding, severity, category: asText(finding.category), change, scan: asText(finding.scan?.name) };
-});
-rows.sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
+const rows = [...document.querySelectorAll("script.findings")].flatMap(parse);
+rows.sort((a, b) => ORDER.indexOf(a.severity) - ORDER.indexOf(b.severity));
 
 /** @type {Record<Facet, string>} */
 const chosen = { severity: "", category: "", scan: "", change: "" };
@@ -55,7 +52,7 @@ function toned(className, tone, text) {
   return node;
 }
 
-/** The values of a finding, without its keys. @param {unknown} value @returns {string} */
+/** The values of a row, without its keys. @param {unknown} value @returns {string} */
 function searchable(value) {
   return typeof value === "object" ? Object.values(value ?? {}).map(searchable).join("\n") : String(value);
 }
@@ -99,16 +96,16 @@ function choose(facet, value) {
 
 /** @param {Map<string, number>} counts */
 function drawSeverities(counts) {
-  const total = [...counts.values()].reduce((sum, count) => sum + count, 0);
+  const total = CHARTED.reduce((sum, severity) => sum + (counts.get(severity) ?? 0), 0);
   let before = 0;
-  const slices = SEVERITIES.map((severity) => {
+  const slices = CHARTED.map((severity) => {
     before += counts.get(severity) ?? 0;
     return `var(--${severity}) 0 ${before / (total || 1)}turn`;
   });
   byId("donut").style.background = `conic-gradient(${slices.join()}, var(--line) 0)`;
   byId("total").textContent = number(total);
-  const isListed = (/** @type {string} */ severity) => severity !== "UNKNOWN" || counts.has(severity);
-  const legend = SEVERITIES.filter(isListed).map((severity) => {
+  const isListed = (/** @type {string} */ severity) => SEVERITIES.includes(severity) || counts.has(severity);
+  const legend = ORDER.filter(isListed).map((severity) => {
     const label = element("span", "label", capitalised(severity));
     return choice("severity", severity, counts.get(severity) ?? 0, toned("dot", severity, ""), label);
   });
@@ -132,10 +129,10 @@ function drawCategories(counts) {
 
 /** @param {Map<string, number>} counts */
 function drawChanges(counts) {
-  const options = ["new", "fixed", "unchanged"].map(
+  const options = ["new", "fixed", "unchecked", "unchanged"].map(
     (change) => new Option(`${number(counts.get(change) ?? 0)} ${change}`, change),
   );
-  byId("change").replaceChildren(new Option("New and unchanged", ""), ...options);
+  byId("change").replaceChildren(new Option("All but fixed", ""), ...options);
   byId("change").value = chosen.change;
 }
 
@@ -167,18 +164,19 @@ function describe(value) {
 }
 
 /** @param {Row} row */
-function drawRow({ finding, severity, category, change }) {
+function drawRow({ severity, change, title, rule, dependency, place, fix, finding }) {
   const changed = change && change !== "unchanged" ? [toned("badge", change, change)] : [];
   const summary = element(
     "summary",
     "row",
     element("span", "", toned("badge", severity, capitalised(severity))),
-    element("span", "name", ...changed, asText(finding.name)),
-    element("span", "muted", category),
-    element("span", "muted location", asText(finding.location)),
+    element("span", "name", ...changed, title),
+    element("span", "muted rule", rule),
+    element("span", "muted package", dependency),
+    element("span", "muted location", place),
   );
   const details = element("details", "", summary);
-  const open = () => details.append(describe({ ...FIRST_DETAILS, ...finding }));
+  const open = () => details.append(describe({ ...FIRST_DETAILS, fix, ...finding }));
   summary.addEventListener("click", open, { once: true });
   return details;
 }
@@ -188,7 +186,8 @@ function turnTo(wanted) {
   page = wanted;
   const [first, end] = [page * PAGE_SIZE, Math.min(shown.length, (page + 1) * PAGE_SIZE)];
   byId("findings").replaceChildren(...shown.slice(first, end).map(drawRow));
-  const nothing = rows.length ? "No finding matches." : "No findings.";
+  const none = about.caveats.length ? "Nothing to list, but the results are not complete." : "No findings.";
+  const nothing = rows.length ? "No finding matches." : none;
   byId("status").textContent = end ? `${number(first + 1)}–${number(end)} of ${number(shown.length)}` : nothing;
   byId("previous").disabled = page === 0;
   byId("next").disabled = end === shown.length;
@@ -197,7 +196,7 @@ function turnTo(wanted) {
 function refresh() {
   const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
   const found = rows.filter((row) =>
-    words.every((word) => (row.text ??= searchable(row.finding).toLowerCase()).includes(word)),
+    words.every((word) => (row.text ??= searchable(row).toLowerCase()).includes(word)),
   );
   shown = found.filter((row) => passes(row));
   drawSeverities(tally(found, "severity"));
@@ -209,8 +208,8 @@ function refresh() {
 
 document.title = byId("title").textContent = visible(about.title);
 byId("subtitle").textContent = visible(about.subtitle);
-byId("warning").textContent = `Findings may be missing. Scans that are not done: ${number(about.notDone)}.`;
-byId("warning").hidden = about.notDone === 0;
+byId("warning").textContent = about.caveats.map((caveat) => `Incomplete: ${visible(caveat)}`).join("\n");
+byId("warning").hidden = about.caveats.length === 0;
 byId("cascade").hidden = about.scans.length === 0;
 byId("change").hidden = !about.diff;
 byId("search").addEventListener("input", refresh);

@@ -35,6 +35,41 @@ fn samples() -> Vec<Finding> {
     ]
 }
 
+pub fn vulnerability(id: &str, severity: &str) -> Finding {
+    let report = json!({
+        "SchemaVersion": 2, "ArtifactName": "registry.example/shop/web:1.4.2", "ArtifactType": "container_image",
+        "Results": [{"Target": "registry.example/shop/web:1.4.2 (debian 12.5)", "Class": "os-pkgs", "Type": "debian",
+            "Vulnerabilities": [{
+                "VulnerabilityID": id, "Severity": severity, "PkgName": "tar", "InstalledVersion": "1.34",
+                "FixedVersion": "1.35", "Title": "tar: a crafted archive overwrites files outside the target folder",
+            }],
+        }],
+    });
+    parsed("trivy-json", report.to_string()).remove(0)
+}
+
+pub fn parsed(parser: &str, report: impl AsRef<[u8]>) -> Vec<Finding> {
+    crate::parse(parser, report).into_iter().map(finding).collect()
+}
+
+pub fn gap() -> Finding {
+    finding(json!({
+        "name": "Not reached", "description": "no such host", "category": "Incomplete Scan", "severity": "INFORMATIONAL",
+        "attributes": {"not_scanned": {"host": "typo.example"}},
+    }))
+}
+
+fn suppressed() -> Finding {
+    let attributes = json!({"suppressed": true, "suppression_reason": "Test data"});
+    finding(json!({"name": "Known key", "severity": "HIGH", "attributes": attributes}))
+}
+
+fn filtered_port() -> Finding {
+    let mut port = sample("INFORMATIONAL", "Open Port: 25 (smtp)", "Open Port", "tcp://10.0.0.1:25");
+    port.insert("attributes".into(), json!({"state": "filtered", "port": 25}));
+    port
+}
+
 fn hostile() -> Finding {
     let mut finding = sample(HOSTILE, HOSTILE, HOSTILE, HOSTILE);
     finding.insert("description".into(), HOSTILE.into());
@@ -45,12 +80,12 @@ fn hostile() -> Finding {
     finding
 }
 
-/// In a diff, the findings are unchanged, fixed and new in turn.
+/// In a diff, the findings are unchanged, fixed, new and unchecked in turn.
 fn export(format: Format, options: &Options, findings: &[Finding]) -> String {
     let mut output = Vec::new();
     let mut exporter = Exporter::new(format, options, &mut output).expect("room in memory");
     for (finding, change) in
-        findings.iter().zip([Change::Unchanged, Change::Fixed, Change::New].iter().cycle())
+        findings.iter().zip([Change::Unchanged, Change::Fixed, Change::New, Change::Unchecked].iter().cycle())
     {
         exporter.write_change(*change, finding).expect("room in memory");
     }
@@ -72,9 +107,11 @@ fn skip(reason: &str) {
 
 #[test]
 fn no_format_passes_on_a_terminal_escape_or_a_bidi_control() {
+    let mut hostile_gap = hostile();
+    hostile_gap["category"] = "Incomplete Scan".into();
     for format in Format::ALL {
         let options = Options { title: HOSTILE.into(), ..Options::default() };
-        let output = export(format, &options, &[hostile(), sample("LOW", "", "", "")]);
+        let output = export(format, &options, &[hostile(), hostile_gap.clone(), sample("LOW", "", "", "")]);
         assert!(
             output.contains("onerror") && !output.contains(['\u{1b}', '\u{9b}', '\u{202e}']),
             "{format:?}"

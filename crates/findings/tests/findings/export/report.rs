@@ -7,7 +7,7 @@ use scanmill_findings::export::{Format, Options, ScanNode};
 use serde_json::json;
 
 use super::browser::Browser;
-use super::{HOSTILE, as_diff, export, hostile, sample, samples};
+use super::{HOSTILE, as_diff, export, gap, hostile, sample, samples, suppressed, vulnerability};
 
 const STATUS: &str = "#status";
 
@@ -48,10 +48,10 @@ pub fn cascade() -> Options {
 fn a_reader_can_filter_search_page_and_open_findings() {
     let Some(mut browser) = Browser::start() else { return };
     browser.open(&export(Format::Html, &cascade(), &estate(250)));
-    assert_eq!(browser.texts("#severities .count"), json!(["25", "50", "75", "100"]));
+    assert_eq!(browser.texts("#severities .count"), json!(["0", "25", "50", "75", "100"]));
     assert_eq!(browser.texts("#tree .count"), json!(["100", "100", "0", "50"]));
     assert_eq!(browser.texts("#tree ul ul ul .label"), json!(["nightly-zap zap"]));
-    let warning = "Findings may be missing. Scans that are not done: 1.";
+    let warning = "Incomplete: 1 Scan failed or has not finished.";
     assert_eq!(browser.texts("#warning:not([hidden])"), json!([warning]));
 
     browser.click("details:nth-child(2) summary");
@@ -62,7 +62,7 @@ fn a_reader_can_filter_search_page_and_open_findings() {
     browser.click("#next");
     assert_eq!(browser.texts(STATUS), json!(["201–250 of 250"]));
     browser.click("[id='scan:nightly-nuclei']");
-    assert_eq!(browser.texts("#severities .count"), json!(["25", "0", "75", "0"]));
+    assert_eq!(browser.texts("#severities .count"), json!(["0", "25", "0", "75", "0"]));
     browser.click("[id='severity:LOW']");
     assert_eq!(browser.texts(STATUS), json!(["1–75 of 75"]));
     browser.search("HEADER ticket-13!");
@@ -77,13 +77,31 @@ fn a_reader_can_filter_search_page_and_open_findings() {
 }
 
 #[test]
+fn the_report_knows_critical_and_suppressed_findings_and_warns_of_what_it_lacks() {
+    let Some(mut browser) = Browser::start() else { return };
+    let findings = [suppressed(), samples().remove(1), vulnerability("CVE-2026-1", "CRITICAL"), gap()];
+    browser.open(&export(Format::Html, &Options { missing: 1, ..Options::default() }, &findings));
+    assert_eq!(browser.texts("summary .badge"), json!(["Incomplete", "Critical", "High", "Suppressed"]));
+    assert_eq!(browser.texts("#total, [id='severity:CRITICAL'] .count"), json!(["2", "1"]));
+    assert_eq!(
+        browser.texts("details:nth-child(2) .muted"),
+        json!(["CVE-2026-1", "tar 1.34", "registry.example/shop/web:1.4.2"])
+    );
+    let warning =
+        "Incomplete: Not reached: no such host\nIncomplete: The findings of 1 Scan could not be read.";
+    assert_eq!(browser.texts("#warning:not([hidden])"), json!([warning]));
+    browser.screenshot("incomplete");
+    browser.assert_quiet();
+}
+
+#[test]
 fn a_diff_counts_fixed_findings_only_when_asked() {
     let Some(mut browser) = Browser::start() else { return };
     browser.open(&export(Format::Html, &as_diff(), &samples()));
     assert_eq!(browser.texts("#total"), json!(["3"]));
     assert_eq!(
         browser.texts("#change option"),
-        json!(["New and unchanged", "1 new", "1 fixed", "2 unchanged"])
+        json!(["All but fixed", "1 new", "1 fixed", "1 unchecked", "1 unchanged"])
     );
 
     let dark = json!({"features": [{"name": "prefers-color-scheme", "value": "dark"}]});
