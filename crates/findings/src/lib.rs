@@ -31,7 +31,7 @@ pub use context::Context;
 pub use error::{Error, Position};
 pub use facts::Facts;
 pub use file::{FindingsReader, FindingsWriter};
-pub use filter::Filter;
+pub use filter::{FieldCondition, Filter};
 pub use finding::Finding;
 pub use parsers::{Parser, not_scanned};
 pub use severity::Severity;

@@ -1,9 +1,13 @@
 //! Picking findings.
 
-use scanmill_findings::{Filter, Severity};
+use scanmill_findings::{FieldCondition, Filter, Severity};
 use serde_json::json;
 
-use crate::export::finding;
+use crate::export::{finding, gap, vulnerability};
+
+fn on(condition: &str) -> Filter {
+    Filter::default().with_field(condition.parse().unwrap())
+}
 
 #[test]
 fn a_filter_needs_all_of_its_conditions() {
@@ -30,4 +34,55 @@ fn a_filter_needs_all_of_its_conditions() {
 #[test]
 fn an_unknown_severity_passes_every_minimum() {
     assert!(Filter::default().at_least(Severity::High).matches(&finding(json!({"severity": "DIRE"}))));
+}
+
+#[test]
+fn a_condition_looks_at_one_field_only() {
+    let mut tar = vulnerability("CVE-2026-1", "CRITICAL");
+    tar["attributes"]["owners"] = json!([{"team": "Web", "floor": 2}, {"team": "a=b"}]);
+    for (condition, expected) in [
+        ("package=TAR", true),
+        ("package=ta", false),
+        ("package~ta", true),
+        ("package~target", false),
+        ("package!=tar", false),
+        ("Rule = cve-2026-1", true),
+        ("fixed!=", true),
+        ("host=", true),
+        ("host!=a", true),
+        ("severity=critical", true),
+        ("severity=high", false),
+        ("suppressed=false", true),
+        ("namespace=team-a", true),
+        ("attributes.owners.team=web", true),
+        ("attributes.owners.team!=web", false),
+        ("attributes.owners.team=a=b", true),
+        ("attributes.owners.floor=2", true),
+        ("attributes.nothing.here~a", false),
+    ] {
+        assert_eq!(on(condition).matches(&tar), expected, "{condition}");
+    }
+    assert!(!on("package=zip").with_field("installed=1.34".parse().unwrap()).matches(&tar));
+}
+
+#[test]
+fn a_mistyped_condition_says_what_is_expected() {
+    for (condition, expected) in [
+        ("package", "expected FIELD=VALUE"),
+        ("attributes.service!~ssh", "expected FIELD=VALUE"),
+        ("pakage=tar", "unknown field \"pakage\": expected one of rule, package,"),
+        ("attributes.=a", "unknown field"),
+        ("severity=hihg", "severity is one of informational, low, medium, high, critical"),
+        ("suppressed=no", "suppressed is one of true, false"),
+    ] {
+        let error = condition.parse::<FieldCondition>().unwrap_err();
+        assert!(error.starts_with(expected), "{error}");
+    }
+}
+
+#[test]
+fn no_filter_hides_a_gap() {
+    let filter = on("package=tar").at_least(Severity::High);
+    assert!(filter.shows(&gap()) && !filter.matches(&gap()));
+    assert!(!filter.shows(&vulnerability("CVE-2026-1", "LOW")));
 }

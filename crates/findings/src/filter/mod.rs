@@ -1,7 +1,10 @@
 //! Picks the findings that a reader asked for.
 
+mod field;
+
 use serde_json::Value;
 
+pub use self::field::FieldCondition;
 use crate::{Finding, Severity};
 
 /// Conditions that a finding must all meet. The default has none.
@@ -10,10 +13,11 @@ pub struct Filter {
     min_severity: Option<Severity>,
     categories: Vec<String>,
     words: Vec<String>,
+    fields: Vec<FieldCondition>,
 }
 
 impl Filter {
-    /// A finding with an unknown severity passes: an image's `CRITICAL` must not slip by a gate.
+    /// A finding with an unknown severity passes: it may be the worst, and must not slip by a gate.
     pub fn at_least(self, min_severity: impl Into<Option<Severity>>) -> Self {
         Self { min_severity: min_severity.into(), ..self }
     }
@@ -28,10 +32,22 @@ impl Filter {
         Self { words: text.split_whitespace().map(str::to_lowercase).collect(), ..self }
     }
 
+    /// Adds to the conditions on fields that the filter already has.
+    pub fn with_field(mut self, condition: FieldCondition) -> Self {
+        self.fields.push(condition);
+        self
+    }
+
+    /// Whether a list should have the finding. No filter hides a gap: what was not scanned might have matched.
+    pub fn shows(&self, finding: &Finding) -> bool {
+        finding.is_gap() || self.matches(finding)
+    }
+
     pub fn matches(&self, finding: &Finding) -> bool {
         let is_too_mild = self.min_severity.zip(finding.severity()).is_some_and(|(min, actual)| actual < min);
         !is_too_mild
             && (self.categories.is_empty() || self.categories.contains(&finding.category().to_lowercase()))
+            && self.fields.iter().all(|condition| condition.holds_for(finding))
             && self.words.iter().all(|word| finding.values().any(|value| contains(value, word)))
     }
 }

@@ -1,0 +1,133 @@
+//! Conditions on one field of a finding, such as `package=tar`.
+
+use std::borrow::Cow;
+use std::str::FromStr;
+
+use serde_json::Value;
+
+use crate::{Finding, Severity};
+
+type Reader = for<'a> fn(&'a Finding) -> Option<Cow<'a, str>>;
+
+/// The fields that mean the same for every scanner.
+const NAMED: [(&str, Reader); 17] = [
+    ("rule", |it| it.facts().rule),
+    ("package", |it| it.facts().package),
+    ("installed", |it| it.facts().installed),
+    ("fixed", |it| it.facts().fixed),
+    ("file", |it| it.facts().file),
+    ("line", |it| Some(it.facts().line?.to_string().into())),
+    ("host", |it| it.facts().host),
+    ("port", |it| Some(it.facts().port?.to_string().into())),
+    ("image", |it| it.facts().image),
+    ("resource", |it| it.facts().resource),
+    ("severity", |it| Some(it.severity()?.as_str().into())),
+    ("category", |it| Some(it.category().into())),
+    ("name", |it| Some(it.facts().title)),
+    ("scan", |it| it.get("scan")?["name"].as_str().map(Cow::from)),
+    ("namespace", |it| it.get("scan")?["namespace"].as_str().map(Cow::from)),
+    ("suppressed", |it| Some(it.is_suppressed().to_string().into())),
+    ("fingerprint", |it| Some(it.fingerprint())),
+];
+
+/// `FIELD=VALUE`, `FIELD!=VALUE` or `FIELD~TEXT`, in any letter case.
+#[derive(Clone, Debug)]
+pub struct FieldCondition {
+    field: Field,
+    operator: Operator,
+    /// In lower case.
+    value: String,
+}
+
+#[derive(Clone, Debug)]
+enum Field {
+    Named(Reader),
+    Path(Vec<String>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Operator {
+    Is,
+    IsNot,
+    Contains,
+}
+
+impl FieldCondition {
+    /// A field that the finding lacks counts as empty.
+    pub(super) fn holds_for(&self, finding: &Finding) -> bool {
+        let mut values = self.field.values(finding);
+        if values.is_empty() {
+            values.push("".into());
+        }
+        let mut values = values.iter().map(|value| value.to_lowercase());
+        match self.operator {
+            Operator::Is => values.any(|value| value == self.value),
+            Operator::IsNot => values.all(|value| value != self.value),
+            Operator::Contains => values.any(|value| value.contains(&self.value)),
+        }
+    }
+}
+
+impl FromStr for FieldCondition {
+    type Err = String;
+
+    fn from_str(condition: &str) -> Result<Self, String> {
+        let (name, rest) = condition.split_at(condition.find(['=', '!', '~']).unwrap_or(condition.len()));
+        let (operator, value) = [("=", Operator::Is), ("!=", Operator::IsNot), ("~", Operator::Contains)]
+            .into_iter()
+            .find_map(|(sign, operator)| Some((operator, rest.strip_prefix(sign)?)))
+            .ok_or("expected FIELD=VALUE, FIELD!=VALUE or FIELD~TEXT")?;
+        let (name, value) = (name.trim(), value.trim().to_lowercase());
+        if operator != Operator::Contains {
+            check_value(name, &value)?;
+        }
+        Ok(Self { field: name.parse()?, operator, value })
+    }
+}
+
+/// A mistyped word would match nothing, and so pass a gate.
+fn check_value(name: &str, value: &str) -> Result<(), String> {
+    let words = match &*name.to_lowercase() {
+        "severity" => Severity::ALL.map(|severity| severity.as_str().to_lowercase()).to_vec(),
+        "suppressed" => vec![true.to_string(), false.to_string()],
+        _ => return Ok(()),
+    };
+    let is_known = words.iter().any(|word| word == value);
+    is_known.then_some(()).ok_or_else(|| format!("{name} is one of {}", words.join(", ")))
+}
+
+impl Field {
+    fn values<'a>(&self, finding: &'a Finding) -> Vec<Cow<'a, str>> {
+        match self {
+            Self::Named(read) => Vec::from_iter(read(finding)),
+            Self::Path(path) => finding.get(&path[0]).map(|it| values_at(it, &path[1..])).unwrap_or_default(),
+        }
+    }
+}
+
+impl FromStr for Field {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        if let Some((_, read)) = NAMED.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
+            return Ok(Self::Named(*read));
+        }
+        let path: Vec<_> = name.split('.').map(str::to_owned).collect();
+        if path.len() > 1 && !path.iter().any(String::is_empty) {
+            return Ok(Self::Path(path));
+        }
+        let names = NAMED.map(|(name, _)| name).join(", ");
+        Err(format!("unknown field {name:?}: expected one of {names}, or a path such as attributes.service"))
+    }
+}
+
+/// A list on the way stands for each of its items.
+fn values_at<'a>(value: &'a Value, path: &[String]) -> Vec<Cow<'a, str>> {
+    match (value, path) {
+        (Value::Null, _) => Vec::new(),
+        (Value::Array(items), _) => items.iter().flat_map(|item| values_at(item, path)).collect(),
+        (_, [key, rest @ ..]) => values_at(&value[key], rest),
+        (Value::String(text), []) => vec![text.into()],
+        (_, []) => vec![value.to_string().into()],
+    }
+}
