@@ -71,6 +71,11 @@ fn shape(name: &str) -> Option<Shape> {
         "trivy-json" => json(TRIVY_HEAD, TRIVY, b"\n      ]\n    }\n  ]\n}\n"),
         "whatweb-json" => json(b"[", WHATWEB, b"]"),
         "wpscan-json" => json(br#"{"target_url":"https://a.test/","interesting_findings":["#, WPSCAN, b"]}"),
+        "zap-json" => json(
+            br#"{"site":[{"@name":"https://a.test","@host":"a.test","@port":"443","alerts":["#,
+            ZAP_JSON,
+            b"]}]}",
+        ),
         "zap-xml" => lines(
             br#"<OWASPZAPReport><site name="https://a.test" host="a.test" port="443"><alerts>"#,
             ZAP,
@@ -204,6 +209,9 @@ const WHATWEB: &str = r#"{"target":"https://host#N#.a.test","http_status":200,"p
 
 const WPSCAN: &str = r#"{"url":"https://a.test/readme#N#.html","to_s":"Readme found","type":"readme",
 "found_by":"Direct Access","confidence":100,"confirmed_by":{},"references":{},"interesting_entries":[]}"#;
+
+const ZAP_JSON: &str = r##"{"pluginid":"#N#","name":"Missing header","riskcode":"1","cweid":"693","count":"1",
+"desc":"<p>A header is missing.</p>","instances":[{"uri":"https://a.test/#N#","method":"GET"}]}"##;
 
 const ZAP: &str = r"<alertitem><pluginid>#N#</pluginid><name>Missing header</name><riskcode>1</riskcode>
 <desc>&lt;p&gt;A header is missing.&lt;/p&gt;</desc><cweid>693</cweid><count>1</count>

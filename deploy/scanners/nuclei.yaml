@@ -1,5 +1,7 @@
 # parameters: [-target, URL]
 # It downloads its templates at every start. Raw requests are left out, since they can hold credentials.
+# -matcher-status lists each template that ran or failed, which tells a clean target from one that was never
+# reached. Those lines go to -output and not to an export, and those of clustered templates lack their error.
 apiVersion: execution.securecodebox.io/v1
 kind: ScanType
 metadata:
@@ -7,7 +9,7 @@ metadata:
 spec:
   extractResults:
     type: nuclei-json
-    location: /home/securecodebox/nuclei-results.json
+    location: /home/securecodebox/nuclei-results.jsonl
   jobTemplate:
     spec:
       backoffLimit: 1
@@ -29,11 +31,18 @@ spec:
                 - -no-color
                 - -no-stdin
                 - -omit-raw
-                - -json-export
-                - /home/securecodebox/nuclei-results.json
+                - -omit-template
+                - -matcher-status
+                - -disable-clustering
+                - -jsonl
+                - -output
+                - /home/securecodebox/nuclei-results.jsonl
               env:
                 - name: HOME
                   value: /tmp
+                # Keeps a line for each template, and the secrets that some extract, out of the log.
+                - name: DISABLE_STDOUT
+                  value: "true"
               resources:
                 requests:
                   cpu: 250m

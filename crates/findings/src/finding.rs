@@ -50,6 +50,11 @@ impl Finding {
         Facts::of(self)
     }
 
+    /// The finding with its credentials masked, whichever release or parser image wrote it.
+    pub fn without_secrets(&self) -> Cow<'_, Self> {
+        crate::secrets::hide(self)
+    }
+
     /// Whether it tells of something that was not scanned, and not of a weakness.
     pub fn is_gap(&self) -> bool {
         self.category() == gap::CATEGORY || self.attribute(gap::ATTRIBUTE).is_some()

@@ -68,3 +68,15 @@ pub(super) fn header(message: &str) -> Option<String> {
     let (_, rest) = LEADS.into_iter().find_map(|lead| message.split_once(lead))?;
     rest.split_whitespace().next().map(|name| name.trim_matches(['\'', '"', '.', ':', ',']).to_owned())
 }
+
+/// One of ZAP's texts without its HTML tags.
+pub(crate) fn without_tags(mut html: &str) -> String {
+    let mut text = String::new();
+    while let Some((before, after)) =
+        html.split_once('<').and_then(|(it, tag)| Some((it, tag.split_once('>')?.1)))
+    {
+        text.push_str(before);
+        html = after;
+    }
+    text + html
+}

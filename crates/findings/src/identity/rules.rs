@@ -13,7 +13,7 @@ use crate::facts::{is_advisory, sarif_file, semgrep_place};
 use crate::gap::Gap;
 use crate::origin::Origin;
 use crate::record::{Cell, Record};
-use crate::secrets::{MASK, code_digest, secret_digest, without_login};
+use crate::secrets::{self, MASK, code_digest, secret_digest, without_login};
 use crate::trivy_place::{ARTIFACT, SCHEME, TrivyPlace};
 
 pub(super) fn apply(origin: Origin, finding: &impl Record, keys: &mut Keys) {
@@ -48,7 +48,7 @@ pub(super) fn apply(origin: Origin, finding: &impl Record, keys: &mut Keys) {
             if let Some(alert) = attribute("zap_alertref").text() {
                 keys.add("zap", (&plugin, "alertRef", alert));
             }
-            keys.add("zap", (&plugin, field("name")));
+            keys.add("zap", (&plugin, field("name").text().map(|name| message::without_tags(&name))));
         }
         Origin::Nikto => {
             let test = (url(field("location")), attribute("port"), attribute("niktoId"), attribute("method"));
@@ -64,6 +64,8 @@ pub(super) fn apply(origin: Origin, finding: &impl Record, keys: &mut Keys) {
         Origin::KubeHunter => {
             let location = field("location").text().unwrap_or_default();
             let place = location.trim_start_matches("tcp://");
+            // The pod's name is new in each run.
+            let place = if place.starts_with("Local to Pod") { "localhost" } else { place };
             keys.add("kube-hunter-json", (place, field("name"), attribute("kubeHunterRule")));
         }
         Origin::SshService | Origin::SshPolicy | Origin::SshCve => {
@@ -78,6 +80,10 @@ pub(super) fn apply(origin: Origin, finding: &impl Record, keys: &mut Keys) {
             match problem.trim_start_matches("Vulnerable to ") {
                 "TLS Service" => keys.add("sslyze-json", server),
                 problem => keys.add("sslyze-json", (server, problem)),
+            }
+            // Earlier releases named a self-signed certificate that has expired after its date.
+            if attribute("expired").is_true() {
+                keys.add("sslyze-json", (server, "Expired Certificate"));
             }
         }
         Origin::Wpscan => wpscan(finding, keys),
@@ -94,8 +100,9 @@ fn detail(cell: Cell) -> Option<String> {
     cell.text().map(String::from)
 }
 
+/// The same whether or not the finding was stored masked.
 fn url(cell: Cell) -> Option<String> {
-    cell.text().map(|url| without_login(&url).into())
+    cell.text().map(|url| without_login(&secrets::text(&url)).into())
 }
 
 fn sorted(mut names: Vec<String>) -> Option<String> {
@@ -214,9 +221,9 @@ fn nuclei(finding: &impl Record, keys: &mut Keys) {
     let page = matched_at.as_deref().and_then(|url| url.split('?').next());
     let host = target.as_deref().map(host_and_port);
     // What a callback carries is new each time.
+    let extracted = secrets::extracted_digest(attribute("extracted_results").texts());
     let extracted =
-        sorted(attribute("extracted_results").texts()).filter(|_| !attribute("interaction").is_true());
-    let extracted = detail(attribute("secret_digest")).or(extracted.map(|all| secret_digest(&all)));
+        detail(attribute("secret_digest")).or(extracted).filter(|_| !attribute("interaction").is_true());
     let details = [extracted, detail(attribute("extractor_name")), detail(attribute("fuzzing_parameter"))];
     keys.refine("nuclei-json", (attribute("template_id"), host, page, attribute("matcher_name")), details);
 }

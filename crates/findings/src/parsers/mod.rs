@@ -17,6 +17,7 @@ mod ssh_audit;
 mod sslyze;
 mod subfinder;
 mod trivy;
+mod unreached;
 mod whatweb;
 mod wpscan;
 mod zap;
@@ -54,7 +55,8 @@ const PARSERS: &[Parser] = &[
     Parser::new("trivy-json", Some("parser-trivy"), trivy::parse),
     Parser::new("whatweb-json", Some("parser-whatweb"), whatweb::parse),
     Parser::new("wpscan-json", Some("parser-wpscan"), wpscan::parse),
-    Parser::new("zap-xml", Some("parser-zap-automation-framework"), zap::parse),
+    Parser::new("zap-json", None, zap::json::parse),
+    Parser::new("zap-xml", Some("parser-zap-automation-framework"), zap::xml::parse),
 ];
 
 /// A built-in parser for one result type.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 
+use super::unreached;
 use crate::address::url_host;
 use crate::age::Recipient;
 use crate::draft::Output;
@@ -17,9 +18,14 @@ const KEY_FILE: &str = "ENCRYPTION_KEY_LOCATION";
 
 pub(super) fn parse(report: &mut dyn Read, context: &Context, out: &mut Output) -> Result {
     let recipient = recipient(&context.env)?;
+    let mut has_service = false;
     Xml::document(report, "ncrackrun", |xml| {
-        xml.children_named("service", |xml| emit(xml.record()?, recipient.as_ref(), out))
-    })
+        xml.children_named("service", |xml| {
+            has_service = true;
+            emit(xml.record()?, recipient.as_ref(), out)
+        })
+    })?;
+    if has_service { Ok(()) } else { unreached::any_target("Ncrack's report lists no service.", out) }
 }
 
 /// The key file, unless the key itself is known.

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::fields::Reference;
+use super::unreached;
 use crate::address::url_host;
 use crate::draft::Output;
 use crate::error::Result;
@@ -23,12 +24,32 @@ struct Item {
 }
 
 pub(super) fn parse(report: &mut dyn Read, _: &Context, out: &mut Output) -> Result {
+    let mut has_host = false;
     Report::records(report, |json| {
-        let list = ("vulnerabilities", &["host", "ip", "port", "banner"][..]);
-        let host =
-            json.lists(&[list], |_, json| json.skip(), |_, host, json| emit(&json.record()?, host, out))?;
+        has_host = true;
+        let list = ("vulnerabilities", &["host", "ip", "port", "banner", "server_banner"][..]);
+        let host = json.lists(
+            &[list],
+            |_, json| json.skip(),
+            |_, host, json| json.record::<Option<Item>>()?.map_or(Ok(()), |item| read(&item, host, out)),
+        )?;
         host.require("host").and(host.require("banner").or(host.require("vulnerabilities")))
-    })
+    })?;
+    if has_host { Ok(()) } else { unreached::any_target("Nikto's report lists no host.", out) }
+}
+
+fn read(item: &Item, host: &Head, out: &mut Output) -> Result {
+    const FAILURES: [&str; 3] = ["ERROR: ", "No web server found", "Unable to connect"];
+    let is_failure = item.id == "FAIL";
+    // Earlier versions give a failure the id of a test, and secureCodeBox makes a finding of it.
+    if !is_failure {
+        emit(item, host, out)?;
+    }
+    if is_failure || FAILURES.iter().any(|start| item.msg.starts_with(start)) {
+        let name = host.value("host").as_str().unwrap_or_default();
+        unreached::server(name, number(host.value("port"), "port").ok(), &item.msg, out)?;
+    }
+    Ok(())
 }
 
 fn emit(item: &Item, host: &Head, out: &mut Output) -> Result {
@@ -37,13 +58,13 @@ fn emit(item: &Item, host: &Head, out: &mut Output) -> Result {
     let hostname: &str = host.get("host")?;
     let scheme = if matches!(port, 443 | 8443) { "https" } else { "http" };
     let references = item.references.as_deref().filter(|url| !url.is_empty()).map(references);
-    out.finding(&item.msg, category, severity)
+    out.finding(item.msg.trim_end(), category, severity)
         .field("description", Value::Null)
         .field("location", format_args!("{scheme}://{}{}", url_host(hostname), item.url))
         .field("osi_layer", "NETWORK")
         .attribute("ip_addresses", host.get::<Option<&str>>("ip")?.as_slice())
         .attribute("hostname", hostname)
-        .attribute("banner", host.get::<Option<&str>>("banner")?)
+        .attribute("banner", host.get::<Option<&str>>("banner")?.or(host.get("server_banner")?))
         .attribute("method", &item.method)
         .attribute("port", port)
         .attribute("niktoId", id)
@@ -52,8 +73,8 @@ fn emit(item: &Item, host: &Head, out: &mut Output) -> Result {
 }
 
 fn references(link: &str) -> Vec<Reference<'_>> {
-    let page = link.strip_prefix("https://cwe.mitre.org/data/definitions/");
-    let weakness = page.and_then(|page| page.strip_suffix(".html")).map(|number| format!("CWE-{number}"));
+    let page = link.split_once(".html").filter(|_| link.starts_with("https://cwe.mitre.org"));
+    let weakness = page.and_then(|(page, _)| page.rsplit('/').next()).map(|number| format!("CWE-{number}"));
     [Reference::url(link)].into_iter().chain(weakness.map(|id| Reference::new("CWE", id))).collect()
 }
 
@@ -67,10 +88,13 @@ fn number(value: &Value, field: &str) -> Result<u64> {
 fn classify(id: u64) -> (&'static str, Severity) {
     match id {
         0..100_000 => ("Potential Vulnerability", Severity::High),
-        500_000..600_000 => ("Identified Software", Severity::Informational),
+        300_000..400_000 => ("Embedded Device", Severity::Informational),
+        521_000 => ("Path Traversal", Severity::High),
+        500_017..600_000 | 800_000..900_000 => ("Identified Software", Severity::Informational),
         600_000..700_000 => ("Outdated Software", Severity::Medium),
         740_001 => ("Potential Backup File", Severity::Informational),
         999_100 => ("Uncommon Header", Severity::Informational),
+        999_102 => ("X-XSS-Protection", Severity::Low),
         999_103 => ("X-Content-Type-Options Header", Severity::Informational),
         999_957 => ("X-Frame-Options Header", Severity::Low),
         999_996 => ("robots.txt", Severity::Informational),

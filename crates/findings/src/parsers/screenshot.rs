@@ -4,7 +4,7 @@ use std::io::{self, BufReader, Read};
 
 use crate::draft::Output;
 use crate::error::Result;
-use crate::{Context, Error, Severity};
+use crate::{Context, Error, Severity, secrets};
 
 const SIGNATURE: [u8; 8] = *b"\x89PNG\r\n\x1a\n";
 const CHECKSUM_BYTES: u64 = 4;
@@ -18,9 +18,10 @@ pub(super) fn parse(report: &mut dyn Read, context: &Context, out: &mut Output) 
 
     // Options for the browser may stand beside the URL.
     let target = context.parameters.iter().find(|it| !it.starts_with('-')).unwrap_or(&context.name);
+    let target = secrets::text(target);
     out.finding(format_args!("Screenshot for {target}"), "Screenshot", Severity::Informational)
         .field("description", format_args!("Took a Screenshot for website: '{target}'"))
-        .field("location", target)
+        .field("location", &target)
         .field("osi_layer", "APPLICATION")
         .attribute("downloadLink", &context.raw_download_link)
         .emit()

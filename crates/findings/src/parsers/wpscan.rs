@@ -5,19 +5,37 @@ use std::io::Read;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::fields::{Reference, instant, score, unless_empty};
+use super::fields::{Reference, instant, score, severity, unless_empty};
+use super::unreached;
+use crate::address::{host_and_port, port_of};
 use crate::draft::{Draft, Output};
 use crate::error::Result;
-use crate::input::Report;
-use crate::{Context, Error, Severity};
+use crate::input::{Report, describe};
+use crate::{Context, Error, Severity, secrets};
+
+/// The lists and objects of a report that hold no findings.
+const BOOKKEEPING: [&str; 6] = [
+    "db_files_updated",
+    "excluded_vulnerabilities",
+    "medias",
+    "response_status_codes",
+    "response_status_codes_warnings",
+    "trace",
+];
+
+const CORE: &str = "WordPress";
 
 #[derive(Deserialize)]
 struct Site {
     target_url: Option<String>,
     target_ip: Option<String>,
     scan_aborted: Option<String>,
+    update_aborted: Option<String>,
+    #[serde(default)]
+    vuln_api: Value,
     not_fully_configured: Option<String>,
     #[serde(default)]
     banner: Value,
@@ -41,6 +59,10 @@ struct Site {
     db_exports: Map<String, Value>,
     #[serde(default)]
     password_attack: Map<String, Value>,
+    #[serde(default)]
+    backup_folders: Map<String, Value>,
+    #[serde(flatten)]
+    unread: Map<String, Value>,
 }
 
 #[derive(Deserialize)]
@@ -78,6 +100,8 @@ struct Version {
 struct Component {
     slug: Option<String>,
     location: Option<String>,
+    directory_listing: Option<bool>,
+    error_log_url: Option<String>,
     /// `null` or `false` when WPScan could not tell.
     #[serde(default)]
     version: Value,
@@ -114,22 +138,52 @@ fn references(links: &Links) -> Vec<Reference<'_>> {
 }
 
 pub(super) fn parse(report: &mut dyn Read, _: &Context, out: &mut Output) -> Result {
-    Report::document(report, |json| match json.record_unless_empty::<Site>()? {
-        None => Ok(()),
-        Some(Site { scan_aborted: Some(why), .. }) => {
-            Err(Error::invalid(format_args!("WPScan aborted: {why}")))
+    Report::document(report, |json| {
+        // A login in the target's URL is repeated in every other URL.
+        let report = secrets::logins(json.record::<&RawValue>()?.get());
+        let members: Map<String, Value> = serde_json::from_str(&report).map_err(|error| describe(&error))?;
+        if members.is_empty() {
+            return unreached::any_target("WPScan's report is empty.", out);
         }
-        Some(site) => {
-            let url = site.target_url.as_ref().ok_or_else(|| Error::invalid("missing field `target_url`"))?;
-            site.emit_service(url, out)?;
-            site.interesting_findings.iter().try_for_each(|found| found.emit(url, out))?;
-            site.emit_vulnerabilities(url, out)?;
-            site.emit_exposures(url, out)
-        }
+        Site::deserialize(members).map_err(|error| describe(&error))?.emit(out)
     })
 }
 
 impl Site {
+    fn emit(&self, out: &mut Output) -> Result {
+        let aborted = self.scan_aborted.as_ref().or(self.update_aborted.as_ref());
+        let Some(url) = &self.target_url else {
+            return unreached::any_target(
+                aborted.ok_or_else(|| Error::invalid("missing field `target_url`"))?,
+                out,
+            );
+        };
+        // WPScan looks the address up once it knows that the site runs WordPress.
+        if aborted.is_none() || self.target_ip.is_some() || self.version.is_some() {
+            self.emit_service(url, out)?;
+        }
+        self.interesting_findings.iter().try_for_each(|found| found.emit(url, out))?;
+        self.emit_vulnerabilities(url, out)?;
+        self.emit_exposures(url, out)?;
+        aborted.map_or(Ok(()), |cause| unreached::address(url, cause, out))?;
+        self.emit_missed_checks(url, out)
+    }
+
+    fn emit_missed_checks(&self, url: &str, out: &mut Output) -> Result {
+        let mut miss = |check, cause| unreached::check(check, host_and_port(url).0, port_of(url), cause, out);
+        let mut api_errors = ["error", "http_error", "parse_error"].into_iter();
+        if let Some(cause) = api_errors.find_map(|kind| self.vuln_api[kind].as_str()) {
+            miss("known vulnerabilities", cause)?;
+        }
+        for (section, content) in &self.unread {
+            let has_items = content.get(0).is_some() || content.as_object().is_some_and(|it| !it.is_empty());
+            if has_items && !BOOKKEEPING.contains(&section.as_str()) {
+                miss(section, "This section of the report is not understood, and may hold findings.")?;
+            }
+        }
+        Ok(())
+    }
+
     /// Each plugin and theme once, by name.
     fn components(&self) -> BTreeMap<(&str, Option<&str>), &Component> {
         let listed = [&self.plugins, &self.themes, &self.timthumbs].into_iter().flatten();
@@ -144,6 +198,7 @@ impl Site {
         // Without a version, WPScan lists every vulnerability that a component ever had.
         let unversioned = self.components().into_values().filter(|component| component.version().is_none());
         let unconfirmed: Vec<_> = unversioned.flat_map(|component| &component.vulnerabilities).collect();
+        let exposed: Vec<_> = self.components().into_values().flat_map(Component::exposed_urls).collect();
         let mut finding = out
             .finding("WordPress Service", "WordPress Service", Severity::Informational)
             .field("description", "WordPress Service Information")
@@ -156,6 +211,7 @@ impl Site {
             .attribute("wpscan_version", &self.banner["version"])
             .attribute("wpscan_requests", self.requests_done)
             .optional_attribute("wp_users", unless_empty(&self.users.keys().collect::<Vec<_>>()))
+            .optional_attribute("wp_exposed_urls", unless_empty(&exposed))
             .optional_attribute("wp_unconfirmed_vulnerabilities", unless_empty(&unconfirmed));
         if let Some(version) = &self.version {
             finding = (version.detection.describe(finding))
@@ -169,7 +225,7 @@ impl Site {
 
     fn emit_vulnerabilities(&self, url: &str, out: &mut Output) -> Result {
         if let Some(Version { number, vulnerabilities, .. }) = &self.version {
-            vulnerabilities.iter().try_for_each(|found| found.emit("WordPress", number, url, out))?;
+            vulnerabilities.iter().try_for_each(|found| found.emit(CORE, number, url, out))?;
         }
         for ((name, location), component) in self.components() {
             if let Some(version) = component.version() {
@@ -193,12 +249,18 @@ impl Site {
             self.password_attack.keys().map(|user| (format!("Password of user '{user}' guessed"), url));
         let installer =
             self.not_fully_configured.iter().map(|_| ("Installer open to anyone".to_owned(), url));
-        backups.chain(exports).chain(logins).chain(installer).try_for_each(|(name, location)| {
-            out.finding(&name, "WordPress Exposure", Severity::High)
+        let mut emit = |name: &str, location: &str, severity| {
+            out.finding(name, "WordPress Exposure", severity)
                 .field("location", location)
                 .field("osi_layer", "APPLICATION")
                 .attribute("hostname", url)
                 .emit()
+        };
+        for (name, location) in backups.chain(exports).chain(logins).chain(installer) {
+            emit(&name, location, Severity::High)?;
+        }
+        self.backup_folders.iter().try_for_each(|(location, folder)| {
+            emit("Backup folder exposed", location, severity(folder["severity"].as_str().unwrap_or("high"))?)
         })
     }
 }
@@ -206,6 +268,11 @@ impl Site {
 impl Component {
     fn version(&self) -> Option<&str> {
         self.version["number"].as_str()
+    }
+
+    /// Its folder if anyone may list it, and its error log.
+    fn exposed_urls(&self) -> impl Iterator<Item = &String> {
+        self.location.iter().filter(|_| self.directory_listing == Some(true)).chain(&self.error_log_url)
     }
 }
 
@@ -238,22 +305,19 @@ impl Vulnerability {
     /// Only paid plans of WPScan's database give a score.
     fn emit(&self, component: &str, version: &str, location: &str, out: &mut Output) -> Result {
         let score = self.rest.get("cvss").map(|cvss| &cvss["score"]).and_then(score);
-        out.finding(
-            &self.title,
-            "WordPress Vulnerability",
-            score.map_or(Severity::Medium, Severity::of_score),
-        )
-        .field("location", location)
-        .field("osi_layer", "APPLICATION")
-        .field(
-            "mitigation",
-            self.fixed_in.as_ref().map(|fixed| format!("Update {component} to {fixed} or later.")),
-        )
-        .field("references", unless_empty(&references(&self.references)))
-        .attribute("component", component)
-        .attribute("installed_version", version)
-        .attribute("fixed_in", &self.fixed_in)
-        .optional_attribute("cvss_score", score)
-        .emit()
+        let unscored = if component == CORE { Severity::Medium } else { Severity::High };
+        out.finding(&self.title, "WordPress Vulnerability", score.map_or(unscored, Severity::of_score))
+            .field("location", location)
+            .field("osi_layer", "APPLICATION")
+            .field(
+                "mitigation",
+                self.fixed_in.as_ref().map(|fixed| format!("Update {component} to {fixed} or later.")),
+            )
+            .field("references", unless_empty(&references(&self.references)))
+            .attribute("component", component)
+            .attribute("installed_version", version)
+            .attribute("fixed_in", &self.fixed_in)
+            .optional_attribute("cvss_score", score)
+            .emit()
     }
 }

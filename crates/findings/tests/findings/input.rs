@@ -74,7 +74,8 @@ fn every_truncation_is_an_error_unless_it_falls_between_json_lines() {
         for length in 0..report.trim_ascii_end().len() {
             let is_between_lines = length == 0 || report[length - 1..=length].contains(&b'\n');
             match parse_in(&context(), parser, &report[..length]) {
-                Ok(findings) => {
+                Ok(mut findings) => {
+                    findings.retain(|finding| finding["category"] != "Incomplete Scan");
                     assert!(
                         matches!(parser.name(), "nuclei-json" | "subfinder-json"),
                         "{parser} at {length}"

@@ -9,6 +9,7 @@ mod fuzz;
 mod input;
 mod parsers;
 mod recordings;
+mod secrets;
 mod settings;
 mod stamps;
 

@@ -6,6 +6,7 @@ mod git_repo_scanner;
 mod gitleaks;
 mod kube_hunter;
 mod ncrack;
+mod network;
 mod nikto;
 mod nmap;
 mod nuclei;

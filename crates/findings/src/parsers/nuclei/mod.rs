@@ -1,16 +1,19 @@
 //! Nuclei's JSON lines, or its `-json-export` array. The aliases are the field names before 2.5.
 
+mod reach;
+
 use std::io::Read;
 
 use serde::Deserialize;
 use serde_json::Value;
 
+use self::reach::Reach;
 use super::fields::{OneOrMany, Reference, parse_instant, severity, unless_empty};
-use crate::Context;
 use crate::address::host_and_port;
 use crate::draft::Output;
 use crate::error::Result;
 use crate::input::Report;
+use crate::{Context, Severity, secrets};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -22,6 +25,8 @@ struct Event {
     info: Info,
     r#type: Option<String>,
     host: Option<String>,
+    port: Option<String>,
+    error: Option<String>,
     path: Option<String>,
     ip: Option<String>,
     timestamp: Option<String>,
@@ -65,20 +70,51 @@ struct Classification {
 }
 
 pub(super) fn parse(report: &mut dyn Read, _: &Context, out: &mut Output) -> Result {
+    let mut reach = Reach::default();
     Report::lines(report, |json| {
         let event: Event = json.record()?;
-        // With `-matcher-status`, nuclei also lists the templates that did not match.
-        if event.matcher_status == Some(false) { Ok(()) } else { emit(&event, out) }
-    })
+        reach.add(&event);
+        if event.is_match() { emit(&event, out) } else { Ok(()) }
+    })?;
+    reach.report(out)
+}
+
+impl Event {
+    /// With `-matcher-status`, nuclei also lists the templates that did not match.
+    fn is_match(&self) -> bool {
+        self.matcher_status != Some(false)
+    }
+}
+
+impl Info {
+    fn score(&self) -> Option<f64> {
+        self.classification.as_ref()?.cvss_score
+    }
+
+    fn severity(&self) -> Result<Severity> {
+        if self.severity.is_empty() || self.severity.eq_ignore_ascii_case("unknown") {
+            return Ok(self.score().filter(|score| *score > 0.0).map_or(Severity::Low, Severity::of_score));
+        }
+        severity(&self.severity)
+    }
 }
 
 fn emit(event: &Event, out: &mut Output) -> Result {
     let Event { template_id, info, .. } = event;
     let rule = format!("The name of the nuclei rule which triggered the finding: {template_id}");
-    let location = event.host.as_ref().or(event.matched_at.as_ref());
+    let location = event.host.as_deref().or(event.matched_at.as_deref()).map(secrets::text);
     let links = info.reference.as_ref().map(|links| links.split('\n'));
+    let tags = info.tags.as_ref().map(|tags| tags.split(','));
+    // As in secureCodeBox, a target without a scheme keeps its port.
+    let hostname = event.host.as_deref().map(|it| if it.contains("://") { host_and_port(it).0 } else { it });
 
-    out.finding(info.name.as_ref().unwrap_or(template_id), template_id, severity(&info.severity)?)
+    let is_leak = tags.as_deref().is_some_and(secrets::is_nuclei_leak);
+    let severity = info.severity()?.max(if is_leak { Severity::High } else { Severity::Informational });
+    let leaked = event.extracted_results.as_ref().filter(|_| is_leak);
+    let masked = leaked.map(|all| all.iter().map(|secret| secrets::whole(secret).into_owned()).collect());
+    let mask_response = if is_leak { secrets::whole } else { secrets::message };
+
+    out.finding(info.name.as_ref().unwrap_or(template_id), template_id, severity)
         .field("description", info.description.as_ref().unwrap_or(&rule))
         .field("identified_at", event.timestamp.as_deref().map(parse_instant).transpose()?)
         .field("location", location)
@@ -86,28 +122,29 @@ fn emit(event: &Event, out: &mut Output) -> Result {
         .field("references", unless_empty(&references(info, links.as_deref().unwrap_or_default())))
         .attribute("ip_addresses", event.ip.as_slice())
         .attribute("type", &event.r#type)
-        .attribute("hostname", event.host.as_deref().map(|host| host_and_port(host).0))
-        .attribute("path", &event.path)
-        .attribute("tags", info.tags.as_ref().map(|tags| tags.split(',')))
+        .attribute("hostname", hostname.map(secrets::text))
+        .attribute("path", event.path.as_deref().map(secrets::text))
+        .attribute("tags", &tags)
         .attribute("reference", &links)
         .attribute("author", info.author.as_ref().map(|authors| authors.split(',')))
         .attribute("metadata", &info.metadata)
         .attribute("timestamp", &event.timestamp)
         .attribute("matcher_status", event.matcher_status)
         .attribute("matcher_name", &event.matcher_name)
-        .attribute("matched_at", &event.matched_at)
+        .attribute("matched_at", event.matched_at.as_deref().map(secrets::text))
         .attribute("matched_line", &event.matched_line)
-        .attribute("extracted_results", &event.extracted_results)
+        .attribute("extracted_results", masked.as_ref().or(event.extracted_results.as_ref()))
+        .optional_attribute("secret_digest", leaked.cloned().and_then(secrets::extracted_digest))
         .optional_attribute("template", event.template.as_ref())
         .optional_attribute("template_url", event.template_url.as_ref())
         .attribute("template_id", template_id)
-        .attribute("request", &event.request)
-        .attribute("response", &event.response)
-        .attribute("curl_command", &event.curl_command)
+        .attribute("request", event.request.as_deref().map(secrets::message))
+        .attribute("response", event.response.as_deref().map(mask_response))
+        .attribute("curl_command", event.curl_command.as_deref().map(secrets::curl_command))
         .optional_attribute("extractor_name", event.extractor_name.as_ref())
         .optional_attribute("fuzzing_parameter", event.fuzzing_parameter.as_ref())
         .optional_attribute("interaction", event.interaction.map(|_| true))
-        .optional_attribute("cvss_score", info.classification.as_ref().and_then(|it| it.cvss_score))
+        .optional_attribute("cvss_score", info.score())
         .attribute("scanner_severity", &info.severity)
         .emit()
 }
@@ -119,7 +156,11 @@ fn references<'a>(info: &'a Info, links: &[&'a str]) -> Vec<Reference<'a>> {
         for id in cwe_id.iter().flat_map(|ids| ids.split(',')) {
             references.extend([Reference::new("CWE", id.to_ascii_uppercase()), Reference::cwe_page(id)]);
         }
-        references.extend(cve_id.iter().flat_map(|ids| ids.split(',')).flat_map(Reference::cve));
+        // secureCodeBox links to each id as the template spells it.
+        for id in cve_id.iter().flat_map(|ids| ids.split(',')) {
+            let page = Reference::url(format!("https://nvd.nist.gov/vuln/detail/{id}"));
+            references.extend([Reference::new("CVE", id.to_ascii_uppercase()), page]);
+        }
     }
     references
 }

@@ -1,8 +1,20 @@
 //! Keeps credentials out of findings, and yet tells one from another.
 
+mod http;
+mod scanners;
+mod stored;
+mod text;
+
 use std::borrow::Cow;
 
 use ring::digest::{SHA256, digest};
+
+pub(crate) use self::http::{curl_command, header_value, message};
+pub(crate) use self::scanners::{
+    extracted_digest, ffuf_headers, is_nuclei_leak, strings, whole, zap_instance,
+};
+pub(crate) use self::stored::hide;
+pub(crate) use self::text::{is_secret_name, logins, template, text};
 
 /// Stands where a secret was. gitleaks writes the same.
 pub(crate) const MASK: &str = "REDACTED";

@@ -1,23 +1,25 @@
-//! ZAP's traditional XML report: one finding for each alert of each site.
+//! One alert of a site, in whichever format it was read.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 
 use serde_json::{Map, Value};
 
-use super::fields::{Reference, unless_empty};
 use crate::draft::Output;
 use crate::error::Result;
-use crate::input::{Element, Xml};
-use crate::{Context, Error, Severity};
+use crate::identity::message::without_tags;
+use crate::parsers::fields::{Reference, unless_empty};
+use crate::{Error, Severity, secrets};
 
 /// An alert can match on every page of a site. Instances past these limits are only counted.
 const MAX_INSTANCES: usize = 4_000;
 const MAX_INSTANCE_BYTES: usize = 1 << 20;
 /// Some rules quote whole scripts. secureCodeBox cuts them at this length.
 const MAX_OTHER_INFO_CHARS: usize = 2048;
+/// The confidence that a person or an alert filter gives an alert to dismiss it.
+const FALSE_POSITIVE: &str = "0";
 const MAX_FIELD_BYTES: usize = 256 << 10;
-const FIELDS: [&str; 13] = [
+pub(super) const FIELDS: [&str; 14] = [
+    "hint",
     "pluginid",
     "alertRef",
     "alert",
@@ -32,7 +34,7 @@ const FIELDS: [&str; 13] = [
     "cweid",
     "wascid",
 ];
-const INSTANCE_FIELDS: [&str; 9] = [
+pub(super) const INSTANCE_FIELDS: [&str; 9] = [
     "uri",
     "nodeName",
     "method",
@@ -47,50 +49,27 @@ const INSTANCE_FIELDS: [&str; 9] = [
 /// A site's URL, host and port.
 type Site = [Option<String>; 3];
 
-pub(super) fn parse(report: &mut dyn Read, _: &Context, out: &mut Output) -> Result {
-    Xml::document(report, "OWASPZAPReport", |xml| {
-        xml.children_named("site", |xml| {
-            let site = xml.tag().attributes(["name", "host", "port"])?.map(|value| value.map(String::from));
-            xml.children_named("alerts", |xml| {
-                xml.children_named("alertitem", |xml| Alert::read(xml)?.emit(&site, out))
-            })
-        })
-    })
-}
-
 #[derive(Default)]
-struct Alert {
+pub(super) struct Alert {
     fields: BTreeMap<&'static str, String>,
-    instances: Vec<Map<String, Value>>,
+    instances: Vec<Value>,
     instance_bytes: usize,
     omitted_instances: usize,
 }
 
 impl Alert {
-    fn read(xml: &mut Xml<impl Read>) -> Result<Self> {
-        let mut alert = Self::default();
-        xml.children(|xml| {
-            if xml.tag().name() == "instances" {
-                return xml.children_named("instance", |xml| xml.record().map(|it| alert.add_instance(it)));
-            }
-            if let Some(field) = FIELDS.into_iter().find(|field| *field == xml.tag().name()) {
-                let text = xml.record()?.text();
-                alert.fields.insert(field, text[..text.floor_char_boundary(MAX_FIELD_BYTES)].to_owned());
-            }
-            Ok(())
-        })?;
-        Ok(alert)
+    pub fn set(&mut self, field: &'static str, text: &str) {
+        self.fields.insert(field, text[..text.floor_char_boundary(MAX_FIELD_BYTES)].to_owned());
     }
 
-    fn add_instance(&mut self, instance: Element) {
-        let fields = || instance.children().filter(|field| INSTANCE_FIELDS.contains(&field.name()));
-        let bytes = self.instance_bytes + fields().map(|field| field.text().len()).sum::<usize>();
+    pub fn add_instance(&mut self, instance: Map<String, Value>) {
+        let bytes =
+            self.instance_bytes + instance.values().filter_map(Value::as_str).map(str::len).sum::<usize>();
         if self.instances.len() == MAX_INSTANCES || bytes > MAX_INSTANCE_BYTES {
             self.omitted_instances += 1;
         } else {
             self.instance_bytes = bytes;
-            self.instances
-                .push(fields().map(|field| (field.name().to_owned(), field.text().into())).collect());
+            self.instances.push(secrets::zap_instance(&instance.into()).into_owned());
         }
     }
 
@@ -100,44 +79,36 @@ impl Alert {
 
     /// A field without its HTML tags.
     fn prose(&self, name: &str) -> Option<String> {
-        let mut in_tag = false;
-        let mut is_text = |character| {
-            let was_in_tag = in_tag;
-            in_tag = character == '<' || (in_tag && character != '>');
-            !in_tag && !was_in_tag
-        };
-        let text: String = self.field(name)?.chars().filter(|&character| is_text(character)).collect();
-        (!text.is_empty()).then_some(text)
+        self.field(name).map(without_tags).filter(|text| !text.is_empty())
     }
 
     fn other_info(&self) -> Option<String> {
-        let mut text = self.prose("otherinfo")?;
-        if let Some((end, _)) = text.char_indices().nth(MAX_OTHER_INFO_CHARS) {
-            text.replace_range(end.., "...");
+        let mut text = secrets::text(&self.prose("otherinfo")?).into_owned();
+        if let Some((last, character)) = text.char_indices().nth(MAX_OTHER_INFO_CHARS - 1) {
+            text.replace_range(last + character.len_utf8().., "...");
         }
         Some(text)
     }
 
-    fn emit(&self, [url, host, port]: &Site, out: &mut Output) -> Result {
-        let name = self.field("name").or(self.field("alert"));
-        let name = name.ok_or_else(|| Error::invalid("an <alertitem> lacks its name"))?;
+    pub fn emit(&self, [url, host, port]: &Site, out: &mut Output) -> Result {
+        let name = self.prose("name").or_else(|| self.prose("alert"));
+        let name = name.ok_or_else(|| Error::invalid("an alert lacks its name"))?;
         let severity = match self.field("riskcode").map(str::trim) {
             Some("0") => Severity::Informational,
             Some("1") => Severity::Low,
             Some("2") => Severity::Medium,
-            Some("3") => Severity::High,
-            _ => return Err(Error::invalid("expected a <riskcode> from 0 to 3")),
+            _ => Severity::High,
         };
         let links = self.field("reference").into_iter().flat_map(|html| html.split_terminator("</p>"));
         let mut references: Vec<_> =
             links.map(|link| Reference::url(link.trim_start_matches("<p>"))).collect();
-        let weakness = self.field("cweid").and_then(|id| id.parse::<std::num::NonZeroU32>().ok());
+        let weakness = self.field("cweid").and_then(|id| id.parse::<u32>().ok());
         references.extend(weakness.into_iter().flat_map(Reference::cwe));
 
-        out.finding(name, self.field("alert").unwrap_or(name), severity)
+        out.finding(&name, self.field("alert").unwrap_or(&name), severity)
             .field("description", self.prose("desc"))
-            .field("hint", Value::Null)
-            .field("location", url)
+            .field("hint", self.field("hint"))
+            .field("location", url.as_deref().map(secrets::text))
             .field("osi_layer", "APPLICATION")
             .field("references", unless_empty(&references))
             .field("mitigation", self.prose("solution"))
@@ -157,6 +128,10 @@ impl Alert {
             .optional_attribute(
                 "zap_finding_urls_omitted",
                 Some(self.omitted_instances).filter(|count| *count > 0),
+            )
+            .suppressed(
+                self.field("confidence") == Some(FALSE_POSITIVE),
+                Some("Marked as a false positive in ZAP"),
             )
             .emit()
     }

@@ -1,63 +1,39 @@
-//! nmap's `-oX` report: each port that is not closed, each host that is up, and what the `banner`,
-//! `ftp-anon` and `smb-protocols` scripts found.
+//! A host that is up, and each of its ports that is not closed.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::io::Read;
 
-use serde_json::Number;
-
+use super::{HOSTS, scripts};
 use crate::address::url_host;
 use crate::draft::{Draft, Output};
 use crate::error::Result;
-use crate::input::{Element, Xml};
+use crate::input::Element;
 use crate::members::Members;
-use crate::{Context, Error, Severity};
+use crate::{Error, Severity};
 
-// secureCodeBox lists ports, then hosts, then scripts.
-const HOSTS: u8 = 0;
-const SCRIPTS: u8 = 1;
 /// nmap writes one.
 const MAX_ADDRESSES: usize = 64;
 /// All of it goes into one finding.
 const MAX_SCRIPT_BYTES: usize = 2 << 20;
 
-pub(super) fn parse(report: &mut dyn Read, _: &Context, out: &mut Output) -> Result {
-    Xml::document(report, "nmaprun", |xml| {
-        let scans_every_address =
-            xml.tag().attribute("args")?.is_some_and(|args| args.contains("-resolve-all"));
-        xml.children(|xml| match xml.tag().name() {
-            "host" => match Host::read(xml.record()?, scans_every_address)? {
-                Some(host) => host.report(out),
-                None => Ok(()),
-            },
-            "runstats" => match xml.record()?.child_attributes("finished", ["exit", "errormsg"])? {
-                [Some(exit), message] if exit == "error" => {
-                    Err(Error::invalid(format_args!("nmap failed: {}", message.unwrap_or_default())))
-                }
-                _ => Ok(()),
-            },
-            _ => Ok(()),
-        })
-    })
-}
-
 type Text<'a> = Cow<'a, str>;
 
-struct Host<'a> {
+pub(super) struct Host<'a> {
     element: Element<'a>,
     attributes: Members,
     /// The name, or else the first address.
-    label: Text<'a>,
+    pub label: Text<'a>,
     /// The label as it stands in a URL.
-    authority: String,
+    pub authority: String,
     /// What tells the host from others, where its label does not.
-    id: Option<String>,
+    pub id: Option<String>,
+    pub addresses: Vec<Text<'a>>,
+    is_named_by_user: bool,
 }
 
 impl<'a> Host<'a> {
     /// `None` for a host that is down, or that a list scan never probed.
-    fn read(element: Element<'a>, scans_every_address: bool) -> Result<Option<Self>> {
+    pub fn read(element: Element<'a>, scans_every_address: bool) -> Result<Option<Self>> {
         if matches!(element.child_attributes("status", ["state"])?, [Some(state)] if state != "up") {
             return Ok(None);
         }
@@ -84,26 +60,34 @@ impl<'a> Host<'a> {
         let address = addresses.first().ok_or_else(|| element.lacks("address"))?;
         let label = hostname.as_ref().unwrap_or(address).clone();
         let authority = url_host(&label);
-        let id = match (name_source.as_deref(), scans_every_address) {
-            (Some("user"), false) => None,
-            (Some("user"), true) => Some(format!("{label} {address}")),
-            _ => hostname.is_some().then(|| address.to_string()),
+        let is_named_by_user = name_source.as_deref() == Some("user");
+        let id = if is_named_by_user {
+            scans_every_address.then(|| format!("{label} {address}"))
+        } else {
+            hostname.is_some().then(|| address.to_string())
         };
         let attributes = Members::default()
             .with("ip_addresses", &addresses)
             .with("mac_address", mac_address)
             .with("hostname", hostname)
             .with("operating_system", operating_system);
-        Ok(Some(Self { element, attributes, label, authority, id }))
+        Ok(Some(Self { element, attributes, label, authority, id, addresses, is_named_by_user }))
     }
 
-    fn report(&self, out: &mut Output) -> Result {
+    /// The name that was the target, or else the address. A reverse name may change.
+    pub fn lasting_name(&self) -> &str {
+        self.addresses.first().filter(|_| !self.is_named_by_user).unwrap_or(&self.label)
+    }
+
+    pub fn report(&self, out: &mut Output) -> Result {
         let mut smb_port = None;
         for element in self.element.all("ports").flat_map(|ports| ports.all("port")) {
             let port = Port::read(element)?;
             if port.state != "closed" {
                 self.report_port(&port, out)?;
-                self.report_port_scripts(&port, out)?;
+                if !port.scripts.is_empty() {
+                    scripts::report_port(element, self, &port, out)?;
+                }
                 if port.protocol == "tcp" && matches!(port.number, 139 | 445) && port.state == "open" {
                     smb_port = Some(port);
                 }
@@ -120,10 +104,7 @@ impl<'a> Host<'a> {
             .optional_attribute("timed_out", self.element.attribute("timedout")?.map(|flag| flag == "true"))
             .postpone(HOSTS)
             .emit()?;
-        match (host_scripts, smb_port) {
-            (Some(scripts), Some(port)) => self.report_smb(scripts, &port, out),
-            _ => Ok(()),
-        }
+        host_scripts.map_or(Ok(()), |all| scripts::report_host(all, self, smb_port.as_ref(), out))
     }
 
     fn report_port(&self, port: &Port, out: &mut Output) -> Result {
@@ -139,7 +120,7 @@ impl<'a> Host<'a> {
             .emit()
     }
 
-    fn describe<'d, 'o>(&self, port: &Port, finding: Draft<'d, 'o>) -> Draft<'d, 'o> {
+    pub fn describe<'d, 'o>(&self, port: &Port, finding: Draft<'d, 'o>) -> Draft<'d, 'o> {
         finding
             .field("location", format_args!("{}://{}:{}", port.protocol, self.authority, port.number))
             .field("osi_layer", "NETWORK")
@@ -153,81 +134,16 @@ impl<'a> Host<'a> {
             .attribute("serviceProduct", &port.product)
             .attribute("serviceVersion", &port.version)
     }
-
-    fn report_port_scripts(&self, port: &Port, out: &mut Output) -> Result {
-        let number = port.number;
-        for (script, output) in &port.scripts {
-            let is_ftp = script == "ftp-anon" || port.service.as_deref() == Some("ftp");
-            let scheme = if is_ftp { "ftp" } else { &port.protocol };
-            let category = scheme.to_uppercase();
-            let finding = match script.as_ref() {
-                "banner" => out
-                    .finding("Server banner found", &category, Severity::Informational)
-                    .field("description", format_args!("Port {number} displays banner"))
-                    .attribute("banner", output),
-                "ftp-anon" if output.contains("Anonymous FTP login allowed") => out
-                    .finding("Anonymous FTP Login possible", &category, Severity::Medium)
-                    .field("description", format_args!("Port {number} allows anonymous FTP login")),
-                _ => continue,
-            };
-            finding
-                .field("location", format_args!("{scheme}://{}:{number}", self.authority))
-                .field("osi_layer", "NETWORK")
-                .attribute("script", script)
-                .optional_attribute("host_id", self.id.as_ref())
-                .postpone(SCRIPTS)
-                .emit()?;
-        }
-        Ok(())
-    }
-
-    fn report_smb(&self, scripts: Element, port: &Port, out: &mut Output) -> Result {
-        for script in scripts.all("script") {
-            if script.attribute("id")?.as_deref() != Some("smb-protocols") {
-                continue;
-            }
-            for dialect in script.all("table").flat_map(|table| table.all("elem")).map(Element::text) {
-                let (version, severity) = smb_version(dialect)?;
-                let (name, which) = match severity {
-                    Severity::High => ("Dangerous Protocol Version Finding SMBv", "an old version: SMBv"),
-                    Severity::Low => ("Protocol Version Finding v", "an old version: "),
-                    _ => ("Protocol Version Finding v", "version: "),
-                };
-                let description =
-                    format!("Port {} is open using SMB protocol with {which}{version}", port.number);
-                let finding = out.finding(format_args!("SMB {name}{version}"), "SMB", severity);
-                self.describe(port, finding.field("description", description))
-                    .attribute("scripts", dialect)
-                    .attribute("smb_protocol_version", &version)
-                    .postpone(SCRIPTS)
-                    .emit()?;
-            }
-        }
-        Ok(())
-    }
 }
 
-/// nmap has written dialect 2.0.2 as `2.02`, `202`, `2:0:2` and `2.0.2`.
-fn smb_version(dialect: &str) -> Result<(Number, Severity)> {
-    if dialect.contains("SMBv1") {
-        return Ok((1.into(), Severity::High));
-    }
-    let unknown = || Error::invalid(format_args!("unknown SMB dialect `{dialect}`"));
-    let digits: String = dialect.chars().filter(char::is_ascii_digit).collect();
-    let (major, minor) = digits.split_at_checked(1).ok_or_else(unknown)?;
-    let version = format!("{major}.{minor}");
-    let version = version.trim_end_matches('0').trim_end_matches('.').parse().map_err(|_| unknown())?;
-    Ok((version, if major < "3" { Severity::Low } else { Severity::Informational }))
-}
-
-struct Port<'a> {
-    number: u16,
-    protocol: Text<'a>,
+pub(super) struct Port<'a> {
+    pub number: u16,
+    pub protocol: Text<'a>,
     state: Text<'a>,
     service: Option<Text<'a>>,
     method: Option<Text<'a>>,
     product: Option<Text<'a>>,
-    version: Option<Text<'a>>,
+    pub version: Option<Text<'a>>,
     tunnel: Option<Text<'a>>,
     scripts: BTreeMap<Text<'a>, Text<'a>>,
 }

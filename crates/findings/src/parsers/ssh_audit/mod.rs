@@ -1,17 +1,23 @@
 //! ssh-audit's `-j` report: each server, its recommendations and its CVEs.
 
+mod exceptions;
+
 use std::io::Read;
 use std::net::IpAddr;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use self::exceptions::{MARK, QuotedExceptions};
 use super::fields::Reference;
+use super::unreached;
 use crate::address::{host_and_port, url_host};
 use crate::draft::Output;
 use crate::error::Result;
 use crate::input::{Report, describe};
 use crate::{Context, Error, Severity};
+
+const NO_ALGORITHMS: &str = "The server did not list its algorithms.";
 
 #[derive(Deserialize)]
 struct Server {
@@ -50,7 +56,58 @@ struct Algorithm<'a> {
 }
 
 pub(super) fn parse(report: &mut dyn Read, _: &Context, out: &mut Output) -> Result {
-    Report::records(report, |json| json.record_unless_empty()?.map_or(Ok(()), |server| emit(&server, out)))
+    let mut is_empty = true;
+    // A server that broke off. The message that says why comes next.
+    let mut unfinished: Option<Server> = None;
+    Report::records(&mut QuotedExceptions::new(report), |json| {
+        if json.peek()? == Some(b'"') {
+            is_empty = false;
+            return emit_exception(&json.record::<String>()?, unfinished.take().as_ref(), out);
+        }
+        let Some(server) = json.record_unless_empty::<Server>()? else { return Ok(()) };
+        is_empty = false;
+        unfinished.take().map_or(Ok(()), |server| server.miss(NO_ALGORITHMS, out))?;
+        if !server.is_unfinished() || server.banner.raw.as_ref().is_some_and(|banner| !banner.is_empty()) {
+            emit(&server, out)?;
+        }
+        unfinished = Some(server).filter(Server::is_unfinished);
+        Ok(())
+    })?;
+    if is_empty {
+        return unreached::any_target("ssh-audit's report lists no server.", out);
+    }
+    unfinished.map_or(Ok(()), |server| server.miss(NO_ALGORITHMS, out))
+}
+
+fn emit_exception(message: &str, unfinished: Option<&Server>, out: &mut Output) -> Result {
+    let cause = message.strip_prefix(MARK).ok_or_else(|| Error::invalid("expected a JSON object"))?.trim();
+    let refused = cause.strip_prefix("cannot connect to ").and_then(|rest| rest.split_once(" port "));
+    match (refused, unfinished) {
+        (Some((host, rest)), _) => {
+            unfinished.map_or(Ok(()), |server| server.miss(NO_ALGORITHMS, out))?;
+            unreached::server(host, rest.split(':').next().and_then(|port| port.parse().ok()), cause, out)
+        }
+        (None, Some(server)) => server.miss(cause, out),
+        (None, None) => unreached::server("", None, cause, out),
+    }
+}
+
+impl Server {
+    fn address(&self) -> (&str, &str) {
+        // ssh-audit appends the port even to a bare IPv6 address.
+        let (host, port) = self.target.rsplit_once(':').unwrap_or((&self.target, "22"));
+        (host_and_port(host).0, port)
+    }
+
+    fn is_unfinished(&self) -> bool {
+        [&self.kex, &self.key, &self.enc, &self.mac].iter().all(|algorithms| algorithms.is_none())
+            && self.recommendations.as_ref().is_some_and(Map::is_empty)
+    }
+
+    fn miss(&self, cause: &str, out: &mut Output) -> Result {
+        let (host, port) = self.address();
+        unreached::server(host, port.parse().ok(), cause, out)
+    }
 }
 
 fn emit(server: &Server, out: &mut Output) -> Result {
@@ -59,9 +116,7 @@ fn emit(server: &Server, out: &mut Output) -> Result {
             "it has no `recommendations`, so weak algorithms would be missed: use a later ssh-audit",
         )
     })?;
-    // ssh-audit appends the port even to a bare IPv6 address.
-    let (host, port) = server.target.rsplit_once(':').unwrap_or((&server.target, "22"));
-    let host = host_and_port(host).0;
+    let (host, port) = server.address();
     let is_address = host.parse::<IpAddr>().is_ok();
     let location = format!("ssh://{}", url_host(host));
     out.finding("SSH Service", "SSH Service", Severity::Informational)
@@ -134,14 +189,15 @@ fn wording(action: &str, kind: &str) -> Result<[String; 3]> {
         "kex" => ("KEX", "KEX", "key exchange"),
         "key" => ("Key", "key", "key"),
         "mac" => ("MAC", "MAC", "message authentication code"),
-        "enc" => ("Encryption", "encryption", "Encryption"),
+        "enc" => ("Encryption", "encryption", "encryption"),
         other => (other, other, other),
     };
-    let in_use = if kind == "enc" { "are in use" } else { "in use" };
+    let discouraged =
+        if kind == "enc" { "Encryption algorithms are".into() } else { format!("{long} algorithms") };
     Ok(match action {
         "del" => [
             format!("Insecure SSH {title} Algorithms"),
-            format!("Discouraged SSH {long} algorithms {in_use}"),
+            format!("Discouraged SSH {discouraged} in use"),
             format!("Remove these {short} algorithms"),
         ],
         "chg" => [
