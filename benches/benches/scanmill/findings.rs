@@ -47,7 +47,9 @@ fn bench_export(bencher: Bencher, count: usize, format: Format, filter: &Filter)
 
 #[divan::bench(consts = SIZES, args = Format::ALL, sample_count = 3, sample_size = 1)]
 fn export<const COUNT: usize>(bencher: Bencher, format: Format) {
-    bench_export(bencher, COUNT, format, &Filter::default());
+    // GitHub takes no more results in one file, so neither does the export.
+    let count = if format == Format::Sarif { COUNT / 10 } else { COUNT };
+    bench_export(bencher, count, format, &Filter::default());
 }
 
 #[divan::bench(args = SIZES, sample_count = 3, sample_size = 1)]

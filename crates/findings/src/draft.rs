@@ -31,6 +31,8 @@ pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8], &str, Tally) -> Result;
 pub(crate) struct Output<'a> {
     fingerprints: Fingerprints,
     stamper: Stamper<'a>,
+    /// The Scan's parameters that are absolute paths. The code that was scanned is in one of them.
+    folders: Vec<String>,
     fields: Members,
     attributes: Members,
     postponed: Vec<Postponed>,
@@ -49,6 +51,7 @@ impl<'a> Output<'a> {
         Self {
             fingerprints: Fingerprints::default(),
             stamper: Stamper::new(context, sink),
+            folders: context.parameters.iter().filter(|it| it.starts_with('/')).cloned().collect(),
             fields: Members::default(),
             attributes: Members::default(),
             postponed: Vec::new(),
@@ -80,6 +83,13 @@ impl<'a> Output<'a> {
             .field("description", &cause[..cause.floor_char_boundary(MAX_CAUSE_BYTES)])
             .attribute(gap::ATTRIBUTE, gap)
             .emit()
+    }
+
+    /// A path within the folder that was scanned, if the scanner has put that folder before it.
+    pub fn in_repository<'p>(&self, path: &'p str) -> Option<&'p str> {
+        self.folders
+            .iter()
+            .find_map(|folder| path.strip_prefix(folder.trim_end_matches('/'))?.strip_prefix('/'))
     }
 
     /// Sends the postponed findings.
@@ -136,6 +146,12 @@ impl Draft<'_, '_> {
             self.output.attributes.push_any(name, value);
         }
         self
+    }
+
+    /// Notes the file's path within its repository, where `path` is an absolute one.
+    pub fn in_file(self, path: &str) -> Self {
+        let relative = self.output.in_repository(path);
+        self.optional_attribute("repository_path", relative)
     }
 
     /// Marks the finding as suppressed by the report itself, which may give a reason.

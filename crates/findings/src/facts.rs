@@ -30,6 +30,8 @@ pub struct Facts<'a> {
     pub end_line: Option<u64>,
     pub host: Text<'a>,
     pub port: Option<u64>,
+    /// Set unless it is TCP.
+    pub protocol: Text<'a>,
     pub url: Text<'a>,
     pub image: Text<'a>,
     /// A workload, or another named thing such as a bucket in Terraform code.
@@ -52,6 +54,7 @@ impl<'a> Facts<'a> {
             end_line: attribute("end_line").number(),
             host: attribute("hostname").text(),
             port: attribute("port").or(field("port")).number(),
+            protocol: attribute("protocol").text().filter(|protocol| protocol != "tcp"),
             url: None,
             image: attribute("image").text(),
             resource: attribute("resource").text(),
@@ -92,6 +95,7 @@ impl<'a> Facts<'a> {
                 facts.read_address(location.filter(|it| facts.host.is_some() || it.contains("://")));
             }
         }
+        facts.file = attribute("repository_path").text().or(facts.file);
         if Origin::of(finding) == Some(Origin::NmapHost) {
             facts.host = location.map(Cow::from);
         }
@@ -196,7 +200,8 @@ impl<'a> Facts<'a> {
     pub fn place(&self) -> String {
         let server = self.url.as_deref().map(str::to_owned).or_else(|| {
             let host = self.host.as_deref()?;
-            Some(self.port.map_or_else(|| host.into(), |port| format!("{}:{port}", url_host(host))))
+            let protocol = self.protocol.as_ref().map(|protocol| format!("/{protocol}")).unwrap_or_default();
+            Some(self.port.map_or_else(|| host.into(), |port| format!("{}:{port}{protocol}", url_host(host))))
         });
         let parts =
             [server.as_deref(), self.resource.as_deref(), self.image.as_deref(), self.file.as_deref()];

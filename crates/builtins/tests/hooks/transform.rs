@@ -109,3 +109,25 @@ fn a_cut_off_file_is_an_error_and_leaves_no_valid_output() {
     assert!(error.unwrap_err().to_string().contains("ends early"));
     assert!(serde_json::from_slice::<Value>(&output).is_err());
 }
+
+#[test]
+fn a_rule_can_set_and_match_critical_which_is_stored_as_high() {
+    let rules = json!([
+        rule(&json!({"attributes": {"port": 23}}), &json!({"severity": "critical"})),
+        rule(&json!({"severity": "Critical"}), &json!({"description": "worst"})),
+        rule(&json!({"severity": "high"}), &json!({"mitigation": "soon"})),
+    ]);
+    let (output, outcome) = run(&post_process(&rules).unwrap(), &findings());
+    assert_eq!(
+        ["severity", "description", "mitigation"].map(|field| &output[0][field]),
+        ["HIGH", "worst", "soon"]
+    );
+    assert_eq!(outcome.summary.severities.to_string(), "1 critical, 1 low");
+}
+
+#[test]
+fn a_gap_stays_one_whatever_its_category_becomes() {
+    let gap = scanmill_findings::not_scanned(&scanmill_findings::Context::default(), "no route").unwrap();
+    let (_, outcome) = run(&update("category", "mine").unwrap(), &json!([gap]));
+    assert!(outcome.summary.incomplete().is_some_and(|gap| gap.ends_with("no route")));
+}

@@ -144,10 +144,7 @@ impl<'a> Exporter<'a> {
     /// Every finding passes through here before a format sees it.
     fn fit_to_show<'f>(&self, finding: &'f Finding) -> Cow<'f, Finding> {
         // JSON is the findings file, and serves as a baseline, so it stays whole.
-        if self.format == Format::Json {
-            return Cow::Borrowed(finding);
-        }
-        Cow::Borrowed(finding)
+        if self.format == Format::Json { Cow::Borrowed(finding) } else { finding.without_secrets() }
     }
 
     /// Ends the document, flushes it, and gives the counts of all that was written.

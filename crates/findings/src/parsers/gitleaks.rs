@@ -79,6 +79,7 @@ fn emit(leak: &Leak, repository: Option<&str>, out: &mut Output) -> Result {
         .attribute("email", &leak.email)
         .attribute("date", &leak.date)
         .attribute("file", &leak.file)
+        .in_file(&leak.file)
         .attribute("line_number", leak.start_line)
         .attribute("tags", &tags)
         .attribute("line", &leak.r#match)

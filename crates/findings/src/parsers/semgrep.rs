@@ -101,7 +101,7 @@ impl Problem {
         let message = self.message.as_ref().or(self.long_msg.as_ref()).and_then(|it| it.lines().next());
         let cause = message.unwrap_or(kind);
         match &self.path {
-            Some(path) => out.not_scanned(path, &Gap::file(path), cause),
+            Some(path) => out.not_scanned(path, &Gap::file(out.in_repository(path).unwrap_or(path)), cause),
             None => out.not_scanned("code", &Gap::unbounded(), cause),
         }
     }
@@ -144,6 +144,7 @@ fn emit(found: &Match, sources: &mut Sources, out: &mut Output) -> Result {
         .suppressed(extra.is_ignored == Some(true), Some("A nosemgrep comment"))
         .optional_attribute("package", dependency["package"].as_str())
         .optional_attribute("installed_version", dependency["version"].as_str())
+        .in_file(path)
         .optional_attribute("width", width)
         .optional_attribute("code_digest", code)
         .attribute("scanner_severity", &extra.severity)

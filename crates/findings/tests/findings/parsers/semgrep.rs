@@ -1,9 +1,9 @@
-use scanmill_findings::Severity;
+use scanmill_findings::{Context, Severity};
 use serde_json::{Value, json};
 
 use super::{changes_between, gaps};
 use crate::export::finding;
-use crate::{assert_has, fixture_text, parse};
+use crate::{assert_has, context, fixture_text, parse, parse_in, parser};
 
 const SEMGREP: &str = "semgrep-json";
 
@@ -96,5 +96,18 @@ fn a_nosemgrep_comment_suppresses_a_match_which_keeps_its_facts() {
     assert_eq!(
         (facts.rule.as_deref(), &*facts.title, &*facts.place()),
         (Some("no-eval"), "Avoid it.", "app.py:4")
+    );
+}
+
+#[test]
+fn a_file_is_named_from_the_folder_that_was_scanned() {
+    let report =
+        report("a", &json!({"severity": "ERROR"}), &json!([])).replace("app.py", "/code/shop/src/app.py");
+    let context =
+        Context { parameters: vec!["--config".into(), "/rules".into(), "/code/shop/".into()], ..context() };
+    let found = finding(parse_in(&context, parser(SEMGREP), report.as_bytes()).unwrap().remove(0));
+    assert_eq!(
+        (found.location(), &*found.facts().place()),
+        (Some("/code/shop/src/app.py:4-4"), "src/app.py:4")
     );
 }
