@@ -2483,8 +2483,8 @@ spec:
             properties:
               conditions:
                 description: >-
-                  Started, Scanned, Parsed, Stalled, Complete, Failed and Finished, each with its
-                  reason.
+                  Started, Scanned, Parsed, Incomplete, Stalled, Complete, Failed and Finished,
+                  each with its reason.
                 items:
                   properties:
                     lastTransitionTime:
@@ -2534,6 +2534,13 @@ spec:
                     description: All findings.
                     format: int64
                     type: integer
+                  critical:
+                    description: How many of the high ones are critical.
+                    format: int64
+                    type: integer
+                  incomplete:
+                    description: What was not scanned, and why. Unset if the report tells of no such thing.
+                    type: string
                   severities:
                     description: Findings by severity.
                     properties:
@@ -5169,6 +5176,13 @@ spec:
                     description: All findings.
                     format: int64
                     type: integer
+                  critical:
+                    description: How many of the high ones are critical.
+                    format: int64
+                    type: integer
+                  incomplete:
+                    description: What was not scanned, and why. Unset if the report tells of no such thing.
+                    type: string
                   severities:
                     description: Findings by severity.
                     properties:

@@ -24,12 +24,15 @@ spec:
             - name: semgrep
               image: docker.io/semgrep/semgrep:1.172.0
               command:
+                - sh
+                - -c
+                - |
+                  report=/home/securecodebox/semgrep-results.json
+                  semgrep scan --metrics=off --disable-version-check --json --output=$report "$@"
+                  status=$?
+                  # semgrep tells of an error only in its report, so that must be read.
+                  grep -qs '"level": *"error"' $report || exit $status
                 - semgrep
-                - scan
-                - --metrics=off
-                - --disable-version-check
-                - --json
-                - --output=/home/securecodebox/semgrep-results.json
               env:
                 - name: HOME
                   value: /tmp

@@ -136,6 +136,10 @@ impl Report {
         Ok(report)
     }
 
+    pub fn has_doubts(&self) -> bool {
+        self.doubt_count > 0
+    }
+
     /// Notes a reason why findings may be missing, which makes the exit code 4.
     pub fn doubt(&mut self, reason: String) {
         self.doubt_count += 1;

@@ -110,17 +110,15 @@ impl Results {
 
     /// Why findings may be missing, besides what the findings themselves say.
     pub fn doubts(&self) -> impl Iterator<Item = String> {
-        let doubt = |scan: &Scan| match scan.state() {
-            // A hook may have removed the findings that tell of it.
-            ScanState::Done => scan.incompleteness().map(|_| format!("Scan {} is incomplete.", scan.name())),
-            state => Some(format!("Scan {} did not reach Done: it is {state:?}.", scan.name())),
-        };
-        self.lost.iter().cloned().chain(self.scans.iter().filter_map(doubt))
+        let unfinished = self.scans.iter().filter(|scan| scan.state() != ScanState::Done);
+        let doubt =
+            |scan: &Scan| format!("Scan {} did not reach Done: it is {:?}.", scan.name(), scan.state());
+        self.lost.iter().cloned().chain(unfinished.map(doubt))
     }
 
     /// Whether whole Scans' findings are absent, so that nothing can be called fixed.
     pub fn lack_scans(&self) -> bool {
-        !self.lost.is_empty() || self.scans.iter().any(|scan| scan.state() != ScanState::Done)
+        self.doubts().next().is_some()
     }
 
     /// A pipe is copied, since a diff reads twice.
@@ -177,6 +175,13 @@ impl Results {
                 }
                 shown => shown.with_context(|| stopped_in(name))?,
             }
+        }
+        // A hook may have removed the findings that tell of a gap.
+        if !report.has_doubts()
+            && let Some(gap) = self.scans.iter().find_map(Scan::incompleteness)
+        {
+            report.doubt(gap.into());
+            baseline.note_missing();
         }
         Ok(())
     }

@@ -49,7 +49,7 @@ async fn the_stock_charts_config_file_sends_the_matching_counts_to_slack() {
     let expected = [
         "Scan nightly has 1 matching finding",
         "Type: nmap\nNamespace: team-a",
-        "High: 0\nMedium: 0\nLow: 1\nInformational: 0",
+        "Critical: 0\nHigh: 0\nMedium: 0\nLow: 1\nInformational: 0",
         "Open Port: 1",
     ];
     assert_eq!(texts(&server.only_post().body, "plain_text"), expected);

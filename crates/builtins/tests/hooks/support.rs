@@ -12,7 +12,7 @@ fn settings_that_are_not_known_yet_are_no_objection() {
 
 #[test]
 fn what_only_the_image_can_do_is_refused_by_name() {
-    let critical = r#"[{"matches": {"anyOf": []}, "override": {"severity": "critical"}}]"#;
+    let urgent = r#"[{"matches": {"anyOf": []}, "override": {"severity": "urgent"}}]"#;
     let cases: [(_, &[_], _); 6] = [
         (Notification, &[("NOTIFICATION_CHANNELS", "[{type: trello}]")], r#"channel type "trello""#),
         (Notification, &[("NOTIFICATION_CHANNELS", "[{type: slack, template: mine}]")], r#"template "mine""#),
@@ -23,7 +23,7 @@ fn what_only_the_image_can_do_is_refused_by_name() {
         ),
         (GenericWebhook, &[("NODE_TLS_REJECT_UNAUTHORIZED", "0")], "NODE_TLS_REJECT_UNAUTHORIZED"),
         (UpdateField, &[("ATTRIBUTE_NAME", "references[0].type"), ("ATTRIBUTE_VALUE", "x")], "brackets"),
-        (FindingPostProcessing, &[("RULES", critical)], "critical"),
+        (FindingPostProcessing, &[("RULES", urgent)], "urgent"),
     ];
     for (hook, env, expected) in cases {
         let error = supports(hook, &settings(env), []).unwrap_err().to_string();

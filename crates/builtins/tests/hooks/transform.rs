@@ -51,7 +51,7 @@ fn a_rule_changes_only_the_findings_it_matches_and_only_the_fields_it_names() {
     expected[0]["description"] = "Telnet".into();
     expected[0]["attributes"]["banned"] = true.into();
     assert_eq!(output, expected);
-    assert_eq!(outcome.summary.severities.to_string(), "1 high, 1 low");
+    assert_eq!(outcome.summary.severities.to_string(), "1 high, 1 low, 1 informational");
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn without_rules_nothing_changes() {
 fn a_change_that_would_break_the_format_is_refused_with_its_cause() {
     let second = |change| post_process(&json!([rule(&json!({}), &json!({})), rule(&json!({}), &change)]));
     for (outcome, expected) in [
-        (update("severity", "critical"), r#"sets severity to "critical", but it must be INFORMATIONAL, LOW"#),
+        (update("severity", "urgent"), r#"sets severity to "urgent", but it must be INFORMATIONAL, LOW"#),
         (update("attributes", "x"), "it must be an object"),
         (update("name.first", "x"), "it must be a string"),
         (update("id", "x"), "unique to each finding"),
@@ -122,7 +122,7 @@ fn a_rule_can_set_and_match_critical_which_is_stored_as_high() {
         ["severity", "description", "mitigation"].map(|field| &output[0][field]),
         ["HIGH", "worst", "soon"]
     );
-    assert_eq!(outcome.summary.severities.to_string(), "1 critical, 1 low");
+    assert_eq!(outcome.summary.severities.to_string(), "1 critical, 1 low, 1 informational");
 }
 
 #[test]

@@ -108,7 +108,7 @@ async fn semgrep() -> Result<()> {
 #[tokio::test]
 async fn trivy() -> Result<()> {
     let project = Project::new(Tool::Trivy, "trivy", "fs, --scanners, secret")?;
-    project.tells_the_truth("No issues detected", "no such file or directory").await
+    project.tells_the_truth("Number of language-specific files num=0", "no such file or directory").await
 }
 
 #[tokio::test]
