@@ -39,6 +39,17 @@ fn shape(name: &str) -> Option<Shape> {
         }
         "git-repo-scanner-json" => json(b"[", REPOSITORY, b"]"),
         "gitleaks-json" => json(b"[", GITLEAKS, b"]"),
+        "grype-json" => json(
+            br#"{"matches":["#,
+            GRYPE,
+            br#"],"source":{"type":"directory","target":"."},"descriptor":{"name":"grype"}}"#,
+        ),
+        "kube-bench-json" => json(
+            br#"{"Controls":[{"id":"4","node_type":"node","tests":[{"section":"4.1","results":["#,
+            KUBE_BENCH,
+            b"]}]}]}",
+        ),
+        "trufflehog-json" => lines(b"", TRUFFLEHOG, b"\n"),
         "kube-hunter-json" => json(br#"{"nodes":[],"vulnerabilities":["#, KUBE_HUNTER, b"]}"),
         "ncrack-xml" => lines(b"<ncrackrun>", NCRACK, b"</ncrackrun>"),
         "nikto-json" => {
@@ -203,6 +214,15 @@ const SSH_AUDIT: &str = r#"{"target":"host#N#.a.test:22","banner":{"raw":"SSH-2.
 const SSLYZE: &str = r#"{"server_location":{"hostname":"host#N#.a.test","ip_address":"192.0.2.1","port":443},
 "scan_result":{"tls_1_0_cipher_suites":{"status":"COMPLETED","result":{"rejected_cipher_suites":[],
 "accepted_cipher_suites":[{"cipher_suite":{"openssl_name":"AES128-SHA"}}]}}}}"#;
+
+const GRYPE: &str = r#"{"vulnerability":{"id":"CVE-2026-#N#","severity":"High","fix":{"versions":["1.1"],"state":"fixed"}},
+"artifact":{"name":"zlib","version":"1.0","type":"apk","locations":[{"path":"/lib/apk/db/installed"}]}}"#;
+
+const KUBE_BENCH: &str =
+    r#"{"test_number":"4.1.#N#","test_desc":"Restrict the file","status":"FAIL","scored":true}"#;
+
+const TRUFFLEHOG: &str = r#"{"SourceMetadata":{"Data":{"Filesystem":{"file":"app#N#.py","line":2}}},
+"DetectorName":"Example","Verified":false,"Raw":"made-up-token"}"#;
 
 const WHATWEB: &str = r#"{"target":"https://host#N#.a.test","http_status":200,"plugins":{"HTML5":{},
 "HTTPServer":{"string":["nginx"]},"IP":{"string":["192.0.2.1"]},"Title":{"string":["Shop"]}}}"#;

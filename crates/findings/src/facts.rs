@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
+use percent_encoding::percent_decode_str;
+
 use crate::Finding;
 use crate::address::{host_and_port, port_of, url_host};
 use crate::gap::Gap;
@@ -81,6 +83,10 @@ impl<'a> Facts<'a> {
                 let packages = attribute("packages").texts();
                 facts.rule = attribute("id").text();
                 facts.package = facts.package.or((!packages.is_empty()).then(|| packages.join(", ").into()));
+                if facts.installed.is_some() {
+                    // Unlike a scanner's report, an SBOM is often silent about a fix that exists.
+                    facts.advice.get_or_insert("The SBOM names no fixed version".into());
+                }
             }
             Some(Origin::Nuclei) => {
                 facts.rule = attribute("template_id").text();
@@ -182,8 +188,11 @@ impl<'a> Facts<'a> {
 
     fn read_sarif(&mut self, finding: &'a Finding) {
         let place = sarif_file(finding);
-        if Record::attribute(finding, "resource").text() != place {
-            self.file = place;
+        if finding.location().is_some_and(|it| it.starts_with("http") && it.contains("://")) {
+            self.read_address(finding.location().zip(place).and_then(|(whole, url)| whole.get(..url.len())));
+        } else if self.file.is_none() && self.resource != place {
+            self.file =
+                place.and_then(|uri| Some(uri_path(&uri).filter(|it| !it.is_empty())?.into_owned().into()));
         }
         if self.rule.as_deref().is_some_and(is_advisory) {
             self.package = finding.description().and_then(message::package).map(Cow::from);
@@ -224,7 +233,10 @@ impl<'a> Facts<'a> {
 
 /// Whether a rule's id names a flaw in a package.
 pub(crate) fn is_advisory(rule: &str) -> bool {
-    const DATABASES: [&str; 8] = ["CVE-", "GHSA-", "GO-", "OSV-", "PYSEC-", "RUSTSEC-", "SNYK-", "DSA-"];
+    const DATABASES: [&str; 19] = [
+        "ALAS", "ALSA-", "BDSA-", "CVE-", "DLA-", "DSA-", "ELSA-", "GHSA-", "GO-", "MAL-", "NSWG-", "OSV-",
+        "PYSEC-", "RHSA-", "RUSTSEC-", "SNYK-", "SUSE-SU-", "TEMP-", "USN-",
+    ];
     DATABASES.iter().any(|database| rule.starts_with(database))
 }
 
@@ -235,6 +247,21 @@ pub(crate) fn semgrep_place(location: &str) -> (&str, Option<(u64, u64)>) {
         Some((file, Some((first.parse().ok()?, last.parse().ok()?))))
     });
     split.unwrap_or((location, None))
+}
+
+/// The path that a relative or `file:` URI stands for. `None` for any other URL.
+pub(crate) fn uri_path(uri: &str) -> Option<Cow<'_, str>> {
+    let path = match uri.strip_prefix("file:") {
+        // A host, if there is one, is of no use. Some tools write a slash too many after it.
+        Some(rest) => {
+            let path = rest.strip_prefix("//").and_then(|rest| rest.find('/').map(|slash| &rest[slash..]));
+            let path = path.unwrap_or(rest);
+            if matches!(path.as_bytes(), [b'/', b'/', ..] | [b'/', _, b':', ..]) { &path[1..] } else { path }
+        }
+        None if uri.contains("://") => return None,
+        None => uri.trim_start_matches("./"),
+    };
+    Some(percent_decode_str(path).decode_utf8_lossy())
 }
 
 /// A SARIF result's location without its line.

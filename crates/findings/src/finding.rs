@@ -100,11 +100,14 @@ pub(crate) fn is_suppressed(finding: &impl Record) -> bool {
     if attribute("suppressed").exists() {
         return attribute("suppressed").is_true();
     }
-    let is_harmless =
-        |state| matches!(state, "not_affected" | "false_positive" | "resolved" | "resolved_with_pedigree");
     attribute("is_ignored").is_true()
         || attribute("zap_confidence").number() == Some(0)
-        || attribute("analysis").value()["state"].as_str().is_some_and(is_harmless)
+        || attribute("analysis").value()["state"].as_str().is_some_and(is_harmless_state)
+}
+
+/// Whether a VEX analysis in this state leaves nothing to do.
+pub(crate) fn is_harmless_state(state: &str) -> bool {
+    matches!(state, "not_affected" | "false_positive" | "resolved" | "resolved_with_pedigree")
 }
 
 impl Deref for Finding {

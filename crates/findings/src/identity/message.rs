@@ -2,6 +2,11 @@
 //!
 //! The rest of the message is free to change. A message without such a name matches one that has it.
 
+use crate::secrets::without_login;
+
+/// Trivy ends a message about a secret with the line that holds it.
+const MATCH: &str = "\nMatch: ";
+
 /// The objects in `Container 'app' of Deployment "web" should set 'runAsUser'`.
 pub(super) fn objects(message: &str) -> Option<String> {
     const KINDS: [&str; 17] = [
@@ -39,9 +44,10 @@ pub(super) fn objects(message: &str) -> Option<String> {
 
 /// The package in `Package: libssl`, `'libssl@3.0.1' is affected` or `a flaw in libssl before 3.0.2`.
 pub(crate) fn package(message: &str) -> Option<&str> {
-    const FILLERS: [&str; 9] = ["version", "installed", "before", "prior", "to", "through", "at", "is", "in"];
-    const RATINGS: [&str; 6] = ["rated", "rating", "score", "cvss", "severity", "of"];
-    let is_one_of = |list: &[&str], word: &str| list.iter().any(|it| it.eq_ignore_ascii_case(word));
+    const FILLERS: &str = "and at before below equal from greater in including installed is less or package \
+                           prior than through to up version versions";
+    const RATINGS: &str = "cvss of rated rating score severity";
+    let is_one_of = |list: &str, word: &str| list.split(' ').any(|it| it.eq_ignore_ascii_case(word));
     let is_version = |word: &str| {
         word.trim_start_matches('v').split_once('.').is_some_and(|(major, _)| major.parse::<u32>().is_ok())
     };
@@ -52,12 +58,27 @@ pub(crate) fn package(message: &str) -> Option<&str> {
         match word.rsplit_once('@') {
             _ if written.eq_ignore_ascii_case("package:") => return words.next().map(|(_, name)| name),
             Some((name, version)) if is_version(version) => return Some(name),
-            _ if is_version(word) && before.is_some_and(|name| !is_one_of(&RATINGS, name)) => return before,
-            _ if is_one_of(&FILLERS, word) || word.eq_ignore_ascii_case("package") => {}
+            _ if is_version(word) && before.is_some_and(|name| !is_one_of(RATINGS, name)) => return before,
+            _ if is_one_of(FILLERS, word) => {}
             _ => before = Some(word),
         }
     }
     None
+}
+
+/// The rest of the line that starts with `label`.
+pub(crate) fn labelled<'a>(message: &'a str, label: &str) -> Option<&'a str> {
+    message.lines().find_map(|line| line.strip_prefix(label)).map(str::trim).filter(|value| !value.is_empty())
+}
+
+pub(crate) fn matched_line(message: &str) -> Option<&str> {
+    message.split_once(MATCH).map(|(_, line)| line)
+}
+
+/// The message without its matched line, and without the login of any URL in it.
+pub(crate) fn without_secrets(message: &str) -> String {
+    let message = message.split_once(MATCH).map_or(message, |(before, _)| before);
+    message.split_inclusive(char::is_whitespace).map(without_login).collect()
 }
 
 /// The header or cookie that one of Nikto's general tests names.

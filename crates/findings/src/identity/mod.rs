@@ -7,6 +7,7 @@
 
 pub(crate) mod message;
 mod rules;
+mod tool_fingerprint;
 mod unknown;
 
 use std::collections::HashMap;
@@ -14,6 +15,7 @@ use std::collections::HashMap;
 use ring::digest::{SHA256, digest};
 use serde::Serialize;
 
+pub(crate) use self::tool_fingerprint::tool_fingerprint;
 use crate::Finding;
 use crate::origin::Origin;
 use crate::record::Record;

@@ -5,9 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
-
-use super::{Keys, message};
+use super::{Keys, message, tool_fingerprint};
 use crate::address::{host_and_port, image_repository};
 use crate::facts::{is_advisory, sarif_file, semgrep_place};
 use crate::gap::Gap;
@@ -40,7 +38,10 @@ pub(super) fn apply(origin: Origin, finding: &impl Record, keys: &mut Keys) {
         }
         Origin::Sbom => {
             let name = field("name").text().unwrap_or_default();
-            keys.add("sbom-cyclonedx", image_repository(name.trim_start_matches("SBOM for ")));
+            keys.add(
+                "sbom-cyclonedx",
+                image_repository(&without_login(name.trim_start_matches("SBOM for "))),
+            );
         }
         Origin::Zap => {
             // One plugin raises several alerts. Only newer reports number them.
@@ -113,7 +114,8 @@ fn sorted(mut names: Vec<String>) -> Option<String> {
 fn tool(finding: &impl Record, keys: &mut Keys) {
     let named = ["tool", "rule_id", "resource", "hostname", "port", "file", "package", "installed_version"];
     let (image, secret) = (finding.attribute("image").text(), detail(finding.attribute("secret_digest")));
-    keys.is_singular = secret.is_some();
+    // A few digits may well be those of another secret too.
+    keys.is_singular = secret.as_ref().is_some_and(|digest| digest.len() >= 4);
     let base = (named.map(|name| finding.attribute(name)), image.as_deref().map(image_repository));
     keys.refine("tool", base, [secret]);
 }
@@ -198,19 +200,23 @@ fn gitleaks(finding: &impl Record, keys: &mut Keys) {
 
 fn sarif(finding: &impl Record, keys: &mut Keys) {
     let attribute = |name| finding.attribute(name);
-    let message = finding.field("description").text().unwrap_or_default();
+    let message = message::without_secrets(&finding.field("description").text().unwrap_or_default());
     let subject = match attribute("rule_id").text() {
         Some(rule) if is_advisory(&rule) => message::package(&message).map(str::to_owned),
         Some(_) => message::objects(&message),
         // Nothing else says what was found.
-        None => Some(message.to_string()),
+        None => Some(message),
     };
-    // The tool's own word on which results are the same. Semgrep's is a constant without an account.
     let own = ["fingerprints", "partial_fingerprints"].map(|name| attribute(name).value());
-    let own = own.iter().filter_map(|it| it.as_object()).flat_map(|it| it.values().filter_map(Value::as_str));
-    let own = sorted(own.filter(|it| !matches!(*it, "" | "requires login")).map(str::to_owned).collect());
+    let own =
+        detail(attribute("fingerprint_digest")).or_else(|| tool_fingerprint(own.iter().map(|it| &**it)));
+    let file = sarif_file(finding);
     let details = [subject, own, detail(attribute("resource")), detail(attribute("code_digest"))];
-    keys.refine("sarif", (attribute("tool"), attribute("rule_id"), sarif_file(finding)), details);
+    keys.refine(
+        "sarif",
+        (attribute("tool"), attribute("rule_id"), file.as_deref().map(without_login)),
+        details,
+    );
 }
 
 fn nuclei(finding: &impl Record, keys: &mut Keys) {

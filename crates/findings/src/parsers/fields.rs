@@ -116,6 +116,14 @@ pub(super) fn severity(word: &str) -> Result<Severity> {
         .ok_or_else(|| Error::invalid(format_args!("unknown severity `{word}`")))
 }
 
+/// The scanner's word, or its score where it has no word.
+pub(super) fn rating(word: Option<&str>, score: Option<f64>) -> Result<Severity> {
+    match word.filter(|word| !word.is_empty() && !word.eq_ignore_ascii_case("unknown")) {
+        Some(word) => severity(word),
+        None => Ok(score.map_or(Severity::Informational, Severity::of_score)),
+    }
+}
+
 /// A finding's form of a time: UTC, to the millisecond.
 pub(super) fn instant(time: Timestamp) -> String {
     format!("{time:.3}")

@@ -5,6 +5,8 @@ mod ffuf;
 mod fields;
 mod git_repo_scanner;
 mod gitleaks;
+mod grype;
+mod kube_bench;
 mod kube_hunter;
 mod ncrack;
 mod nikto;
@@ -17,6 +19,7 @@ mod ssh_audit;
 mod sslyze;
 mod subfinder;
 mod trivy;
+mod trufflehog;
 mod unreached;
 mod whatweb;
 mod wpscan;
@@ -40,6 +43,8 @@ const PARSERS: &[Parser] = &[
     Parser::new("ffuf-json", Some("parser-ffuf"), ffuf::parse),
     Parser::new("git-repo-scanner-json", Some("parser-git-repo-scanner"), git_repo_scanner::parse),
     Parser::new("gitleaks-json", Some("parser-gitleaks"), gitleaks::parse),
+    Parser::new("grype-json", None, grype::parse),
+    Parser::new("kube-bench-json", None, kube_bench::parse),
     Parser::new("kube-hunter-json", Some("parser-kube-hunter"), kube_hunter::parse),
     Parser::new("ncrack-xml", Some("parser-ncrack"), ncrack::parse),
     Parser::new("nikto-json", Some("parser-nikto"), nikto::parse),
@@ -53,6 +58,7 @@ const PARSERS: &[Parser] = &[
     Parser::new("sslyze-json", Some("parser-sslyze"), sslyze::parse),
     Parser::new("subfinder-json", Some("parser-subfinder"), subfinder::parse),
     Parser::new("trivy-json", Some("parser-trivy"), trivy::parse),
+    Parser::new("trufflehog-json", None, trufflehog::parse),
     Parser::new("whatweb-json", Some("parser-whatweb"), whatweb::parse),
     Parser::new("wpscan-json", Some("parser-wpscan"), wpscan::parse),
     Parser::new("zap-json", None, zap::json::parse),

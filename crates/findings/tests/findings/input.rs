@@ -77,7 +77,7 @@ fn every_truncation_is_an_error_unless_it_falls_between_json_lines() {
                 Ok(mut findings) => {
                     findings.retain(|finding| finding["category"] != "Incomplete Scan");
                     assert!(
-                        matches!(parser.name(), "nuclei-json" | "subfinder-json"),
+                        matches!(parser.name(), "nuclei-json" | "subfinder-json" | "trufflehog-json"),
                         "{parser} at {length}"
                     );
                     assert!(is_between_lines && whole.starts_with(&findings), "{parser} at {length}");

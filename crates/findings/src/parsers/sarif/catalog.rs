@@ -5,10 +5,14 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::Error;
+use super::leak::speaks_of_secrets;
+use super::location::ArtifactLocation;
+use super::roots::Roots;
 use crate::error::Result;
+use crate::identity::message::labelled;
 use crate::input::Report;
 use crate::parsers::fields::{cwe_number, score};
+use crate::{Error, Severity};
 
 /// All of this is held while the results are read.
 const MAX_BYTES: usize = 12 << 20;
@@ -20,7 +24,8 @@ pub(super) struct Catalog {
     driver: Component,
     extensions: Vec<Component>,
     extension_named: HashMap<String, usize>,
-    artifacts: Vec<Option<String>>,
+    artifacts: Vec<ArtifactLocation>,
+    pub roots: Roots,
     bytes: usize,
 }
 
@@ -28,9 +33,16 @@ pub(super) struct Catalog {
 #[derive(Default)]
 pub(super) struct Component {
     name: Option<String>,
-    rules: Vec<Rule>,
-    index_of: HashMap<String, usize>,
+    pub rules: Rules,
+    /// The kinds of notification, which SARIF describes as it does rules.
+    pub notifications: Rules,
     pub messages: Messages,
+}
+
+#[derive(Default)]
+pub(super) struct Rules {
+    all: Vec<Rule>,
+    index_of: HashMap<String, usize>,
 }
 
 pub(super) type Messages = BTreeMap<String, Message>;
@@ -47,6 +59,10 @@ pub(super) struct Rule {
     pub help_uri: Option<String>,
     pub level: Option<String>,
     pub score: Option<f64>,
+    /// A rating that the tool gives in a word.
+    pub severity: Option<Severity>,
+    pub fixed_version: Option<String>,
+    pub speaks_of_secrets: bool,
     pub weaknesses: Vec<u32>,
     pub messages: Messages,
 }
@@ -57,6 +73,7 @@ struct Descriptor {
     id: String,
     name: Option<String>,
     short_description: Option<Message>,
+    help: Option<Message>,
     help_uri: Option<String>,
     default_configuration: Option<Configuration>,
     #[serde(default)]
@@ -75,10 +92,19 @@ struct Configuration {
 impl From<Descriptor> for Rule {
     fn from(rule: Descriptor) -> Self {
         let tags = rule.properties["tags"].as_array().into_iter().flatten();
+        let mut words = tags.clone().filter_map(Value::as_str);
+        // Trivy tags a rule with its rating, and no level is as high as this one.
+        let critical = words.clone().find(|tag| *tag == "CRITICAL");
+        let rating = &rule.properties["security-severity"];
+        let help = rule.help.and_then(|help| help.text).unwrap_or_default();
         let labels = tags.chain(rule.relationships.iter().map(|related| &related["target"]["id"]));
         Self {
             weaknesses: labels.filter_map(Value::as_str).filter_map(cwe_number).collect(),
-            score: score(&rule.properties["security-severity"]),
+            score: score(rating),
+            severity: critical.or(rating.as_str()).and_then(Severity::named),
+            fixed_version: labelled(&help, "Fix Version:").map(str::to_owned),
+            speaks_of_secrets: words.any(speaks_of_secrets)
+                || rule.name.as_deref().is_some_and(speaks_of_secrets),
             id: rule.id,
             title: rule.short_description.and_then(|it| it.text).filter(|it| !it.is_empty()).or(rule.name),
             help_uri: rule.help_uri,
@@ -93,6 +119,7 @@ impl Rule {
         let texts =
             [&self.title, &self.help_uri, &self.level].into_iter().map(|text| text_bytes(text.as_ref()));
         let own = size_of::<Self>() + 2 * self.id.len() + size_of_val(self.weaknesses.as_slice());
+        let own = own + self.fixed_version.as_ref().map_or(0, String::len);
         own + texts.sum::<usize>() + message_bytes(&self.messages)
     }
 }
@@ -138,13 +165,8 @@ impl Catalog {
         json.members(|key, json| match key {
             "name" => json.record().map(|name| component.name = name),
             "globalMessageStrings" => json.record().map(|messages| component.messages = messages),
-            "rules" => json.items(|json| {
-                let rule = Rule::from(json.record::<Descriptor>()?);
-                self.charge(rule.bytes())?;
-                component.index_of.entry(rule.id.clone()).or_insert(component.rules.len());
-                component.rules.push(rule);
-                Ok(())
-            }),
+            "rules" => self.read_rules(json, &mut component.rules),
+            "notifications" => self.read_rules(json, &mut component.notifications),
             _ => json.skip(),
         })?;
         self.charge(
@@ -155,22 +177,36 @@ impl Catalog {
         Ok(component)
     }
 
+    fn read_rules(&mut self, json: &mut Report, rules: &mut Rules) -> Result {
+        json.items(|json| {
+            let rule = Rule::from(json.record::<Descriptor>()?);
+            self.charge(rule.bytes())?;
+            rules.index_of.entry(rule.id.clone()).or_insert(rules.all.len());
+            rules.all.push(rule);
+            Ok(())
+        })
+    }
+
     /// An artifact may embed a whole file, so it is not read as one record.
     pub fn read_artifacts(&mut self, json: &mut Report) -> Result {
         json.items(|json| {
-            let mut uri = None;
+            let mut location = ArtifactLocation::default();
             json.members(|key, json| match key {
-                "location" => json.record().map(|location: ArtifactLocation| uri = location.uri),
+                "location" => json.record().map(|value| location = value),
                 _ => json.skip(),
             })?;
-            self.charge(text_bytes(uri.as_ref()))?;
-            self.artifacts.push(uri);
+            self.charge(ENTRY_BYTES + location.bytes())?;
+            self.artifacts.push(location);
             Ok(())
         })
     }
 
     pub fn tool_name(&self) -> Result<&str> {
         self.driver.name.as_deref().ok_or_else(|| Error::invalid("a run lacks `tool.driver.name`"))
+    }
+
+    pub fn is_tool(&self, name: &str) -> bool {
+        self.driver.name.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(name))
     }
 
     /// The extension that `reference` names, or else the driver.
@@ -180,27 +216,22 @@ impl Catalog {
         index.and_then(|index| self.extensions.get(index)).unwrap_or(&self.driver)
     }
 
-    pub fn uri<'a>(&'a self, location: &'a ArtifactLocation) -> Option<&'a str> {
-        location
-            .uri
-            .as_deref()
-            .or_else(|| self.artifacts.get(usize::try_from(location.index?).ok()?)?.as_deref())
+    /// The location itself, or the one that it gives by index.
+    pub fn artifact<'a>(&'a self, location: &'a ArtifactLocation) -> Option<&'a ArtifactLocation> {
+        if location.uri.is_some() {
+            return Some(location);
+        }
+        self.artifacts.get(usize::try_from(location.index?).ok()?)
     }
 }
 
-impl Component {
+impl Rules {
     /// An index of -1 means none. An id may name a part of a rule, as in `CA5350/md5`.
-    pub fn rule(&self, index: Option<i64>, id: Option<&str>) -> Option<&Rule> {
-        let by_index = index.and_then(|index| self.rules.get(usize::try_from(index).ok()?));
+    pub fn find(&self, index: Option<i64>, id: Option<&str>) -> Option<&Rule> {
+        let by_index = index.and_then(|index| self.all.get(usize::try_from(index).ok()?));
         by_index.filter(|rule| id.is_none_or(|id| id.starts_with(&rule.id))).or_else(|| {
             let index = self.index_of.get(id?).or_else(|| self.index_of.get(id?.rsplit_once('/')?.0))?;
-            self.rules.get(*index)
+            self.all.get(*index)
         })
     }
-}
-
-#[derive(Deserialize)]
-pub(super) struct ArtifactLocation {
-    uri: Option<String>,
-    index: Option<i64>,
 }

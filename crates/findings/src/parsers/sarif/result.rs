@@ -3,16 +3,17 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::catalog::{ArtifactLocation, Catalog, Component, Rule};
+use super::catalog::{Catalog, Rule};
+use super::leak;
+use super::location::Location;
+use super::message::Message;
 use crate::Severity;
 use crate::draft::Output;
 use crate::error::Result;
+use crate::identity::message::{labelled, matched_line, without_secrets};
+use crate::identity::tool_fingerprint;
 use crate::parsers::fields::{Reference, score, severity, unless_empty};
-
-/// A message stops growing here, since one argument can fill any number of placeholders.
-const MAX_MESSAGE_BYTES: usize = 1 << 20;
-/// Any number of results can share a template, so a longer one is left unfilled.
-const MAX_TEMPLATE_BYTES: usize = 8 << 10;
+use crate::secrets::without_login;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -34,126 +35,114 @@ pub(super) struct Outcome {
     properties: Value,
 }
 
-#[derive(Default, Deserialize)]
-struct Message {
-    text: Option<String>,
-    markdown: Option<String>,
-    id: Option<String>,
-    arguments: Option<Vec<String>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Location {
-    physical_location: Option<Physical>,
-    #[serde(default)]
-    logical_locations: Value,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Physical {
-    artifact_location: Option<ArtifactLocation>,
-    region: Option<Region>,
-}
-
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Region {
-    start_line: Option<i64>,
-    start_column: Option<i64>,
-    end_line: Option<i64>,
-}
-
 impl Outcome {
-    pub fn emit(&self, catalog: &Catalog, out: &mut Output) -> Result {
+    pub fn emit(mut self, catalog: &Catalog, out: &mut Output) -> Result {
         let kind = self.kind.as_deref().unwrap_or("fail");
         if matches!(kind, "pass" | "notApplicable") || self.baseline_state.as_deref() == Some("absent") {
             return Ok(());
         }
+        // The place of a suppression comes with its code.
+        for suppression in self.suppressions.iter_mut().flatten().filter_map(Value::as_object_mut) {
+            suppression.shift_remove("location");
+        }
+        let location = self.locations.take().into_iter().flatten().next().unwrap_or_default();
         let tool = catalog.tool_name()?;
         let component = catalog.component(&self.rule["toolComponent"]);
         let id = self.rule_id.as_deref().or(self.rule["id"].as_str());
-        let rule = component.rule(self.rule_index.or(self.rule["index"].as_i64()), id);
+        let rule = component.rules.find(self.rule_index.or(self.rule["index"].as_i64()), id);
         let id = id.or(rule.map(|rule| rule.id.as_str()));
+        let (severity, level, score) = self.rate(kind, rule, catalog)?;
 
-        let usual_level =
-            if kind == "fail" { rule.and_then(|rule| rule.level.as_deref()) } else { Some("none") };
-        let level = self.level.as_deref().or(usual_level).unwrap_or("warning");
-        let score = score(&self.properties["security-severity"]).or(rule.and_then(|rule| rule.score));
-        let severity =
-            score.filter(|score| *score > 0.0).map_or(severity(level), |it| Ok(Severity::of_score(it)))?;
+        let is_leak = leak::is_leak(catalog, id, rule);
+        let written = self.message.render(rule, component);
+        let snippet = location.snippet().or(matched_line(&written));
+        let mut message = without_secrets(&written);
+        if let Some(snippet) = location.snippet().filter(|_| is_leak) {
+            message = leak::masked(&message, snippet);
+        }
+        let fingerprints = [&self.fingerprints, &self.partial_fingerprints].map(Option::as_ref);
+        // A full hash of code confirms a guess at the secret in it.
+        let (kept, digest) = if is_leak {
+            ([None; 2], tool_fingerprint(fingerprints.into_iter().flatten()))
+        } else {
+            (fingerprints, None)
+        };
 
-        let message = self.message.render(rule, component);
         let title = rule.and_then(|rule| rule.title.as_deref()).or(id).or(message.lines().next());
-        let (place, region) = self.place(catalog);
-        let line = region.start_line.map(|line| format!(":{line}")).unwrap_or_default();
-        let mut references: Vec<_> =
-            rule.iter().filter_map(|it| it.help_uri.as_ref()).map(Reference::url).collect();
-        references.extend(rule.iter().flat_map(|rule| &rule.weaknesses).flat_map(Reference::cwe));
+        let (start_line, end_line) =
+            location.region().map_or((None, None), |it| (it.start_line, it.end_line));
+        let line = start_line.map(|line| format!(":{line}")).unwrap_or_default();
+        let (installed, fixed) = versions(&message, rule);
+        let is_suppressed = self.is_suppressed();
 
         out.finding(title.unwrap_or(tool), tool, severity)
             .field("description", &message)
-            .field("location", place.map(|place| format!("{place}{line}")))
-            .field("references", unless_empty(&references))
+            .field("location", location.name(catalog).map(|name| format!("{}{line}", without_login(name))))
+            .field("references", unless_empty(&rule.map(references).unwrap_or_default()))
             .attribute("tool", tool)
             .attribute("rule_id", id)
             .attribute("kind", kind)
             .attribute("scanner_severity", level)
             .optional_attribute("security_severity", score)
-            .optional_attribute("start_line", region.start_line)
-            .optional_attribute("end_line", region.end_line)
-            .attribute("suppressed", self.is_suppressed())
+            .optional_attribute("installed_version", installed)
+            .optional_attribute("fixed_version", fixed)
+            .optional_attribute("resource", location.resource(catalog).map(without_login))
+            .optional_attribute("file", location.file(catalog))
+            .optional_attribute("start_line", start_line)
+            .optional_attribute("end_line", end_line)
+            .optional_attribute("code_digest", snippet.and_then(|it| leak::snippet_digest(catalog, it)))
+            .attribute("suppressed", is_suppressed)
+            .optional_attribute("suppression_reason", self.justification().filter(|_| is_suppressed))
             .optional_attribute("suppressions", self.suppressions.as_ref())
-            .optional_attribute("fingerprints", self.fingerprints.as_ref())
-            .optional_attribute("partial_fingerprints", self.partial_fingerprints.as_ref())
+            .optional_attribute("fingerprints", kept[0])
+            .optional_attribute("partial_fingerprints", kept[1])
+            .optional_attribute("fingerprint_digest", digest)
             .emit()
     }
 
-    /// The file or logical name of the first location, and the region in it.
-    fn place<'a>(&'a self, catalog: &'a Catalog) -> (Option<&'a str>, Region) {
-        let Some(location) = self.locations.iter().flatten().next() else { return Default::default() };
-        let physical = location.physical_location.as_ref();
-        let file = physical.and_then(|physical| catalog.uri(physical.artifact_location.as_ref()?));
-        let logical = &location.logical_locations[0];
-        let place = file.or(logical["fullyQualifiedName"].as_str()).or(logical["name"].as_str());
-        (place, physical.and_then(|physical| physical.region).unwrap_or_default())
+    /// The severity, and the level and score that it comes from.
+    fn rate<'a>(
+        &'a self,
+        kind: &str,
+        rule: Option<&'a Rule>,
+        catalog: &Catalog,
+    ) -> Result<(Severity, &'a str, Option<f64>)> {
+        let usual_level =
+            if kind == "fail" { rule.and_then(|rule| rule.level.as_deref()) } else { Some("none") };
+        let level = self.level.as_deref().or(usual_level).unwrap_or("warning");
+        let own = &self.properties["security-severity"];
+        let score = score(own).or(rule.and_then(|rule| rule.score));
+        let by_word = own.as_str().and_then(Severity::named).or(rule.and_then(|rule| rule.severity));
+        let by_score = score.filter(|score| *score > 0.0).map(Severity::of_score);
+        // Secret scanners leave a leaked credential at the default level.
+        let is_credential = level == "warning" && leak::is_secret_scanner(catalog);
+        let by_level = if is_credential { Severity::High } else { severity(level)? };
+        Ok((by_word.max(by_score).unwrap_or(by_level), level, score))
     }
 
+    /// Drafts of the standard have `state` for `status`.
     fn is_suppressed(&self) -> bool {
-        let stands = |suppression: &Value| matches!(suppression["status"].as_str(), None | Some("accepted"));
+        let stands =
+            |it: &Value| matches!(it["status"].as_str().or(it["state"].as_str()), None | Some("accepted"));
         self.suppressions.as_ref().is_some_and(|all| !all.is_empty() && all.iter().all(stands))
     }
-}
 
-impl Message {
-    fn render(&self, rule: Option<&Rule>, component: &Component) -> String {
-        let shared = self.id.as_ref().and_then(|id| {
-            rule.and_then(|rule| rule.messages.get(id)).or(component.messages.get(id))?.text.as_ref()
-        });
-        let template = self.text.as_ref().or(shared).or(self.markdown.as_ref()).or(self.id.as_ref());
-        let template = template.map_or("", String::as_str);
-        // Tools that give no arguments rarely double their braces.
-        let arguments = self.arguments.as_ref().filter(|_| template.len() <= MAX_TEMPLATE_BYTES);
-        arguments.map_or_else(|| template.to_owned(), |arguments| fill(template, arguments))
+    fn justification(&self) -> Option<&str> {
+        self.suppressions
+            .iter()
+            .flatten()
+            .filter_map(|it| it["justification"].as_str())
+            .find(|it| !it.is_empty())
     }
 }
 
-/// Replaces `{0}` with the first argument and so on, and `{{` and `}}` with one brace.
-fn fill(mut template: &str, arguments: &[String]) -> String {
-    let mut text = String::new();
-    while let Some(at) = template.find(['{', '}']).filter(|_| text.len() < MAX_MESSAGE_BYTES) {
-        let (brace, rest) = template[at..].split_at(1);
-        let (digits, after) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
-        let argument = digits.parse().ok().and_then(|index: usize| arguments.get(index));
-        text.push_str(&template[..at]);
-        if let ("{", Some(argument), Some(after)) = (brace, argument, after.strip_prefix('}')) {
-            text.push_str(argument);
-            template = after;
-        } else {
-            text.push_str(brace);
-            template = rest.strip_prefix(brace).unwrap_or(rest);
-        }
-    }
-    text + template
+/// The installed and the fixed version of a package, as Trivy or Grype words them.
+fn versions<'a>(message: &'a str, rule: Option<&'a Rule>) -> (Option<&'a str>, Option<&'a str>) {
+    let in_sentence = || Some(message.split_once(", version ")?.1.split_once(" was found")?.0);
+    let fixed = labelled(message, "Fixed Version:").or(rule.and_then(|rule| rule.fixed_version.as_deref()));
+    (labelled(message, "Installed Version:").or_else(in_sentence), fixed)
+}
+
+fn references(rule: &Rule) -> Vec<Reference<'_>> {
+    rule.help_uri.iter().map(Reference::url).chain(rule.weaknesses.iter().flat_map(Reference::cwe)).collect()
 }
