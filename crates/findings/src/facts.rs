@@ -121,11 +121,11 @@ impl<'a> Facts<'a> {
             Some(Origin::NmapScript) => self.rule = attribute("script").text(),
             Some(Origin::NmapSmb) => self.rule = Some("smb-protocols".into()),
             Some(Origin::Nikto) => {
-                self.rule = attribute("niktoId").number().map(|id| format!("{id:06}").into())
+                self.rule = attribute("niktoId").number().map(|id| format!("{id:06}").into());
             }
             Some(Origin::Zap) => self.rule = attribute("zap_alertref").or(attribute("zap_pluginid")).text(),
             Some(Origin::KubeHunter) => {
-                self.rule = finding.get("reference").and_then(|it| it["id"].as_str()).map(Cow::from)
+                self.rule = finding.get("reference").and_then(|it| it["id"].as_str()).map(Cow::from);
             }
             Some(Origin::SshCve) => self.rule = Some(finding.name().into()),
             Some(Origin::Wpscan) => {

@@ -83,7 +83,7 @@ impl Serialize for Cell<'_> {
 }
 
 /// A part of `text`, which stays borrowed if `text` is.
-pub(crate) fn part<'a>(text: Cow<'a, str>, cut: impl FnOnce(&str) -> Option<&str>) -> Option<Cow<'a, str>> {
+pub(crate) fn part(text: Cow<'_, str>, cut: impl FnOnce(&str) -> Option<&str>) -> Option<Cow<'_, str>> {
     match text {
         Cow::Borrowed(text) => cut(text).map(Cow::from),
         Cow::Owned(text) => cut(&text).map(|part| part.to_owned().into()),

@@ -99,7 +99,9 @@ impl Driver<'_> {
         // The scanner's own words often say best what it could not do.
         let scan = self.pass.scan();
         if self.findings.is_none() || scan.incompleteness().is_some() {
-            last_lines.iter().for_each(|line| scanner.show(line));
+            for line in &last_lines {
+                scanner.show(line);
+            }
         }
         Ok(())
     }

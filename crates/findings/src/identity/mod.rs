@@ -70,8 +70,8 @@ impl Keys {
     }
 
     /// Adds `base` with all the details that are known, and then without each, the last first.
-    fn refine<const N: usize>(&mut self, family: &str, base: impl Serialize, details: [Option<String>; N]) {
-        for known in (1..=N).rev().filter(|known| details[known - 1].is_some()) {
+    fn refine(&mut self, family: &str, base: impl Serialize, details: &[Option<String>]) {
+        for known in (1..=details.len()).rev().filter(|known| details[known - 1].is_some()) {
             self.add(family, (&base, &details[..known]));
         }
         self.add(family, base);

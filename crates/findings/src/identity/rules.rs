@@ -18,7 +18,7 @@ pub(super) fn apply(origin: Origin, finding: &impl Record, keys: &mut Keys) {
     let (field, attribute) = (|name| finding.field(name), |name| finding.attribute(name));
     match origin {
         Origin::NmapHost | Origin::NmapPort | Origin::NmapScript | Origin::NmapSmb => {
-            nmap(origin, finding, keys)
+            nmap(origin, finding, keys);
         }
         Origin::Trivy => trivy(finding, keys),
         Origin::Gitleaks => gitleaks(finding, keys),
@@ -30,11 +30,11 @@ pub(super) fn apply(origin: Origin, finding: &impl Record, keys: &mut Keys) {
             let location = field("location").text().unwrap_or_default();
             let width = attribute("width").number().map(|it| it.to_string());
             let details = [detail(attribute("package")), width, detail(attribute("code_digest"))];
-            keys.refine("semgrep-json", (field("name"), semgrep_place(&location).0), details);
+            keys.refine("semgrep-json", (field("name"), semgrep_place(&location).0), &details);
         }
         Origin::SbomVulnerability => {
             let packages = sorted(attribute("packages").texts());
-            keys.refine("sbom-cyclonedx", ("vulnerability", attribute("id")), [packages]);
+            keys.refine("sbom-cyclonedx", ("vulnerability", attribute("id")), &[packages]);
         }
         Origin::Sbom => {
             let name = field("name").text().unwrap_or_default();
@@ -53,7 +53,7 @@ pub(super) fn apply(origin: Origin, finding: &impl Record, keys: &mut Keys) {
         }
         Origin::Nikto => {
             let test = (url(field("location")), attribute("port"), attribute("niktoId"), attribute("method"));
-            keys.refine("nikto-json", test, [field("name").text().and_then(|it| message::header(&it))]);
+            keys.refine("nikto-json", test, &[field("name").text().and_then(|it| message::header(&it))]);
         }
         Origin::Ffuf => {
             let input = attribute("input").value();
@@ -73,7 +73,7 @@ pub(super) fn apply(origin: Origin, finding: &impl Record, keys: &mut Keys) {
             let algorithms = attribute("algorithms").texts();
             let names = algorithms.iter().filter_map(|it| it.split(' ').next().map(str::to_owned)).collect();
             let port = field("port").or(attribute("port")).number().map(|port| port.to_string());
-            keys.refine("ssh-audit-json", (field("location"), field("name"), sorted(names)), [port]);
+            keys.refine("ssh-audit-json", (field("location"), field("name"), sorted(names)), &[port]);
         }
         Origin::Sslyze => {
             let (server, name) = ((attribute("hostname"), attribute("port")), field("name").text());
@@ -117,7 +117,7 @@ fn tool(finding: &impl Record, keys: &mut Keys) {
     // A few digits may well be those of another secret too.
     keys.is_singular = secret.as_ref().is_some_and(|digest| digest.len() >= 4);
     let base = (named.map(|name| finding.attribute(name)), image.as_deref().map(image_repository));
-    keys.refine("tool", base, [secret]);
+    keys.refine("tool", base, &[secret]);
 }
 
 /// A name that was the target outlasts the address that it has today. The parser sets `host_id` where the
@@ -175,10 +175,10 @@ fn trivy_item(finding: &impl Record, place: impl serde::Serialize, keys: &mut Ke
         }
     } else if attribute("match").exists() || attribute("match_digest").exists() {
         let line = detail(attribute("match_digest")).or(attribute("match").text().map(|it| code_digest(&it)));
-        keys.refine(FAMILY, (place, id), [line, detail(attribute("code_digest"))]);
+        keys.refine(FAMILY, (place, id), &[line, detail(attribute("code_digest"))]);
     } else {
         let objects = finding.field("name").text().and_then(|name| message::objects(&name));
-        keys.refine(FAMILY, (place, id), [objects, detail(attribute("resource"))]);
+        keys.refine(FAMILY, (place, id), &[objects, detail(attribute("resource"))]);
     }
 }
 
@@ -195,7 +195,7 @@ fn gitleaks(finding: &impl Record, keys: &mut Keys) {
         keys.add(FAMILY, (leak, "secret", secret));
     }
     let commit = attribute("commit").text().unwrap_or_default();
-    keys.refine(FAMILY, (leak, commit.rsplit('/').next()), [detail(attribute("secret_shape"))]);
+    keys.refine(FAMILY, (leak, commit.rsplit('/').next()), &[detail(attribute("secret_shape"))]);
 }
 
 fn sarif(finding: &impl Record, keys: &mut Keys) {
@@ -231,7 +231,7 @@ fn nuclei(finding: &impl Record, keys: &mut Keys) {
     let extracted =
         detail(attribute("secret_digest")).or(extracted).filter(|_| !attribute("interaction").is_true());
     let details = [extracted, detail(attribute("extractor_name")), detail(attribute("fuzzing_parameter"))];
-    keys.refine("nuclei-json", (attribute("template_id"), host, page, attribute("matcher_name")), details);
+    keys.refine("nuclei-json", (attribute("template_id"), host, page, attribute("matcher_name")), &details);
 }
 
 fn wpscan(finding: &impl Record, keys: &mut Keys) {

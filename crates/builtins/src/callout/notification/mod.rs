@@ -105,7 +105,9 @@ fn count(channels: &[Channel], file: FindingsFile) -> Result<Vec<Summary>, Error
         }
         if let Value::Object(fields) = finding {
             let finding = fields.into();
-            matched.into_iter().for_each(|summary| summary.add(&finding));
+            for summary in matched {
+                summary.add(&finding);
+            }
         }
     }
     Ok(summaries)

@@ -9,7 +9,7 @@ const TOKEN: &str = "made-up-token-aB3dE5gH7jK9mN1pQ2sT4v";
 /// One leak for each of these changes to a usual one.
 fn leaks(changes: &[Value]) -> Vec<Value> {
     let usual = json!({"RuleID": "token", "File": "app.py", "StartLine": 2, "Secret": TOKEN, "Commit": "c1"});
-    let changed = |change: &Value| {
+    let leak = |change: &Value| {
         usual
             .as_object()
             .into_iter()
@@ -18,7 +18,7 @@ fn leaks(changes: &[Value]) -> Vec<Value> {
             .map(|(k, v)| (k.clone(), v.clone()))
             .collect::<Value>()
     };
-    parse(GITLEAKS, changes.iter().map(changed).collect::<Value>().to_string())
+    parse(GITLEAKS, changes.iter().map(leak).collect::<Value>().to_string())
 }
 
 #[test]
