@@ -94,12 +94,10 @@ impl Baseline {
     }
 
     fn pair(&mut self, finding: &Finding) -> Change {
-        if finding.is_gap() {
-            self.gaps.add(Gap::of(finding));
-        }
         if self.unpaired.is_empty() {
             return Change::New;
         }
+        self.gaps.note(finding);
         let (identity, is_suppressed) = (Identity::of(finding), finding.is_suppressed());
         if let Some(copies) =
             self.unpaired.get_mut(&identity.key).filter(|it| identity.is_singular && it.was_open)

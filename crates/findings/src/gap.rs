@@ -58,13 +58,26 @@ pub(crate) struct Gaps {
     hosts: HashMap<String, HashSet<Option<u64>>>,
     files: HashSet<String>,
     resources: HashSet<String>,
+    /// The hosts that the run has findings on.
+    reached: HashSet<String>,
+    has_missed_a_host: bool,
 }
 
 impl Gaps {
+    /// Takes each finding of the run.
+    pub fn note(&mut self, finding: &Finding) {
+        if finding.is_gap() {
+            self.add(Gap::of(finding));
+        } else if let Some(host) = finding.facts().host {
+            self.reached.insert(host.to_lowercase());
+        }
+    }
+
     pub fn add(&mut self, gap: Gap) {
         match gap {
             Gap { host: Some(host), port, .. } => {
                 self.hosts.entry(host.to_lowercase()).or_default().insert(port);
+                self.has_missed_a_host |= port.is_none();
             }
             Gap { file: Some(file), .. } => drop(self.files.insert(file)),
             Gap { resource: Some(resource), .. } => drop(self.resources.insert(resource)),
@@ -82,7 +95,10 @@ impl Gaps {
         let addresses = Record::attribute(finding, "ip_addresses").texts();
         let is_missed = |ports: &HashSet<_>| port.is_none() || ports.contains(&port) || ports.contains(&None);
         let mut names = host.as_deref().into_iter().chain(addresses.iter().map(String::as_str));
-        names.any(|name| self.hosts.get(&name.to_lowercase()).is_some_and(is_missed))
+        // A name that was mistyped may have stood for any host that the run did not come across.
+        let is_unseen = host.as_ref().is_some_and(|host| !self.reached.contains(&host.to_lowercase()));
+        (is_unseen && self.has_missed_a_host)
+            || names.any(|name| self.hosts.get(&name.to_lowercase()).is_some_and(is_missed))
             || file.is_some_and(|file| self.files.contains(&*file))
             || resource.is_some_and(|resource| self.resources.contains(&*resource))
     }

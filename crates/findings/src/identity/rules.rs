@@ -215,7 +215,7 @@ fn sarif(finding: &impl Record, keys: &mut Keys) {
     keys.refine(
         "sarif",
         (attribute("tool"), attribute("rule_id"), file.as_deref().map(without_login)),
-        details,
+        &details,
     );
 }
 
