@@ -28,6 +28,8 @@ pub(super) struct Command {
     pub has_exclusions: bool,
     pub hides_hosts_without_open_ports: bool,
     pub scans_every_address: bool,
+    /// With `-Pn`, nmap calls every host up.
+    pub assumes_hosts_are_up: bool,
 }
 
 impl Command {
@@ -46,6 +48,7 @@ impl Command {
             let value = value.or_else(|| takes_value(&name).then(|| words.next()).flatten());
             match name.as_str() {
                 "open" => command.hides_hosts_without_open_ports = true,
+                "Pn" | "PN" | "P0" => command.assumes_hosts_are_up = true,
                 "resolve-all" => command.scans_every_address = true,
                 "exclude" => excluded.extend(value.unwrap_or_default().split(',').map(canonical)),
                 "excludefile" | "unique" => command.has_exclusions = true,

@@ -12,6 +12,9 @@ use crate::gap::Gap;
 use crate::input::Element;
 use crate::parsers::unreached;
 
+const CLOSED_OR_SILENT: &str = "With both -Pn and --open, a host that never answered looks like one whose ports \
+                                are closed. Leave out --open.";
+
 pub(super) struct Coverage<'a> {
     command: &'a Command,
     /// The single targets that have not turned up yet.
@@ -54,15 +57,16 @@ impl<'a> Coverage<'a> {
         let [state, reason] = host.child_attributes("status", ["state", "reason"])?;
         let reason = reason.unwrap_or_default();
         let is_down = state.as_deref() == Some("down");
-        self.listed += u64::from(!is_down);
+        self.listed += u64::from(state.as_deref().is_none_or(|state| state == "up"));
         if host.attribute("timedout")?.as_deref() == Some("true") {
             let [address] = host.child_attributes("address", ["addr"])?;
             let name = target.as_deref().or(address.as_deref()).unwrap_or_default();
             return self.miss(name, "nmap gave the host up at its --host-timeout.", out);
         }
-        // With -Pn, nmap calls every host up.
         let cause = if is_down {
             format!("The host is down ({reason}).")
+        } else if state.as_deref() == Some("unknown") {
+            "A list scan (-sL) probes no host.".to_owned()
         } else if reason == "user-set" && is_silent(host)? {
             "None of the host's ports answered.".to_owned()
         } else {
@@ -104,10 +108,12 @@ impl<'a> Coverage<'a> {
         }
         self.report_awaited(out)?;
         let is_explained = self.has_gap && !self.command.has_range;
-        if self.has_answer || self.hidden_since(self.listed) > 0 || is_explained {
+        let has_hidden = self.hidden_since(self.listed) > 0;
+        if self.has_answer || (has_hidden && !self.command.assumes_hosts_are_up) || is_explained {
             return self.report_unresolved_range(out);
         }
         let cause = match self.total {
+            _ if has_hidden => CLOSED_OR_SILENT,
             Some(0) | None if self.listed == 0 => "nmap scanned no host.",
             _ => "No host answered.",
         };
@@ -131,14 +137,16 @@ impl<'a> Coverage<'a> {
     }
 
     fn report_awaited(&mut self, out: &mut Output) -> Result {
-        // Without a range to thin out, an exclusion is meant for one of the single targets.
-        if self.awaited.is_empty() || (self.command.has_exclusions && !self.command.has_range) {
+        if self.awaited.is_empty() {
             return Ok(());
         }
         let awaited = Vec::from_iter(self.awaited.clone());
         let hidden = self.hidden_since(self.listed.max(self.hinted));
         if hidden == 0 {
             let cause = match (self.total, self.up) {
+                _ if self.command.has_exclusions => {
+                    "The name was not resolved, or the host is down or excluded."
+                }
                 (Some(total), Some(up)) if total == up && self.shortfall() > 0 => {
                     "The name was not resolved."
                 }
@@ -150,7 +158,8 @@ impl<'a> Coverage<'a> {
             return awaited.iter().try_for_each(|target| self.miss(target, cause, out));
         }
         if awaited.len() as u64 <= hidden && self.shortfall() == 0 {
-            return Ok(());
+            let mut unproven = awaited.iter().filter(|_| self.command.assumes_hosts_are_up);
+            return unproven.try_for_each(|target| self.miss(target, CLOSED_OR_SILENT, out));
         }
         self.has_gap = true;
         let cause = "A name was not resolved, or a host is down. With --open, the report does not say which.";

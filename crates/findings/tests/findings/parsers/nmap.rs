@@ -66,6 +66,10 @@ fn a_target_that_was_not_scanned_is_told_with_its_cause() {
         ("-iL empty.txt", "", [0, 0], "any target: nmap scanned no host."),
         ("-Pn shop.test", &silent, [1, 1], "shop.test: None of the host's ports answered."),
         ("-Pn 192.0.2.1-2", &silent.repeat(2), [2, 2], "any target: No host answered."),
+        ("-Pn --open shop.test", "", [1, 1], "shop.test: With both -Pn and --open"),
+        ("-Pn --open 192.0.2.0/31", "", [2, 2], "any target: With both -Pn and --open"),
+        ("-sL shop.test", &host("unknown", "user-set", ""), [0, 1], "shop.test: A list scan"),
+        ("--excludefile fragile.txt shop.test shpo.test", &up, [1, 1], "shpo.test: The name"),
         ("192.0.2.0/24", &(slow + &up), [2, 256], "192.0.2.1: nmap gave the host up"),
     ] {
         let gaps = gaps("nmap-xml", run(arguments, content, counts));
@@ -86,10 +90,11 @@ fn a_complete_scan_has_no_gap() {
         ("-Pn shop.test", &host("up", "user-set", &[SILENT, refused].concat()), [1, 1]),
         ("shop.test", &host("up", "echo-reply", SILENT), [1, 1]),
         ("-sn -Pn shop.test", &host("up", "user-set", ""), [1, 1]),
-        ("-sL shop.test", &host("unknown", "user-set", ""), [0, 1]),
+        ("-Pn --open shop.test 192.0.2.0/24", &up, [257, 257]),
         ("--open shop.test mall.test", "", [2, 2]),
         ("-iL hosts.txt", &up, [1, 5]),
-        ("shop.test mall.test --exclude 192.0.2.2", &up, [1, 1]),
+        ("shop.test mall.test --exclude mall.test", &up, [1, 1]),
+        ("shop.test --excludefile fragile.txt", &up, [1, 1]),
     ] {
         assert_eq!(gaps("nmap-xml", run(arguments, content, counts)), [""; 0], "{arguments}");
     }
