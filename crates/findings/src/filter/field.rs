@@ -41,7 +41,7 @@ pub struct FieldCondition {
 
 #[derive(Clone, Debug)]
 enum Field {
-    Named(Reader),
+    Named(&'static str, Reader),
     Path(Vec<String>),
 }
 
@@ -99,7 +99,9 @@ fn check_value(name: &str, value: &str) -> Result<(), String> {
 impl Field {
     fn values<'a>(&self, finding: &'a Finding) -> Vec<Cow<'a, str>> {
         match self {
-            Self::Named(read) => Vec::from_iter(read(finding)),
+            Self::Named(name, read) => {
+                of_each_package(name, finding).unwrap_or_else(|| Vec::from_iter(read(finding)))
+            }
             Self::Path(path) => finding.get(&path[0]).map(|it| values_at(it, &path[1..])).unwrap_or_default(),
         }
     }
@@ -109,8 +111,8 @@ impl FromStr for Field {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        if let Some((_, read)) = NAMED.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
-            return Ok(Self::Named(*read));
+        if let Some((known, read)) = NAMED.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
+            return Ok(Self::Named(known, *read));
         }
         let path: Vec<_> = name.split('.').map(str::to_owned).collect();
         if path.len() > 1 && !path.iter().any(String::is_empty) {
@@ -118,6 +120,19 @@ impl FromStr for Field {
         }
         let names = NAMED.map(|(name, _)| name).join(", ");
         Err(format!("unknown field {name:?}: expected one of {names}, or a path such as attributes.service"))
+    }
+}
+
+/// One vulnerability of an SBOM may list several packages, each as `NAME VERSION` or `NAME`.
+fn of_each_package<'a>(field: &str, finding: &'a Finding) -> Option<Vec<Cow<'a, str>>> {
+    let packages = finding.attribute("packages")?.as_array().filter(|all| all.len() > 1)?;
+    let packages = packages.iter().filter_map(Value::as_str);
+    let has_version = |(_, version): &(&str, &str)| version.contains(|it: char| it.is_ascii_digit());
+    let parts = packages.map(|it| it.rsplit_once(' ').filter(has_version).unwrap_or((it, "")));
+    match field {
+        "package" => Some(parts.map(|(name, _)| name.into()).collect()),
+        "installed" => Some(parts.map(|(_, version)| version.into()).collect()),
+        _ => None,
     }
 }
 

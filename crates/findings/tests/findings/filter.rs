@@ -86,3 +86,20 @@ fn no_filter_hides_a_gap() {
     assert!(filter.shows(&gap()) && !filter.matches(&gap()));
     assert!(!filter.shows(&vulnerability("CVE-2026-1", "LOW")));
 }
+
+#[test]
+fn a_condition_looks_at_each_package_of_an_sbom_s_vulnerability() {
+    let affects = json!([{"ref": "pkg:deb/debian/tar@1.34"}, {"ref": "pkg:deb/debian/zip"}]);
+    let sbom =
+        json!({"bomFormat": "CycloneDX", "vulnerabilities": [{"id": "CVE-2026-1", "affects": affects}]});
+    let found = finding(crate::parse("sbom-cyclonedx", sbom.to_string()).remove(1));
+    for (condition, expected) in [
+        ("package=tar", true),
+        ("package=zip", true),
+        ("package!=tar", false),
+        ("package~1.34", false),
+        ("installed=1.34", true),
+    ] {
+        assert_eq!(on(condition).matches(&found), expected, "{condition}");
+    }
+}
