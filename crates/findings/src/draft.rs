@@ -51,7 +51,12 @@ impl<'a> Output<'a> {
         Self {
             fingerprints: Fingerprints::default(),
             stamper: Stamper::new(context, sink),
-            folders: context.parameters.iter().filter(|it| it.starts_with('/')).cloned().collect(),
+            folders: context
+                .parameters
+                .iter()
+                .filter_map(|it| absolute_path(it))
+                .map(str::to_owned)
+                .collect(),
             fields: Members::default(),
             attributes: Members::default(),
             postponed: Vec::new(),
@@ -86,10 +91,15 @@ impl<'a> Output<'a> {
     }
 
     /// A path within the folder that was scanned, if the scanner has put that folder before it.
-    pub fn in_repository<'p>(&self, path: &'p str) -> Option<&'p str> {
+    fn in_repository<'p>(&self, path: &'p str) -> Option<&'p str> {
         self.folders
             .iter()
             .find_map(|folder| path.strip_prefix(folder.trim_end_matches('/'))?.strip_prefix('/'))
+    }
+
+    /// Tells that one file was not scanned, and why.
+    pub fn file_not_scanned(&mut self, path: &str, cause: impl Display) -> Result {
+        self.not_scanned(path, &Gap::file(self.in_repository(path).unwrap_or(path)), cause)
     }
 
     /// Sends the postponed findings.
@@ -100,6 +110,12 @@ impl<'a> Output<'a> {
             .drain(..)
             .try_for_each(|mut it| self.stamper.send(&mut it.json, &it.category, it.tally))
     }
+}
+
+/// The path in `/code`, `--source=/code` or `file:///code`.
+fn absolute_path(parameter: &str) -> Option<&str> {
+    let value = parameter.strip_prefix('-').and_then(|it| it.split_once('=')).map_or(parameter, |(_, it)| it);
+    Some(value.strip_prefix("file://").unwrap_or(value)).filter(|path| path.starts_with('/'))
 }
 
 /// A finding being written. Each field and attribute may be given once.

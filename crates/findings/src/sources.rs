@@ -24,15 +24,19 @@ impl<'a> Sources<'a> {
         Self { folder: context.working_folder.as_deref(), path: PathBuf::new(), lines: Vec::new() }
     }
 
-    /// The digest of a file's lines from `first` to `last`, which count from 1.
     pub fn digest(&mut self, file: &Path, first: u64, last: u64) -> Option<String> {
+        self.code(file, first, last).as_deref().map(code_digest)
+    }
+
+    /// A file's lines from `first` to `last`, which count from 1.
+    pub fn code(&mut self, file: &Path, first: u64, last: u64) -> Option<String> {
         let path = self.folder?.join(file);
         if path != self.path {
             self.lines = read(&path).unwrap_or_default();
             self.path = path;
         }
         let lines = usize::try_from(first.checked_sub(1)?).ok()?..usize::try_from(last).ok()?;
-        Some(code_digest(&self.lines.get(lines)?.concat()))
+        Some(self.lines.get(lines)?.join("\n"))
     }
 }
 

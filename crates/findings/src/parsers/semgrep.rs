@@ -10,7 +10,7 @@ use crate::draft::Output;
 use crate::error::Result;
 use crate::gap::Gap;
 use crate::input::Report;
-use crate::secrets::code_digest;
+use crate::secrets::{code_digest, is_secret_weakness, speaks_of_secrets, without_quoted};
 use crate::sources::Sources;
 use crate::{Context, Severity};
 
@@ -101,7 +101,7 @@ impl Problem {
         let message = self.message.as_ref().or(self.long_msg.as_ref()).and_then(|it| it.lines().next());
         let cause = message.unwrap_or(kind);
         match &self.path {
-            Some(path) => out.not_scanned(path, &Gap::file(out.in_repository(path).unwrap_or(path)), cause),
+            Some(path) => out.file_not_scanned(path, cause),
             None => out.not_scanned("code", &Gap::unbounded(), cause),
         }
     }
@@ -121,19 +121,25 @@ fn emit(found: &Match, sources: &mut Sources, out: &mut Output) -> Result {
     let [links, weaknesses] = ["references", "cwe"].map(|key| OneOrMany::deserialize(&metadata[key]).ok());
     let mut references: Vec<_> = links.iter().flat_map(OneOrMany::as_slice).map(Reference::url).collect();
     let weaknesses = weaknesses.iter().flat_map(OneOrMany::as_slice).filter_map(|text| cwe_number(text));
+    let is_leak = finds_secrets(check_id, metadata);
+    let may_quote_secret =
+        is_leak || speaks_of_secrets(check_id) || weaknesses.clone().any(is_secret_weakness);
     references.extend(weaknesses.flat_map(Reference::cwe));
 
-    let floor = if finds_secrets(check_id, metadata) { Severity::High } else { Severity::Informational };
+    let floor = if is_leak { Severity::High } else { Severity::Informational };
     let width =
         end.col.zip(start.col).filter(|_| start.line == end.line).map(|(end, start)| end.abs_diff(start));
     // Without an account, Semgrep writes a notice in place of the code.
-    let code = extra.lines.as_deref().filter(|lines| *lines != "requires login").map(code_digest);
-    let code = code.or_else(|| sources.digest(path.as_ref(), start.line, end.line));
+    let code = extra.lines.clone().filter(|lines| lines != "requires login");
+    let code = code.or_else(|| sources.code(path.as_ref(), start.line, end.line));
+    // Semgrep fills in the metavariables of a message.
+    let masked = extra.message.as_ref().filter(|_| may_quote_secret);
+    let masked = masked.map(|message| without_quoted(message, code.as_deref()));
     let dependency = &extra.sca_info["dependency_match"]["found_dependency"];
     let category = metadata["category"].as_str().filter(|it| !it.is_empty()).unwrap_or("semgrep-result");
 
     out.finding(check_id, category, severity(&extra.severity)?.max(floor))
-        .field("description", &extra.message)
+        .field("description", masked.as_ref().or(extra.message.as_ref()))
         .field("location", format_args!("{path}:{}-{}", start.line, end.line))
         .field("references", unless_empty(&references))
         .attribute("cwe", &metadata["cwe"])
@@ -146,7 +152,7 @@ fn emit(found: &Match, sources: &mut Sources, out: &mut Output) -> Result {
         .optional_attribute("installed_version", dependency["version"].as_str())
         .in_file(path)
         .optional_attribute("width", width)
-        .optional_attribute("code_digest", code)
+        .optional_attribute("code_digest", code.as_deref().map(code_digest))
         .attribute("scanner_severity", &extra.severity)
         .emit()
 }

@@ -110,6 +110,7 @@ impl Line<'_> {
             .optional_attribute("resource", resource)
             .optional_attribute("image", text("image"))
             .optional_attribute("file", file)
+            .in_file(file.filter(|_| text("image").is_none()).unwrap_or_default())
             .optional_attribute("start_line", place["line"].as_u64().filter(|line| *line > 0))
             .optional_attribute("commit", text("commit"))
             .optional_attribute("link", link)
@@ -128,7 +129,7 @@ impl Line<'_> {
         let details = errors.filter_map(Value::as_str).filter(|_| self.detector.is_null());
         let cause = without_secrets(&[message].into_iter().chain(details).collect::<Vec<_>>().join(": "));
         match self.path.as_str() {
-            Some(file) if message == "error scanning file" => out.not_scanned(file, &Gap::file(file), cause),
+            Some(file) if message == "error scanning file" => out.file_not_scanned(file, cause),
             path => out.not_scanned(path.unwrap_or("the source"), &Gap::unbounded(), cause),
         }
     }

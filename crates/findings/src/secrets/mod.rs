@@ -1,6 +1,7 @@
 //! Keeps credentials out of findings, and yet tells one from another.
 
 mod http;
+mod quoted;
 mod scanners;
 mod stored;
 mod text;
@@ -10,6 +11,7 @@ use std::borrow::Cow;
 use ring::digest::{SHA256, digest};
 
 pub(crate) use self::http::{curl_command, header_value, message};
+pub(crate) use self::quoted::{is_secret_weakness, speaks_of_secrets, without_quoted};
 pub(crate) use self::scanners::{
     extracted_digest, ffuf_headers, is_nuclei_leak, strings, whole, zap_instance,
 };

@@ -1,16 +1,13 @@
 //! A result's location. GitHub needs one, as a path from the repository's root with a region.
 
-use std::borrow::Cow;
-
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::limits::{MAX_NAME_CHARS, MAX_TEXT_CHARS, shortened};
+use crate::Facts;
 use crate::address::image_repository;
 use crate::export::Entry;
 use crate::facts::semgrep_place;
-use crate::origin::Origin;
-use crate::{Facts, Finding};
 
 /// The folder that is made up for findings that are in no file.
 const TARGETS: &str = "scanned";
@@ -20,7 +17,7 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'
 
 pub(super) fn of(entry: &Entry, facts: &Facts) -> Value {
     let place = entry.place(facts);
-    let (path, lines) = source(entry.finding, facts, &place).unwrap_or_else(|| (stand_in(facts), None));
+    let (path, lines) = source(facts, &place).unwrap_or_else(|| (stand_in(facts), None));
     let (start, end) = lines.filter(|(start, _)| (1..=MAX_LINE).contains(start)).unwrap_or((1, 1));
     let mut location = json!({"physicalLocation": {
         "artifactLocation": {"uri": utf8_percent_encode(&path, ESCAPED).to_string()},
@@ -34,16 +31,13 @@ pub(super) fn of(entry: &Entry, facts: &Facts) -> Value {
 }
 
 /// The finding's file, with its first and last line.
-fn source(finding: &Finding, facts: &Facts, place: &str) -> Option<(String, Option<(u64, u64)>)> {
+fn source(facts: &Facts, place: &str) -> Option<(String, Option<(u64, u64)>)> {
     let (file, lines) = match &facts.file {
         Some(file) => (&**file, facts.line.map(|line| (line, facts.end_line.unwrap_or(line)))),
         // A parser image may write its location as semgrep's does.
         None => Some(semgrep_place(place)).filter(|(_, lines)| lines.is_some())?,
     };
-    // A SARIF tool names a file by its URI, which is escaped already.
-    let is_uri = Origin::of(finding) == Some(Origin::Sarif);
-    let file = if is_uri { percent_decode_str(file).decode_utf8_lossy() } else { Cow::from(file) };
-    let file = file.strip_prefix("file://").unwrap_or(&file);
+    let file = file.strip_prefix("file://").unwrap_or(file);
     let path = relative(file);
     (!path.is_empty() && !file.contains("://")).then_some((path, lines))
 }

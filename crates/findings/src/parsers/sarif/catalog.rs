@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::leak::speaks_of_secrets;
 use super::location::ArtifactLocation;
 use super::roots::Roots;
 use crate::error::Result;
 use crate::identity::message::labelled;
 use crate::input::Report;
 use crate::parsers::fields::{cwe_number, score};
+use crate::secrets::speaks_of_secrets;
 use crate::{Error, Severity};
 
 /// All of this is held while the results are read.

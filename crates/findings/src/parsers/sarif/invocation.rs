@@ -45,7 +45,7 @@ pub(super) fn read(json: &mut Report, catalog: &mut Catalog, out: &mut Output) -
             let Some(error) = notification.error(catalog) else { return Ok(()) };
             // An error in the configuration is located in that, and not in what was missed.
             if let Some(file) = notification.file(catalog).filter(|_| key == "toolExecutionNotifications") {
-                return out.not_scanned(&file, &Gap::file(&file), error);
+                return out.file_not_scanned(&file, error);
             }
             is_explained = true;
             emit_failure(catalog, &error, out)

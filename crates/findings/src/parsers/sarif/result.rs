@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::identity::message::{labelled, matched_line, without_secrets};
 use crate::identity::tool_fingerprint;
 use crate::parsers::fields::{Reference, score, severity, unless_empty};
-use crate::secrets::without_login;
+use crate::secrets::{without_login, without_quoted};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -58,7 +58,7 @@ impl Outcome {
         let snippet = location.snippet().or(matched_line(&written));
         let mut message = without_secrets(&written);
         if let Some(snippet) = location.snippet().filter(|_| is_leak) {
-            message = leak::masked(&message, snippet);
+            message = without_quoted(&message, Some(snippet));
         }
         let fingerprints = [&self.fingerprints, &self.partial_fingerprints].map(Option::as_ref);
         // A full hash of code confirms a guess at the secret in it.
@@ -73,7 +73,7 @@ impl Outcome {
             location.region().map_or((None, None), |it| (it.start_line, it.end_line));
         let line = start_line.map(|line| format!(":{line}")).unwrap_or_default();
         let (installed, fixed) = versions(&message, rule);
-        let is_suppressed = self.is_suppressed();
+        let (file, is_suppressed) = (location.file(catalog), self.is_suppressed());
 
         out.finding(title.unwrap_or(tool), tool, severity)
             .field("description", &message)
@@ -87,7 +87,8 @@ impl Outcome {
             .optional_attribute("installed_version", installed)
             .optional_attribute("fixed_version", fixed)
             .optional_attribute("resource", location.resource(catalog).map(without_login))
-            .optional_attribute("file", location.file(catalog))
+            .optional_attribute("file", file.as_ref())
+            .in_file(file.as_deref().unwrap_or_default())
             .optional_attribute("start_line", start_line)
             .optional_attribute("end_line", end_line)
             .optional_attribute("code_digest", snippet.and_then(|it| leak::snippet_digest(catalog, it)))

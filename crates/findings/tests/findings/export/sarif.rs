@@ -254,3 +254,23 @@ fn any_findings_make_a_log_that_the_published_schema_accepts() {
         is_valid(&log.replace("scanned/10.0.0.1", "scanned 10.0.0.1")).unwrap_err().contains("uri-reference")
     );
 }
+
+#[test]
+fn an_absolute_path_counts_from_the_folder_that_the_scan_names() {
+    let place =
+        json!({"physicalLocation": {"artifactLocation": {"uri": "file:///code/shop/src/100%2520.py"}}});
+    let results = json!([{"ruleId": "a", "locations": [place]}]);
+    let sarif =
+        json!({"version": "2.1.0", "runs": [{"tool": {"driver": {"name": "lint"}}, "results": results}]});
+    let source = json!({"Data": {"Filesystem": {"file": "/code/shop/src/100%20.py"}}});
+    let trufflehog = json!({"DetectorName": "AWS", "SourceMetadata": source});
+    for parameter in ["/code/shop", "--source=/code/shop/", "file:///code/shop"] {
+        let context = scanmill_findings::Context { parameters: vec![parameter.into()], ..crate::context() };
+        for (name, report) in [("sarif", &sarif), ("trufflehog-json", &trufflehog)] {
+            let parsed = crate::parse_in(&context, crate::parser(name), report.to_string().as_bytes());
+            let run = run(&Options::default(), &[finding(parsed.unwrap().remove(0))]);
+            let uris = each(&run, "/locations/0/physicalLocation/artifactLocation/uri");
+            assert_eq!(uris, json!(["src/100%2520.py"]), "{name} {parameter}");
+        }
+    }
+}

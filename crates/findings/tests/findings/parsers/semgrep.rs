@@ -111,3 +111,18 @@ fn a_file_is_named_from_the_folder_that_was_scanned() {
         (Some("/code/shop/src/app.py:4-4"), "src/app.py:4")
     );
 }
+
+#[test]
+fn a_secret_that_a_message_quotes_is_masked() {
+    let (token, link) = ("made-up-0123456789-abcdef", "https://docs.test/rules/2026/keys");
+    for (rule, lines, quoted, expected) in [
+        ("hardcoded-password", r#"password = "sesame""#, "sesame", "REDACTED"),
+        ("hardcoded-token", "requires login", token, "REDACTED"),
+        ("weak-cipher", "requires login", token, token),
+    ] {
+        let extra =
+            json!({"severity": "ERROR", "lines": lines, "message": format!("Has '{quoted}'. See {link}")});
+        let findings = parse(SEMGREP, report(rule, &extra, &json!([])));
+        assert_eq!(findings[0]["description"], format!("Has '{expected}'. See {link}"));
+    }
+}
