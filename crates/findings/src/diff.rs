@@ -67,7 +67,11 @@ impl Baseline {
 
     /// Comes last, for each file that was [read](Self::read): gives what no later finding was paired with.
     pub fn gone(&mut self, earlier: impl Read) -> impl Iterator<Item = Result<(Change, Finding), Error>> {
-        FindingsReader::new(earlier).filter_map(|finding| {
+        // Most runs fix nothing, and the file need not be read again.
+        let is_paired = |copies: &Copies| copies.open == 0 && copies.suppressed == 0;
+        let is_all_paired = !self.unpaired.is_empty() && self.unpaired.values().all(is_paired);
+        let findings = (!is_all_paired).then(|| FindingsReader::new(earlier));
+        findings.into_iter().flatten().filter_map(|finding| {
             let judge = |finding: Finding| {
                 // That a gap has closed is no fix.
                 let copies =

@@ -63,7 +63,8 @@ impl<'a> Facts<'a> {
             advice: field("mitigation").text(),
         };
         let location = finding.location().filter(|location| !location.is_empty());
-        match Origin::of(finding) {
+        let origin = Origin::of(finding);
+        match origin {
             Some(Origin::Gap) => facts.read_gap(finding),
             Some(Origin::Trivy) => facts.read_trivy(finding),
             Some(Origin::Sarif) => facts.read_sarif(finding),
@@ -96,13 +97,13 @@ impl<'a> Facts<'a> {
                     _ => facts.read_address(matched.or(location)),
                 }
             }
-            origin => {
+            _ => {
                 facts.read_rule(origin, finding);
                 facts.read_address(location.filter(|it| facts.host.is_some() || it.contains("://")));
             }
         }
         facts.file = attribute("repository_path").text().or(facts.file);
-        if Origin::of(finding) == Some(Origin::NmapHost) {
+        if origin == Some(Origin::NmapHost) {
             facts.host = location.map(Cow::from);
         }
         facts

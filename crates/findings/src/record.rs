@@ -39,10 +39,10 @@ impl<'a> Cell<'a> {
 
     /// A string that is not empty.
     pub fn text(self) -> Option<Cow<'a, str>> {
-        let text = match self {
+        let text: Cow<str> = match self {
             Self::Read(Value::String(text)) => text.into(),
             Self::Written([b'"', plain @ .., b'"']) if !plain.contains(&b'\\') => {
-                String::from_utf8_lossy(plain)
+                str::from_utf8(plain).ok()?.into()
             }
             Self::Written(escaped @ [b'"', ..]) => serde_json::from_slice::<String>(escaped).ok()?.into(),
             _ => return None,
@@ -77,6 +77,7 @@ impl Serialize for Cell<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.text() {
             Some(text) => serializer.serialize_str(&text),
+            None if self.is_null() => serializer.serialize_unit(),
             None => self.value().serialize(serializer),
         }
     }

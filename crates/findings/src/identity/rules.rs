@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use super::{Keys, message, tool_fingerprint};
-use crate::address::{host_and_port, image_repository};
+use crate::address::{host_and_port, image_repository, split_scheme};
 use crate::facts::{is_advisory, sarif_file, semgrep_place};
 use crate::gap::Gap;
 use crate::origin::Origin;
@@ -126,7 +126,7 @@ fn nmap(origin: Origin, finding: &impl Record, keys: &mut Keys) {
     let attribute = |name| finding.attribute(name);
     let location = finding.field("location").text().unwrap_or_default();
     // secureCodeBox writes an IPv6 address without brackets.
-    let (host, port) = match location.split_once("://").and_then(|(_, rest)| rest.rsplit_once(':')) {
+    let (host, port) = match split_scheme(&location).and_then(|(_, rest)| rest.rsplit_once(':')) {
         Some((host, port)) => (host.trim_matches(['[', ']']), port.parse::<u16>().ok()),
         None => (&*location, None),
     };

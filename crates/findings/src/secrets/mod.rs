@@ -41,7 +41,7 @@ fn hex_digest(bytes: &[u8], digits: usize) -> String {
 
 /// A URL without the user and password before its host.
 pub(crate) fn without_login(url: &str) -> Cow<'_, str> {
-    let Some((scheme, rest)) = url.split_once("://") else { return url.into() };
+    let Some((scheme, rest)) = crate::address::split_scheme(url) else { return url.into() };
     let authority = rest.split(['/', '?', '#']).next().unwrap_or(rest);
     authority.rfind('@').map_or(url.into(), |at| format!("{scheme}://{}", &rest[at + 1..]).into())
 }
