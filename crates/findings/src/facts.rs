@@ -3,15 +3,14 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use percent_encoding::percent_decode_str;
-
 use crate::Finding;
 use crate::address::{host_and_port, port_of, url_host};
 use crate::gap::Gap;
-use crate::identity::message;
+use crate::location::{sarif_file, semgrep_place, uri_path};
+use crate::message::{self, is_advisory};
 use crate::origin::Origin;
-use crate::record::{Record, part};
-use crate::secrets::without_login;
+use crate::record::Record;
+use crate::secrets::{REVOKE, without_login};
 use crate::trivy_place::TrivyPlace;
 
 type Text<'a> = Option<Cow<'a, str>>;
@@ -42,8 +41,14 @@ pub struct Facts<'a> {
     pub advice: Text<'a>,
 }
 
+impl Finding {
+    pub fn facts(&self) -> Facts<'_> {
+        Facts::of(self)
+    }
+}
+
 impl<'a> Facts<'a> {
-    pub(crate) fn of(finding: &'a Finding) -> Self {
+    fn of(finding: &'a Finding) -> Self {
         let (field, attribute) = (|name| finding.field(name), |name| Record::attribute(finding, name));
         let mut facts = Self {
             title: finding.name().into(),
@@ -71,7 +76,7 @@ impl<'a> Facts<'a> {
             Some(Origin::Gitleaks) => {
                 (facts.rule, facts.line) = (field("name").text(), attribute("line_number").number());
                 facts.title = attribute("description").text().unwrap_or(facts.title);
-                facts.advice.get_or_insert(crate::parsers::REVOKE.into());
+                facts.advice.get_or_insert(REVOKE.into());
             }
             Some(Origin::Semgrep) => {
                 let (file, lines) = semgrep_place(location.unwrap_or_default());
@@ -230,45 +235,4 @@ impl<'a> Facts<'a> {
             _ => self.advice.as_deref().map(Cow::from),
         }
     }
-}
-
-/// Whether a rule's id names a flaw in a package.
-pub(crate) fn is_advisory(rule: &str) -> bool {
-    const DATABASES: [&str; 19] = [
-        "ALAS", "ALSA-", "BDSA-", "CVE-", "DLA-", "DSA-", "ELSA-", "GHSA-", "GO-", "MAL-", "NSWG-", "OSV-",
-        "PYSEC-", "RHSA-", "RUSTSEC-", "SNYK-", "SUSE-SU-", "TEMP-", "USN-",
-    ];
-    DATABASES.iter().any(|database| rule.starts_with(database))
-}
-
-/// Splits `FILE:FIRST-LAST`.
-pub(crate) fn semgrep_place(location: &str) -> (&str, Option<(u64, u64)>) {
-    let split = location.rsplit_once(':').and_then(|(file, lines)| {
-        let (first, last) = lines.split_once('-')?;
-        Some((file, Some((first.parse().ok()?, last.parse().ok()?))))
-    });
-    split.unwrap_or((location, None))
-}
-
-/// The path that a relative or `file:` URI stands for. `None` for any other URL.
-pub(crate) fn uri_path(uri: &str) -> Option<Cow<'_, str>> {
-    let path = match uri.strip_prefix("file:") {
-        // A host, if there is one, is of no use. Some tools write a slash too many after it.
-        Some(rest) => {
-            let path = rest.strip_prefix("//").and_then(|rest| rest.find('/').map(|slash| &rest[slash..]));
-            let path = path.unwrap_or(rest);
-            if matches!(path.as_bytes(), [b'/', b'/', ..] | [b'/', _, b':', ..]) { &path[1..] } else { path }
-        }
-        None if uri.contains("://") => return None,
-        None => uri.trim_start_matches("./"),
-    };
-    Some(percent_decode_str(path).decode_utf8_lossy())
-}
-
-/// A SARIF result's location without its line.
-pub(crate) fn sarif_file(finding: &impl Record) -> Text<'_> {
-    let has_line = finding.attribute("start_line").exists();
-    part(finding.field("location").text()?, |location| {
-        Some(location.rsplit_once(':').filter(|_| has_line).map_or(location, |(file, _)| file))
-    })
 }

@@ -1,14 +1,15 @@
 //! One finding, in secureCodeBox's format.
+//!
+//! What is worked out from one has its own module, which adds the method: [`Finding::facts`],
+//! [`Finding::fingerprint`] and [`Finding::without_secrets`].
 
-use std::borrow::Cow;
 use std::ops::{Deref, DerefMut};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::identity::{Identity, spelt};
 use crate::record::{Cell, Record};
-use crate::{Facts, Severity, gap};
+use crate::{Severity, gap};
 
 /// A finding: a JSON object, with accessors for the fields the format defines.
 ///
@@ -24,13 +25,6 @@ impl Finding {
         self.text("id")
     }
 
-    /// The same for the same finding in every run: the one that it was stored with, or else its identity.
-    pub fn fingerprint(&self) -> Cow<'_, str> {
-        self.field("fingerprint")
-            .text()
-            .unwrap_or_else(|| spelt(Identity::of(self).key, &mut [0; 32]).to_owned().into())
-    }
-
     /// Empty if the finding lacks this required field.
     pub fn name(&self) -> &str {
         self.text("name").unwrap_or_default()
@@ -44,15 +38,6 @@ impl Finding {
     /// `None` if a parser or hook image wrote a word that is no severity.
     pub fn severity(&self) -> Option<Severity> {
         Severity::of(self)
-    }
-
-    pub fn facts(&self) -> Facts<'_> {
-        Facts::of(self)
-    }
-
-    /// The finding with its credentials masked, whichever release or parser image wrote it.
-    pub fn without_secrets(&self) -> Cow<'_, Self> {
-        crate::secrets::hide(self)
     }
 
     /// Whether it tells of something that was not scanned, and not of a weakness.

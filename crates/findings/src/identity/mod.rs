@@ -5,11 +5,11 @@
 //! secureCodeBox's image. Those last two lack some details, so a finding also has the *vaguer* keys that
 //! it would have without them. Two findings match if the key of one is any key of the other.
 
-pub(crate) mod message;
 mod rules;
 mod tool_fingerprint;
 mod unknown;
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use ring::digest::{SHA256, digest};
@@ -39,6 +39,15 @@ impl Identity {
         let mut keys = Keys { wants_vaguer: true, ..Keys::default() };
         rules::apply(origin, finding, &mut keys);
         Self { key: keys.first.unwrap_or_default(), vaguer: keys.vaguer, is_singular: keys.is_singular }
+    }
+}
+
+impl Finding {
+    /// The same for the same finding in every run: the one that it was stored with, or else its identity.
+    pub fn fingerprint(&self) -> Cow<'_, str> {
+        self.field("fingerprint")
+            .text()
+            .unwrap_or_else(|| spelt(Identity::of(self).key, &mut [0; 32]).to_owned().into())
     }
 }
 

@@ -5,10 +5,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{Keys, message, tool_fingerprint};
+use super::{Keys, tool_fingerprint};
 use crate::address::{host_and_port, image_repository, split_scheme};
-use crate::facts::{is_advisory, sarif_file, semgrep_place};
 use crate::gap::Gap;
+use crate::location::{sarif_file, semgrep_place};
+use crate::message::{self, is_advisory};
 use crate::origin::Origin;
 use crate::record::{Cell, Record};
 use crate::secrets::{self, MASK, code_digest, secret_digest, without_login};

@@ -34,9 +34,6 @@ use crate::error::Result;
 use crate::gap::Gap;
 use crate::{Context, Error, Finding, FindingsWriter, Summary};
 
-/// The advice for any secret that has leaked.
-pub(crate) const REVOKE: &str = "Revoke the secret, then remove it.";
-
 type Parse = fn(&mut dyn Read, &Context, &mut Output) -> Result;
 
 const PARSERS: &[Parser] = &[

@@ -7,14 +7,13 @@ use std::io::Read;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::REVOKE;
 use super::fields::Text;
 use crate::draft::Output;
 use crate::error::Result;
 use crate::gap::Gap;
-use crate::identity::message::without_secrets;
 use crate::input::Report;
-use crate::secrets::{secret_digest, without_login};
+use crate::message::without_secrets;
+use crate::secrets::{REVOKE, secret_digest, without_login};
 use crate::{Context, Error, Severity};
 
 /// What the kinds of source call the thing that holds a secret.

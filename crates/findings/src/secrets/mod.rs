@@ -15,11 +15,13 @@ pub(crate) use self::quoted::{is_secret_weakness, speaks_of_secrets, without_quo
 pub(crate) use self::scanners::{
     extracted_digest, ffuf_headers, is_nuclei_leak, strings, whole, zap_instance,
 };
-pub(crate) use self::stored::hide;
 pub(crate) use self::text::{is_secret_name, logins, template, text};
 
 /// Stands where a secret was. gitleaks writes the same.
 pub(crate) const MASK: &str = "REDACTED";
+
+/// The advice for any secret that has leaked.
+pub(crate) const REVOKE: &str = "Revoke the secret, then remove it.";
 
 /// Tells secrets apart, and is too short to tell which one it was.
 ///

@@ -1,4 +1,4 @@
-//! Where single scanners put secrets. Their parsers and [`hide`](super::hide) share these rules.
+//! Where single scanners put secrets. Their parsers and [`stored`](super::stored) share these rules.
 
 use std::borrow::Cow;
 

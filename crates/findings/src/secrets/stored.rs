@@ -15,39 +15,42 @@ use crate::record::Record;
 
 const AGE_ARMOR: &str = "-----BEGIN AGE ENCRYPTED FILE-----";
 
-pub(crate) fn hide(finding: &Finding) -> Cow<'_, Finding> {
-    let mut edit = Edit { original: finding, result: Cow::Borrowed(finding) };
-    let shown = |name| Record::attribute(finding, name).text().filter(|secret| secret != MASK);
-    match Origin::of(finding) {
-        Some(Origin::Gitleaks) => {
-            edit.keep_digest("secret_digest", shown("offender").map(|secret| secret_digest(&secret)));
-            edit.attributes(&["offender", "line"], whole);
+impl Finding {
+    /// The finding with its credentials masked, whichever release or parser image wrote it.
+    pub fn without_secrets(&self) -> Cow<'_, Self> {
+        let mut edit = Edit { original: self, result: Cow::Borrowed(self) };
+        let shown = |name| Record::attribute(self, name).text().filter(|secret| secret != MASK);
+        match Origin::of(self) {
+            Some(Origin::Gitleaks) => {
+                edit.keep_digest("secret_digest", shown("offender").map(|secret| secret_digest(&secret)));
+                edit.attributes(&["offender", "line"], whole);
+            }
+            Some(Origin::Trivy) => {
+                edit.keep_digest("match_digest", shown("match").map(|line| code_digest(&line)));
+                edit.attributes(&["match"], whole);
+            }
+            Some(Origin::Ncrack) if shown("password").is_some_and(|it| !it.starts_with(AGE_ARMOR)) => {
+                edit.attributes(&["password"], whole);
+            }
+            Some(Origin::Nuclei) => nuclei(&mut edit),
+            Some(Origin::Ffuf) => ffuf(&mut edit),
+            Some(Origin::Zap) => {
+                edit.fields(&["location"], text);
+                edit.attributes(&["zap_otherinfo"], text);
+                edit.attribute("zap_finding_urls", |instances| {
+                    let changed =
+                        instances.as_array().and_then(|all| changed_items(all, |it| owned(zap_instance(it))));
+                    changed.map_or(Cow::Borrowed(instances), Cow::Owned)
+                });
+            }
+            Some(Origin::Whatweb) => edit.fields(&["name", "location", "attributes"], text),
+            Some(Origin::Screenshot) => screenshot(&mut edit),
+            Some(Origin::Wpscan) => edit.fields(&["description", "location", "attributes"], logins),
+            Some(Origin::KubeHunter) => edit.attributes(&["evidence"], text),
+            _ => {}
         }
-        Some(Origin::Trivy) => {
-            edit.keep_digest("match_digest", shown("match").map(|line| code_digest(&line)));
-            edit.attributes(&["match"], whole);
-        }
-        Some(Origin::Ncrack) if shown("password").is_some_and(|it| !it.starts_with(AGE_ARMOR)) => {
-            edit.attributes(&["password"], whole);
-        }
-        Some(Origin::Nuclei) => nuclei(&mut edit),
-        Some(Origin::Ffuf) => ffuf(&mut edit),
-        Some(Origin::Zap) => {
-            edit.fields(&["location"], text);
-            edit.attributes(&["zap_otherinfo"], text);
-            edit.attribute("zap_finding_urls", |instances| {
-                let changed =
-                    instances.as_array().and_then(|all| changed_items(all, |it| owned(zap_instance(it))));
-                changed.map_or(Cow::Borrowed(instances), Cow::Owned)
-            });
-        }
-        Some(Origin::Whatweb) => edit.fields(&["name", "location", "attributes"], text),
-        Some(Origin::Screenshot) => screenshot(&mut edit),
-        Some(Origin::Wpscan) => edit.fields(&["description", "location", "attributes"], logins),
-        Some(Origin::KubeHunter) => edit.attributes(&["evidence"], text),
-        _ => {}
+        edit.result
     }
-    edit.result
 }
 
 fn nuclei(edit: &mut Edit) {

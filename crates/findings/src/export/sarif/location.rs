@@ -7,7 +7,7 @@ use super::limits::{MAX_NAME_CHARS, MAX_TEXT_CHARS, shortened};
 use crate::Facts;
 use crate::address::image_repository;
 use crate::export::Entry;
-use crate::facts::semgrep_place;
+use crate::location::semgrep_place;
 
 /// The folder that is made up for findings that are in no file.
 const TARGETS: &str = "scanned";

@@ -1,15 +1,14 @@
-//! A host that is up, and each of its ports that is not closed.
+//! A host and its ports, as the report has them.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use super::{HOSTS, scripts};
+use crate::Error;
 use crate::address::url_host;
-use crate::draft::{Draft, Output};
+use crate::draft::Draft;
 use crate::error::Result;
 use crate::input::Element;
 use crate::members::Members;
-use crate::{Error, Severity};
 
 /// nmap writes one.
 const MAX_ADDRESSES: usize = 64;
@@ -19,8 +18,8 @@ const MAX_SCRIPT_BYTES: usize = 2 << 20;
 type Text<'a> = Cow<'a, str>;
 
 pub(super) struct Host<'a> {
-    element: Element<'a>,
-    attributes: Members,
+    pub element: Element<'a>,
+    pub attributes: Members,
     /// The name, or else the first address.
     pub label: Text<'a>,
     /// The label as it stands in a URL.
@@ -79,45 +78,8 @@ impl<'a> Host<'a> {
         self.addresses.first().filter(|_| !self.is_named_by_user).unwrap_or(&self.label)
     }
 
-    pub fn report(&self, out: &mut Output) -> Result {
-        let mut smb_port = None;
-        for element in self.element.all("ports").flat_map(|ports| ports.all("port")) {
-            let port = Port::read(element)?;
-            if port.state != "closed" {
-                self.report_port(&port, out)?;
-                if !port.scripts.is_empty() {
-                    scripts::report_port(element, self, &port, out)?;
-                }
-                if port.protocol == "tcp" && matches!(port.number, 139 | 445) && port.state == "open" {
-                    smb_port = Some(port);
-                }
-            }
-        }
-        let host_scripts = self.element.child("hostscript");
-        out.finding(format_args!("Host: {}", self.label), "Host", Severity::Informational)
-            .field("description", "Found a host")
-            .field("location", &self.label)
-            .field("osi_layer", "NETWORK")
-            .shared_attributes(&self.attributes)
-            .optional_attribute("host_id", self.id.as_ref())
-            .optional_attribute("scripts", host_scripts.map(script_outputs).transpose()?)
-            .optional_attribute("timed_out", self.element.attribute("timedout")?.map(|flag| flag == "true"))
-            .postpone(HOSTS)
-            .emit()?;
-        host_scripts.map_or(Ok(()), |all| scripts::report_host(all, self, smb_port.as_ref(), out))
-    }
-
-    fn report_port(&self, port: &Port, out: &mut Output) -> Result {
-        let Port { number, state, protocol, .. } = port;
-        let [open, service, close] = port.service.as_ref().map_or([""; 3], |service| [" (", service, ")"]);
-        let name = format_args!("Open Port: {number}{open}{service}{close}");
-        let finding = out
-            .finding(name, "Open Port", Severity::Informational)
-            .field("description", format_args!("Port {number} is {state} using {protocol} protocol."));
-        self.describe(port, finding)
-            .attribute("scripts", Some(&port.scripts).filter(|scripts| !scripts.is_empty()))
-            .attribute("tunnel", port.tunnel.as_deref().unwrap_or("none"))
-            .emit()
+    pub fn ports(&self) -> impl Iterator<Item = Result<Port<'a>>> {
+        self.element.all("ports").flat_map(|ports| ports.all("port")).map(Port::read)
     }
 
     pub fn describe<'d, 'o>(&self, port: &Port, finding: Draft<'d, 'o>) -> Draft<'d, 'o> {
@@ -137,15 +99,16 @@ impl<'a> Host<'a> {
 }
 
 pub(super) struct Port<'a> {
+    pub element: Element<'a>,
     pub number: u16,
     pub protocol: Text<'a>,
-    state: Text<'a>,
-    service: Option<Text<'a>>,
+    pub state: Text<'a>,
+    pub service: Option<Text<'a>>,
     method: Option<Text<'a>>,
     product: Option<Text<'a>>,
     pub version: Option<Text<'a>>,
-    tunnel: Option<Text<'a>>,
-    scripts: BTreeMap<Text<'a>, Text<'a>>,
+    pub tunnel: Option<Text<'a>>,
+    pub scripts: BTreeMap<Text<'a>, Text<'a>>,
 }
 
 impl<'a> Port<'a> {
@@ -155,6 +118,7 @@ impl<'a> Port<'a> {
         let [service, method, product, version, tunnel] =
             element.child_attributes("service", ["name", "method", "product", "version", "tunnel"])?;
         Ok(Self {
+            element,
             number: number
                 .and_then(|number| number.parse().ok())
                 .ok_or_else(|| element.lacks("port number"))?,
@@ -170,7 +134,7 @@ impl<'a> Port<'a> {
     }
 }
 
-fn script_outputs(parent: Element<'_>) -> Result<BTreeMap<Text<'_>, Text<'_>>> {
+pub(super) fn script_outputs(parent: Element<'_>) -> Result<BTreeMap<Text<'_>, Text<'_>>> {
     let (mut outputs, mut bytes) = (BTreeMap::new(), 0);
     for script in parent.all("script") {
         let [id, output] = script.attributes(["id", "output"])?;

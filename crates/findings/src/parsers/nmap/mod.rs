@@ -3,6 +3,7 @@
 mod command;
 mod coverage;
 mod host;
+mod inventory;
 mod scripts;
 mod vulnerabilities;
 
@@ -28,7 +29,7 @@ pub(super) fn parse(report: &mut dyn Read, _: &Context, out: &mut Output) -> Res
             "host" => {
                 let element = xml.record()?;
                 if let Some(host) = Host::read(element, command.scans_every_address)? {
-                    host.report(out)?;
+                    inventory::report(&host, out)?;
                 }
                 coverage.add_host(element, out)
             }

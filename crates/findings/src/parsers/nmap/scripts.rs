@@ -13,9 +13,9 @@ use crate::{Error, Severity};
 /// How the output of a script that crashed starts.
 const FAILED: &str = "ERROR: ";
 
-pub(super) fn report_port(scripts: Element, host: &Host, port: &Port, out: &mut Output) -> Result {
+pub(super) fn report_port(host: &Host, port: &Port, out: &mut Output) -> Result {
     let number = port.number;
-    for script in scripts.all("script") {
+    for script in port.element.all("script") {
         let [id, output] = script.attributes(["id", "output"])?.map(Option::unwrap_or_default);
         let scheme = if id == "ftp-anon" || number == 21 { "ftp" } else { &port.protocol };
         let category = scheme.to_uppercase();

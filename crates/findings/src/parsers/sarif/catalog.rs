@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::location::ArtifactLocation;
+use super::artifact::ArtifactLocation;
 use super::roots::Roots;
 use crate::error::Result;
-use crate::identity::message::labelled;
 use crate::input::Report;
+use crate::message::labelled;
 use crate::parsers::fields::{cwe_number, score};
 use crate::secrets::speaks_of_secrets;
 use crate::{Error, Severity};

@@ -11,8 +11,8 @@ use super::message::Message;
 use crate::draft::Output;
 use crate::error::Result;
 use crate::gap::Gap;
-use crate::identity::message::without_secrets;
 use crate::input::Report;
+use crate::message::without_secrets;
 
 /// Semgrep only warns when it gives up on a file.
 const SURRENDERS: [&str; 2] = ["Timeout", "Out of memory"];

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::artifact::ArtifactLocation;
 use super::catalog::Catalog;
 
 /// The kinds of logical location that are parts of a program, and so change as code moves.
@@ -22,14 +23,6 @@ pub(super) struct Location {
 struct Physical {
     artifact_location: Option<ArtifactLocation>,
     region: Option<Region>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct ArtifactLocation {
-    pub uri: Option<String>,
-    pub uri_base_id: Option<String>,
-    pub index: Option<i64>,
 }
 
 #[derive(Deserialize)]

@@ -1,5 +1,6 @@
 //! SARIF 2.1.0, which most static analyzers can write: one finding for each result that is a problem.
 
+mod artifact;
 mod catalog;
 mod invocation;
 mod leak;

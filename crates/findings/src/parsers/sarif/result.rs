@@ -10,8 +10,8 @@ use super::message::Message;
 use crate::Severity;
 use crate::draft::Output;
 use crate::error::Result;
-use crate::identity::message::{labelled, matched_line, without_secrets};
 use crate::identity::tool_fingerprint;
+use crate::message::{labelled, matched_line, without_secrets};
 use crate::parsers::fields::{Reference, score, severity, unless_empty};
 use crate::secrets::{without_login, without_quoted};
 

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::location::ArtifactLocation;
+use super::artifact::ArtifactLocation;
 use crate::error::Result;
-use crate::facts::uri_path;
 use crate::input::Report;
+use crate::location::uri_path;
 
 /// Each result is tried against all of them, so further or longer ones are passed over.
 const MAX_ROOTS: usize = 64;
@@ -91,12 +91,6 @@ impl Roots {
             path.insert_str(0, &folder);
         }
         Some((String::new(), path))
-    }
-}
-
-impl ArtifactLocation {
-    pub fn bytes(&self) -> usize {
-        [&self.uri, &self.uri_base_id].into_iter().flatten().map(String::len).sum()
     }
 }
 

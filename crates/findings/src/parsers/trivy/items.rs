@@ -10,9 +10,8 @@ use super::entries::{License, Misconfiguration, Modified, Secret, Vulnerability}
 use crate::draft::{Draft, Output};
 use crate::error::Result;
 use crate::input::{Head, describe};
-use crate::parsers::REVOKE;
 use crate::parsers::fields::{Reference, Text, score, severity};
-use crate::secrets::code_digest;
+use crate::secrets::{REVOKE, code_digest};
 use crate::sources::Sources;
 use crate::{Error, Severity};
 

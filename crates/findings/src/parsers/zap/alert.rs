@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::draft::Output;
 use crate::error::Result;
-use crate::identity::message::without_tags;
+use crate::message::without_tags;
 use crate::parsers::fields::{Reference, unless_empty};
 use crate::{Error, Severity, secrets};
 

@@ -3,10 +3,13 @@
 //! Only the keys of the earlier run are held in memory. They are counted, so a third copy of a finding
 //! that was there twice is new.
 
+mod gaps;
+
 use std::collections::HashMap;
 use std::io::Read;
 
-use crate::gap::{Gap, Gaps};
+use self::gaps::Gaps;
+use crate::gap::Gap;
 use crate::identity::{Identity, Key};
 use crate::{Error, Finding, FindingsReader};
 

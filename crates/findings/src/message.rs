@@ -2,13 +2,14 @@
 //!
 //! The rest of the message is free to change. A message without such a name matches one that has it.
 
+use crate::address::image_repository;
 use crate::secrets::without_login;
 
 /// Trivy ends a message about a secret with the line that holds it.
 const MATCH: &str = "\nMatch: ";
 
 /// The objects in `Container 'app' of Deployment "web" should set 'runAsUser'`.
-pub(super) fn objects(message: &str) -> Option<String> {
+pub(crate) fn objects(message: &str) -> Option<String> {
     const KINDS: [&str; 17] = [
         "container",
         "pod",
@@ -33,13 +34,22 @@ pub(super) fn objects(message: &str) -> Option<String> {
         let kind = pair[0].to_ascii_lowercase();
         let name = pair[1].strip_prefix(['\'', '"'])?.split(['\'', '"']).next()?;
         // An image's tag is not what the finding is about.
-        let name = if kind == "image" { crate::address::image_repository(name) } else { name };
+        let name = if kind == "image" { image_repository(name) } else { name };
         KINDS.contains(&kind.as_str()).then(|| format!("{kind}/{name}"))
     });
     let mut names: Vec<_> = names.collect();
     names.sort();
     names.dedup();
     (!names.is_empty()).then(|| names.join(" "))
+}
+
+/// Whether a rule's id names a flaw in a package.
+pub(crate) fn is_advisory(rule: &str) -> bool {
+    const DATABASES: [&str; 19] = [
+        "ALAS", "ALSA-", "BDSA-", "CVE-", "DLA-", "DSA-", "ELSA-", "GHSA-", "GO-", "MAL-", "NSWG-", "OSV-",
+        "PYSEC-", "RHSA-", "RUSTSEC-", "SNYK-", "SUSE-SU-", "TEMP-", "USN-",
+    ];
+    DATABASES.iter().any(|database| rule.starts_with(database))
 }
 
 /// The package in `Package: libssl`, `'libssl@3.0.1' is affected` or `a flaw in libssl before 3.0.2`.
@@ -82,7 +92,7 @@ pub(crate) fn without_secrets(message: &str) -> String {
 }
 
 /// The header or cookie that one of Nikto's general tests names.
-pub(super) fn header(message: &str) -> Option<String> {
+pub(crate) fn header(message: &str) -> Option<String> {
     const LEADS: [&str; 5] =
         ["header missing: ", "uncommon header(s) ", "uncommon header ", "cookie ", "retrieved "];
     let message = message.to_ascii_lowercase();
