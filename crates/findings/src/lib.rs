@@ -8,6 +8,7 @@ mod age;
 mod context;
 pub mod diff;
 mod draft;
+mod encode;
 mod error;
 pub mod export;
 mod facts;

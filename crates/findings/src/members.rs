@@ -3,27 +3,26 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::encode;
 use crate::record::Cell;
 
 #[derive(Default)]
 pub(crate) struct Members {
     /// Each member with a comma before it.
-    pub json: Vec<u8>,
+    pub json: String,
     spans: Vec<Span>,
     pub error: Option<serde_json::Error>,
 }
 
-/// Offsets in the JSON.
+/// Where a member's value is in the JSON. Its name and `":` stand just before it.
 #[derive(Clone, Copy)]
 struct Span {
-    comma: usize,
-    value: usize,
+    name_length: usize,
+    start: usize,
     end: usize,
 }
 
-/// What stands around a name: `,"":`.
-const PUNCTUATION: usize = 4;
-
+#[expect(clippy::inline_always, reason = "a literal name is then copied or compared without a call")]
 impl Members {
     /// For values that cannot fail to serialize, such as strings and lists of them.
     pub fn with(mut self, name: &'static str, value: impl Serialize) -> Self {
@@ -37,53 +36,54 @@ impl Members {
     }
 
     /// Names are literals in this crate and need no escaping.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, name: &'static str, value: impl Serialize) {
-        let comma = self.json.len();
-        self.json.extend_from_slice(b",\"");
-        self.json.extend_from_slice(name.as_bytes());
-        self.json.extend_from_slice(b"\":");
-        self.finish(comma, value);
+        self.json.push_str(",\"");
+        self.json.push_str(name);
+        self.json.push_str("\":");
+        self.finish(name.len(), value);
     }
 
     /// For a name that comes from the report.
     pub fn push_any(&mut self, name: &str, value: &Value) {
-        let comma = self.json.len();
-        self.json.push(b',');
+        self.json.push(',');
+        let start = self.json.len();
         self.write(name);
-        self.json.push(b':');
-        self.finish(comma, value);
+        let name_length = self.json.len() - start - r#""""#.len();
+        self.json.push(':');
+        self.finish(name_length, value);
     }
 
     pub fn extend(&mut self, other: &Self) {
         let by = self.json.len();
-        let moved = |it: &Span| Span { comma: it.comma + by, value: it.value + by, end: it.end + by };
-        self.spans.extend(other.spans.iter().map(moved));
-        self.json.extend_from_slice(&other.json);
+        self.spans.extend(other.spans.iter().map(|it| Span {
+            start: it.start + by,
+            end: it.end + by,
+            ..*it
+        }));
+        self.json.push_str(&other.json);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, name: &str) -> Cell<'_> {
         let is_named = |span: &&Span| {
-            span.value - span.comma == name.len() + PUNCTUATION
-                && self.json[span.comma + 2..span.value - 2] == *name.as_bytes()
+            span.name_length == name.len()
+                && self.json.as_bytes()[..span.start - 2].ends_with(name.as_bytes())
         };
-        self.spans
-            .iter()
-            .find(is_named)
-            .map_or(Cell::Absent, |span| Cell::Written(&self.json[span.value..span.end]))
+        let span = self.spans.iter().find(is_named);
+        span.map_or(Cell::Absent, |span| Cell::Written(&self.json[span.start..span.end]))
     }
 
-    #[inline]
-    fn finish(&mut self, comma: usize, value: impl Serialize) {
+    #[inline(never)]
+    fn finish(&mut self, name_length: usize, value: impl Serialize) {
         let start = self.json.len();
         self.write(value);
-        self.spans.push(Span { comma, value: start, end: self.json.len() });
+        self.spans.push(Span { name_length, start, end: self.json.len() });
     }
 
     #[inline]
     fn write(&mut self, value: impl Serialize) {
-        if let Err(error) = serde_json::to_writer(&mut self.json, &value) {
+        if let Err(error) = encode::append(&mut self.json, &value) {
             self.error = Some(error);
         }
     }
