@@ -41,7 +41,7 @@ pub(crate) struct Output<'a> {
 
 struct Postponed {
     rank: u8,
-    json: String,
+    json: Vec<u8>,
     category: String,
     tally: Tally,
 }
@@ -198,12 +198,12 @@ impl Draft<'_, '_> {
         };
 
         let json = &mut output.fields.json;
-        json.replace_range(..1, "{");
-        json.push_str(r#","attributes":{"#);
-        json.push_str(output.attributes.json.get(1..).unwrap_or_default());
-        json.push_str(r#"},"fingerprint":""#);
-        json.push_str(spelt(key, &mut [0; 32]));
-        json.push('"');
+        json[0] = b'{';
+        json.extend_from_slice(br#","attributes":{"#);
+        json.extend_from_slice(output.attributes.json.get(1..).unwrap_or_default());
+        json.extend_from_slice(br#"},"fingerprint":""#);
+        json.extend_from_slice(spelt(key, &mut [0; 32]).as_bytes());
+        json.push(b'"');
 
         let Some(rank) = rank else { return output.stamper.send(json, category, tally) };
         output.postponed_bytes += json.len();
@@ -218,12 +218,10 @@ struct Written<'a> {
 }
 
 impl Record for Written<'_> {
-    #[inline]
     fn field(&self, name: &str) -> Cell<'_> {
         self.fields.get(name)
     }
 
-    #[inline]
     fn attribute(&self, name: &str) -> Cell<'_> {
         self.attributes.get(name)
     }
@@ -248,14 +246,14 @@ impl<'a> Stamper<'a> {
         Self { sink, next_id: u128::from_be_bytes(hash(context.uid.as_bytes())), after_id }
     }
 
-    fn send(&mut self, json: &mut String, category: &str, tally: Tally) -> Result {
+    fn send(&mut self, json: &mut Vec<u8>, category: &str, tally: Tally) -> Result {
         let id = uuid::Builder::from_random_bytes(self.next_id.to_be_bytes()).into_uuid();
         self.next_id = self.next_id.wrapping_add(ID_STRIDE);
-        json.push_str(r#","id":""#);
-        json.push_str(id.hyphenated().encode_lower(&mut [0; 36]));
-        json.push_str(&self.after_id);
+        json.extend_from_slice(br#","id":""#);
+        json.extend_from_slice(id.hyphenated().encode_lower(&mut [0; 36]).as_bytes());
+        json.extend_from_slice(self.after_id.as_bytes());
         // Hooks must be able to read back whatever is written.
-        check_size(json.as_bytes(), "finding")?;
-        (self.sink)(json.as_bytes(), category, tally)
+        check_size(json, "finding")?;
+        (self.sink)(json, category, tally)
     }
 }

@@ -8,7 +8,6 @@ mod age;
 mod context;
 pub mod diff;
 mod draft;
-mod encode;
 mod error;
 pub mod export;
 mod facts;

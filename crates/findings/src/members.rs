@@ -3,26 +3,27 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::encode;
 use crate::record::Cell;
 
 #[derive(Default)]
 pub(crate) struct Members {
     /// Each member with a comma before it.
-    pub json: String,
+    pub json: Vec<u8>,
     spans: Vec<Span>,
     pub error: Option<serde_json::Error>,
 }
 
-/// Where a member's value is in the JSON. Its name and `":` stand just before it.
+/// Offsets in the JSON.
 #[derive(Clone, Copy)]
 struct Span {
-    name_length: usize,
-    start: usize,
+    comma: usize,
+    value: usize,
     end: usize,
 }
 
-#[expect(clippy::inline_always, reason = "a literal name is then copied or compared without a call")]
+/// What stands around a name: `,"":`.
+const PUNCTUATION: usize = 4;
+
 impl Members {
     /// For values that cannot fail to serialize, such as strings and lists of them.
     pub fn with(mut self, name: &'static str, value: impl Serialize) -> Self {
@@ -36,54 +37,53 @@ impl Members {
     }
 
     /// Names are literals in this crate and need no escaping.
-    #[inline(always)]
+    #[inline]
     pub fn push(&mut self, name: &'static str, value: impl Serialize) {
-        self.json.push_str(",\"");
-        self.json.push_str(name);
-        self.json.push_str("\":");
-        self.finish(name.len(), value);
+        let comma = self.json.len();
+        self.json.extend_from_slice(b",\"");
+        self.json.extend_from_slice(name.as_bytes());
+        self.json.extend_from_slice(b"\":");
+        self.finish(comma, value);
     }
 
     /// For a name that comes from the report.
     pub fn push_any(&mut self, name: &str, value: &Value) {
-        self.json.push(',');
-        let start = self.json.len();
+        let comma = self.json.len();
+        self.json.push(b',');
         self.write(name);
-        let name_length = self.json.len() - start - r#""""#.len();
-        self.json.push(':');
-        self.finish(name_length, value);
+        self.json.push(b':');
+        self.finish(comma, value);
     }
 
     pub fn extend(&mut self, other: &Self) {
         let by = self.json.len();
-        self.spans.extend(other.spans.iter().map(|it| Span {
-            start: it.start + by,
-            end: it.end + by,
-            ..*it
-        }));
-        self.json.push_str(&other.json);
+        let moved = |it: &Span| Span { comma: it.comma + by, value: it.value + by, end: it.end + by };
+        self.spans.extend(other.spans.iter().map(moved));
+        self.json.extend_from_slice(&other.json);
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn get(&self, name: &str) -> Cell<'_> {
         let is_named = |span: &&Span| {
-            span.name_length == name.len()
-                && self.json.as_bytes()[..span.start - 2].ends_with(name.as_bytes())
+            span.value - span.comma == name.len() + PUNCTUATION
+                && self.json[span.comma + 2..span.value - 2] == *name.as_bytes()
         };
-        let span = self.spans.iter().find(is_named);
-        span.map_or(Cell::Absent, |span| Cell::Written(&self.json[span.start..span.end]))
+        self.spans
+            .iter()
+            .find(is_named)
+            .map_or(Cell::Absent, |span| Cell::Written(&self.json[span.value..span.end]))
     }
 
-    #[inline(never)]
-    fn finish(&mut self, name_length: usize, value: impl Serialize) {
+    #[inline]
+    fn finish(&mut self, comma: usize, value: impl Serialize) {
         let start = self.json.len();
         self.write(value);
-        self.spans.push(Span { name_length, start, end: self.json.len() });
+        self.spans.push(Span { comma, value: start, end: self.json.len() });
     }
 
     #[inline]
     fn write(&mut self, value: impl Serialize) {
-        if let Err(error) = encode::append(&mut self.json, &value) {
+        if let Err(error) = serde_json::to_writer(&mut self.json, &value) {
             self.error = Some(error);
         }
     }

@@ -16,7 +16,7 @@ pub(crate) enum Cell<'a> {
     Absent,
     Read(&'a Value),
     /// JSON that this crate has just written.
-    Written(&'a str),
+    Written(&'a [u8]),
 }
 
 impl<'a> Cell<'a> {
@@ -26,11 +26,11 @@ impl<'a> Cell<'a> {
     }
 
     pub fn is_null(self) -> bool {
-        matches!(self, Self::Absent | Self::Read(Value::Null) | Self::Written("null"))
+        matches!(self, Self::Absent | Self::Read(Value::Null) | Self::Written(b"null"))
     }
 
     pub fn is_true(self) -> bool {
-        matches!(self, Self::Read(Value::Bool(true)) | Self::Written("true"))
+        matches!(self, Self::Read(Value::Bool(true)) | Self::Written(b"true"))
     }
 
     pub fn or(self, other: Self) -> Self {
@@ -41,10 +41,10 @@ impl<'a> Cell<'a> {
     pub fn text(self) -> Option<Cow<'a, str>> {
         let text: Cow<str> = match self {
             Self::Read(Value::String(text)) => text.into(),
-            Self::Written(json) => match json.strip_prefix('"')?.strip_suffix('"')? {
-                plain if !plain.contains('\\') => plain.into(),
-                _ => serde_json::from_str::<String>(json).ok()?.into(),
-            },
+            Self::Written([b'"', plain @ .., b'"']) if !plain.contains(&b'\\') => {
+                str::from_utf8(plain).ok()?.into()
+            }
+            Self::Written(escaped @ [b'"', ..]) => serde_json::from_slice::<String>(escaped).ok()?.into(),
             _ => return None,
         };
         (!text.is_empty()).then_some(text)
@@ -54,7 +54,7 @@ impl<'a> Cell<'a> {
     pub fn number(self) -> Option<u64> {
         match self {
             Self::Read(Value::Number(number)) => number.as_u64(),
-            Self::Written(json) if !json.starts_with('"') => json.parse().ok(),
+            Self::Written(digits @ [b'0'..=b'9', ..]) => str::from_utf8(digits).ok()?.parse().ok(),
             _ => self.text()?.parse().ok(),
         }
     }
@@ -63,7 +63,7 @@ impl<'a> Cell<'a> {
         match self {
             Self::Absent => Cow::Owned(Value::Null),
             Self::Read(value) => Cow::Borrowed(value),
-            Self::Written(json) => Cow::Owned(serde_json::from_str(json).unwrap_or_default()),
+            Self::Written(json) => Cow::Owned(serde_json::from_slice(json).unwrap_or_default()),
         }
     }
 

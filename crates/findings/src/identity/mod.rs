@@ -16,9 +16,9 @@ use ring::digest::{SHA256, digest};
 use serde::Serialize;
 
 pub(crate) use self::tool_fingerprint::tool_fingerprint;
+use crate::Finding;
 use crate::origin::Origin;
 use crate::record::Record;
-use crate::{Finding, encode};
 
 /// Bytes, since a u128's alignment would make each entry of a baseline larger.
 pub(crate) type Key = [u8; 16];
@@ -56,7 +56,7 @@ impl Finding {
 struct Keys {
     wants_vaguer: bool,
     /// What the first key is the hash of, unless vaguer ones followed.
-    text: String,
+    text: Vec<u8>,
     first: Option<Key>,
     vaguer: Vec<Key>,
     is_singular: bool,
@@ -69,10 +69,10 @@ impl Keys {
             return;
         }
         self.text.clear();
-        self.text.push_str(family);
+        self.text.extend_from_slice(family.as_bytes());
         // Strings, numbers and JSON values always serialize.
-        encode::append(&mut self.text, &parts).ok();
-        let key = hash(self.text.as_bytes());
+        serde_json::to_writer(&mut self.text, &parts).ok();
+        let key = hash(&self.text);
         if *self.first.get_or_insert(key) != key && !self.vaguer.contains(&key) {
             self.vaguer.push(key);
         }
@@ -94,8 +94,7 @@ const MAX_REMEMBERED: usize = 7_000;
 #[derive(Default)]
 pub(crate) struct Fingerprints {
     keys: Keys,
-    /// A number is hashed in one step, and an array in two.
-    repeats: HashMap<u128, u32>,
+    repeats: HashMap<Key, u32>,
 }
 
 impl Fingerprints {
@@ -108,12 +107,12 @@ impl Fingerprints {
         if self.repeats.len() == MAX_REMEMBERED {
             self.repeats.clear();
         }
-        let repeat =
-            *self.repeats.entry(u128::from_ne_bytes(key)).and_modify(|repeat| *repeat += 1).or_default();
+        let repeat = *self.repeats.entry(key).and_modify(|repeat| *repeat += 1).or_default();
         if repeat == 0 {
             return key;
         }
-        hash(&[self.keys.text.as_bytes(), &repeat.to_be_bytes()].concat())
+        self.keys.text.extend_from_slice(&repeat.to_be_bytes());
+        hash(&self.keys.text)
     }
 }
 

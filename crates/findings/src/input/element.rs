@@ -1,11 +1,10 @@
 //! One XML record in memory.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
 use quick_xml::XmlVersion;
 use quick_xml::events::BytesStart;
-use quick_xml::events::attributes::Attributes;
+use quick_xml::events::attributes::{Attribute, Attributes};
 
 use crate::Error;
 use crate::error::Result;
@@ -83,12 +82,6 @@ impl<'a> Element<'a> {
         &self.tree.text[self.node().start as usize..self.node().name_end as usize]
     }
 
-    #[inline]
-    fn is_named(self, name: &str) -> bool {
-        let Node { start, name_end, .. } = *self.node();
-        (name_end - start) as usize == name.len() && self.name() == name
-    }
-
     pub fn text(self) -> &'a str {
         let end =
             self.tree.nodes.get(self.index + 1).map_or(self.tree.text.len(), |next| next.start as usize);
@@ -96,22 +89,17 @@ impl<'a> Element<'a> {
     }
 
     /// The values of the named attributes, found in one pass over the tag.
-    #[inline]
     pub fn attributes<const N: usize>(self, names: [&str; N]) -> Result<[Option<Cow<'a, str>>; N]> {
         let mut values = [const { None }; N];
         let text = &self.tree.text[self.node().name_end as usize..self.node().tag_end as usize];
-        let mut at = 0;
-        while let Some((name, value)) = plain_attribute(text.as_bytes(), at) {
-            at = value.end + 1;
-            if let Some(index) = names.iter().position(|wanted| wanted.as_bytes() == name) {
-                values[index] = Some(text[value].into());
+        for attribute in Attributes::new(text, 0).with_checks(false) {
+            let attribute = attribute.map_err(Error::invalid)?;
+            if let Some(index) = names.iter().position(|name| *name == attribute.key.0) {
+                values[index] = Some(unescape(attribute)?);
                 if values.iter().all(Option::is_some) {
-                    return Ok(values);
+                    break;
                 }
             }
-        }
-        if at < text.len() {
-            read_attributes(Attributes::new(text, at), &names, &mut values)?;
         }
         Ok(values)
     }
@@ -132,10 +120,9 @@ impl<'a> Element<'a> {
 
     /// The children of that name.
     pub fn all(self, name: &'static str) -> impl Iterator<Item = Self> {
-        self.children().filter(move |child| child.is_named(name))
+        self.children().filter(move |child| child.name() == name)
     }
 
-    #[inline]
     pub fn child(self, name: &'static str) -> Option<Self> {
         self.all(name).next()
     }
@@ -150,73 +137,10 @@ impl<'a> Element<'a> {
     }
 }
 
-/// The name, and where the value is, if ` name="value"` comes next and has nothing to unescape.
-/// Nearly all attributes are written so, and quick-xml takes far longer over them.
-#[inline]
-fn plain_attribute(tag: &[u8], at: usize) -> Option<(&[u8], Range<usize>)> {
-    let [b' ', rest @ ..] = tag.get(at..)? else { return None };
-    let (name, rest) = rest.split_at(rest.iter().position(|&byte| byte <= b'=')?);
-    let [b'=', b'"', value @ ..] = rest else { return None };
-    let length = value.iter().position(|&byte| matches!(byte, ..b' ' | b'"' | b'&'))?;
-    let start = tag.len() - value.len();
-    (!name.is_empty() && value[length] == b'"').then_some((name, start..start + length))
-}
-
-/// For attributes written in any way.
-fn read_attributes<'a>(
-    mut all: Attributes<'a>,
-    names: &[&str],
-    values: &mut [Option<Cow<'a, str>>],
-) -> Result {
-    for attribute in all.with_checks(false) {
-        let attribute = attribute.map_err(Error::invalid)?;
-        if let Some(index) = names.iter().position(|name| *name == attribute.key.0) {
-            values[index] =
-                Some(attribute.normalized_value(XmlVersion::Implicit1_0).map_err(Error::invalid)?);
-            if values.iter().all(Option::is_some) {
-                break;
-            }
-        }
+/// Most values are a few plain bytes, for which this check is far cheaper than quick-xml's search.
+fn unescape(attribute: Attribute<'_>) -> Result<Cow<'_, str>> {
+    if attribute.value.bytes().all(|byte| byte >= b' ' && byte != b'&') {
+        return Ok(attribute.value);
     }
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn attributes_read_as_they_do_by_quick_xml_alone() {
-        const PIECES: [&str; 14] = [
-            " a=\"1\"",
-            " b=\"é 2\"",
-            " c=\"\"",
-            " a=\"",
-            "b",
-            " ",
-            "\t",
-            "\n",
-            "=",
-            "\"",
-            "'",
-            "&amp;",
-            "&",
-            ":",
-        ];
-        let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..50_000 {
-            let pieces = (0..random.usize(..8)).map(|_| PIECES[random.usize(..PIECES.len())]);
-            let text: String = pieces.collect();
-            let mut tree = Tree::default();
-            tree.open(&BytesStart::from_content(format!("x{text}"), 1));
-            let mut values = [None, None];
-            let expected =
-                read_attributes(Attributes::new(&text, 0), &["a", "b"], &mut values).map(|()| values);
-            assert_eq!(
-                format!("{:?}", tree.root().attributes(["a", "b"])),
-                format!("{expected:?}"),
-                "{text}"
-            );
-        }
-    }
+    attribute.normalized_value(XmlVersion::Implicit1_0).map_err(Error::invalid)
 }
