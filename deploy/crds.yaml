@@ -64,6 +64,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchFields:
                                   items:
                                     properties:
@@ -110,6 +111,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchFields:
                                   items:
                                     properties:
@@ -157,6 +159,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -188,6 +191,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -231,6 +235,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchLabels:
                                   additionalProperties:
                                     type: string
@@ -262,6 +267,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchLabels:
                                   additionalProperties:
                                     type: string
@@ -303,6 +309,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -334,6 +341,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -377,6 +385,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchLabels:
                                   additionalProperties:
                                     type: string
@@ -408,6 +417,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchLabels:
                                   additionalProperties:
                                     type: string
@@ -479,6 +489,7 @@ spec:
                       - operator
                       type: object
                     type: array
+                    maxItems: 256
                   matchLabels:
                     additionalProperties:
                       type: string
@@ -524,8 +535,8 @@ spec:
                           - operator
                           - values
                           type: object
-                        maxItems: 256
                         type: array
+                        maxItems: 256
                       anyOf:
                         description: At least one of these must hold.
                         items:
@@ -563,8 +574,8 @@ spec:
                           - operator
                           - values
                           type: object
-                        maxItems: 256
                         type: array
+                        maxItems: 256
                       noneOf:
                         description: None of these may hold.
                         items:
@@ -602,8 +613,8 @@ spec:
                           - operator
                           - values
                           type: object
-                        maxItems: 256
                         type: array
+                        maxItems: 256
                       validOnMissingRender:
                         default: false
                         description: Whether a requirement holds when the finding lacks a field that it names.
@@ -655,8 +666,8 @@ spec:
                     rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
                   - message: "remove tolerationSeconds, or use effect: NoExecute"
                     rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
-                maxItems: 256
                 type: array
+                maxItems: 256
               env:
                 description: Added to the scanner's environment, after the ScanType's.
                 items:
@@ -734,6 +745,7 @@ spec:
                   - name
                   type: object
                 type: array
+                maxItems: 1024
               hookSelector:
                 description: Selects the hooks to run. Unset selects all.
                 properties:
@@ -753,6 +765,7 @@ spec:
                       - operator
                       type: object
                     type: array
+                    maxItems: 256
                   matchLabels:
                     additionalProperties:
                       type: string
@@ -766,10 +779,12 @@ spec:
                       items:
                         type: string
                       type: array
+                      maxItems: 10000
                     command:
                       items:
                         type: string
                       type: array
+                      maxItems: 10000
                     env:
                       items:
                         properties:
@@ -846,6 +861,7 @@ spec:
                         - name
                         type: object
                       type: array
+                      maxItems: 1024
                     envFrom:
                       items:
                         properties:
@@ -873,6 +889,7 @@ spec:
                             type: object
                         type: object
                       type: array
+                      maxItems: 256
                     image:
                       type: string
                     imagePullPolicy:
@@ -887,6 +904,7 @@ spec:
                                   items:
                                     type: string
                                   type: array
+                                  maxItems: 10000
                               type: object
                             httpGet:
                               properties:
@@ -941,6 +959,7 @@ spec:
                                   items:
                                     type: string
                                   type: array
+                                  maxItems: 10000
                               type: object
                             httpGet:
                               properties:
@@ -998,6 +1017,7 @@ spec:
                               items:
                                 type: string
                               type: array
+                              maxItems: 10000
                           type: object
                         failureThreshold:
                           format: int32
@@ -1089,6 +1109,7 @@ spec:
                         - containerPort
                         type: object
                       type: array
+                      maxItems: 256
                     readinessProbe:
                       properties:
                         exec:
@@ -1097,6 +1118,7 @@ spec:
                               items:
                                 type: string
                               type: array
+                              maxItems: 10000
                           type: object
                         failureThreshold:
                           format: int32
@@ -1301,6 +1323,7 @@ spec:
                               items:
                                 type: string
                               type: array
+                              maxItems: 10000
                           type: object
                         failureThreshold:
                           format: int32
@@ -1392,6 +1415,7 @@ spec:
                         - name
                         type: object
                       type: array
+                      maxItems: 256
                     volumeMounts:
                       items:
                         properties:
@@ -1418,12 +1442,14 @@ spec:
                         - name
                         type: object
                       type: array
+                      maxItems: 1024
                     workingDir:
                       type: string
                   required:
                   - name
                   type: object
                 type: array
+                maxItems: 64
               nodeSelector:
                 additionalProperties:
                   type: string
@@ -1433,13 +1459,13 @@ spec:
                 description: Arguments added to the scanner's command.
                 items:
                   type: string
-                maxItems: 10000
                 type: array
                 x-kubernetes-validations:
                 - rule: self == oldSelf
                   message: "it cannot change: create another Scan"
+                maxItems: 10000
               priority:
-                description: "Orders Scans that wait for a ScanPool: higher goes first. Unset is 0."
+                description: "Orders a namespace's Scans that wait for a ScanPool: higher goes first. Unset is 0."
                 format: int32
                 type: integer
               resourceMode:
@@ -1544,8 +1570,8 @@ spec:
                     rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
                   - message: "remove tolerationSeconds, or use effect: NoExecute"
                     rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
-                maxItems: 256
                 type: array
+                maxItems: 256
               ttlSecondsAfterFinished:
                 description: Deletes the Scan and its stored files this long after it finished.
                 format: int32
@@ -1581,6 +1607,7 @@ spec:
                   - name
                   type: object
                 type: array
+                maxItems: 1024
               volumes:
                 description: Added to the scanner's pod.
                 items:
@@ -1701,6 +1728,7 @@ spec:
                             - path
                             type: object
                           type: array
+                          maxItems: 1024
                         name:
                           type: string
                           default: ""
@@ -1775,6 +1803,7 @@ spec:
                             - path
                             type: object
                           type: array
+                          maxItems: 1024
                       type: object
                     emptyDir:
                       properties:
@@ -1932,6 +1961,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -2164,6 +2194,7 @@ spec:
                                           - operator
                                           type: object
                                         type: array
+                                        maxItems: 256
                                       matchLabels:
                                         additionalProperties:
                                           type: string
@@ -2203,6 +2234,7 @@ spec:
                                       - path
                                       type: object
                                     type: array
+                                    maxItems: 1024
                                   name:
                                     type: string
                                     default: ""
@@ -2248,6 +2280,7 @@ spec:
                                       - path
                                       type: object
                                     type: array
+                                    maxItems: 1024
                                 type: object
                               podCertificate:
                                 properties:
@@ -2295,6 +2328,7 @@ spec:
                                       - path
                                       type: object
                                     type: array
+                                    maxItems: 1024
                                   name:
                                     type: string
                                     default: ""
@@ -2320,6 +2354,7 @@ spec:
                                 type: object
                             type: object
                           type: array
+                          maxItems: 256
                       type: object
                     quobyte:
                       properties:
@@ -2433,6 +2468,7 @@ spec:
                             - path
                             type: object
                           type: array
+                          maxItems: 1024
                         optional:
                           type: boolean
                         secretName:
@@ -2474,6 +2510,7 @@ spec:
                   - name
                   type: object
                 type: array
+                maxItems: 256
             required:
             - parameters
             - scanType
@@ -2640,6 +2677,9 @@ spec:
                   - type
                   type: object
                 type: array
+              stalledJob:
+                description: The Job that the condition Stalled is about.
+                type: string
               state:
                 description: The stage that the Scan is in. Done and Errored are final.
                 type: string
@@ -2748,6 +2788,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchFields:
                                       items:
                                         properties:
@@ -2794,6 +2835,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchFields:
                                       items:
                                         properties:
@@ -2841,6 +2883,7 @@ spec:
                                             - operator
                                             type: object
                                           type: array
+                                          maxItems: 256
                                         matchLabels:
                                           additionalProperties:
                                             type: string
@@ -2872,6 +2915,7 @@ spec:
                                             - operator
                                             type: object
                                           type: array
+                                          maxItems: 256
                                         matchLabels:
                                           additionalProperties:
                                             type: string
@@ -2915,6 +2959,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -2946,6 +2991,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -2987,6 +3033,7 @@ spec:
                                             - operator
                                             type: object
                                           type: array
+                                          maxItems: 256
                                         matchLabels:
                                           additionalProperties:
                                             type: string
@@ -3018,6 +3065,7 @@ spec:
                                             - operator
                                             type: object
                                           type: array
+                                          maxItems: 256
                                         matchLabels:
                                           additionalProperties:
                                             type: string
@@ -3061,6 +3109,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -3092,6 +3141,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -3163,6 +3213,7 @@ spec:
                           - operator
                           type: object
                         type: array
+                        maxItems: 256
                       matchLabels:
                         additionalProperties:
                           type: string
@@ -3208,8 +3259,8 @@ spec:
                               - operator
                               - values
                               type: object
-                            maxItems: 256
                             type: array
+                            maxItems: 256
                           anyOf:
                             description: At least one of these must hold.
                             items:
@@ -3247,8 +3298,8 @@ spec:
                               - operator
                               - values
                               type: object
-                            maxItems: 256
                             type: array
+                            maxItems: 256
                           noneOf:
                             description: None of these may hold.
                             items:
@@ -3286,8 +3337,8 @@ spec:
                               - operator
                               - values
                               type: object
-                            maxItems: 256
                             type: array
+                            maxItems: 256
                           validOnMissingRender:
                             default: false
                             description: Whether a requirement holds when the finding lacks a field that it names.
@@ -3371,6 +3422,7 @@ spec:
                       - name
                       type: object
                     type: array
+                    maxItems: 1024
                   hookSelector:
                     description: Selects the hooks to run. Unset selects all.
                     properties:
@@ -3390,6 +3442,7 @@ spec:
                           - operator
                           type: object
                         type: array
+                        maxItems: 256
                       matchLabels:
                         additionalProperties:
                           type: string
@@ -3403,10 +3456,12 @@ spec:
                           items:
                             type: string
                           type: array
+                          maxItems: 10000
                         command:
                           items:
                             type: string
                           type: array
+                          maxItems: 10000
                         env:
                           items:
                             properties:
@@ -3483,6 +3538,7 @@ spec:
                             - name
                             type: object
                           type: array
+                          maxItems: 1024
                         envFrom:
                           items:
                             properties:
@@ -3510,6 +3566,7 @@ spec:
                                 type: object
                             type: object
                           type: array
+                          maxItems: 256
                         image:
                           type: string
                         imagePullPolicy:
@@ -3524,6 +3581,7 @@ spec:
                                       items:
                                         type: string
                                       type: array
+                                      maxItems: 10000
                                   type: object
                                 httpGet:
                                   properties:
@@ -3578,6 +3636,7 @@ spec:
                                       items:
                                         type: string
                                       type: array
+                                      maxItems: 10000
                                   type: object
                                 httpGet:
                                   properties:
@@ -3635,6 +3694,7 @@ spec:
                                   items:
                                     type: string
                                   type: array
+                                  maxItems: 10000
                               type: object
                             failureThreshold:
                               format: int32
@@ -3726,6 +3786,7 @@ spec:
                             - containerPort
                             type: object
                           type: array
+                          maxItems: 256
                         readinessProbe:
                           properties:
                             exec:
@@ -3734,6 +3795,7 @@ spec:
                                   items:
                                     type: string
                                   type: array
+                                  maxItems: 10000
                               type: object
                             failureThreshold:
                               format: int32
@@ -3938,6 +4000,7 @@ spec:
                                   items:
                                     type: string
                                   type: array
+                                  maxItems: 10000
                               type: object
                             failureThreshold:
                               format: int32
@@ -4029,6 +4092,7 @@ spec:
                             - name
                             type: object
                           type: array
+                          maxItems: 256
                         volumeMounts:
                           items:
                             properties:
@@ -4055,12 +4119,14 @@ spec:
                             - name
                             type: object
                           type: array
+                          maxItems: 1024
                         workingDir:
                           type: string
                       required:
                       - name
                       type: object
                     type: array
+                    maxItems: 64
                   nodeSelector:
                     additionalProperties:
                       type: string
@@ -4070,10 +4136,10 @@ spec:
                     description: Arguments added to the scanner's command.
                     items:
                       type: string
-                    maxItems: 10000
                     type: array
+                    maxItems: 10000
                   priority:
-                    description: "Orders Scans that wait for a ScanPool: higher goes first. Unset is 0."
+                    description: "Orders a namespace's Scans that wait for a ScanPool: higher goes first. Unset is 0."
                     format: int32
                     type: integer
                   resourceMode:
@@ -4172,8 +4238,8 @@ spec:
                         rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
                       - message: "remove tolerationSeconds, or use effect: NoExecute"
                         rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
-                    maxItems: 256
                     type: array
+                    maxItems: 256
                   ttlSecondsAfterFinished:
                     description: Deletes the Scan and its stored files this long after it finished.
                     format: int32
@@ -4208,6 +4274,7 @@ spec:
                       - name
                       type: object
                     type: array
+                    maxItems: 1024
                   volumes:
                     description: Added to the scanner's pod.
                     items:
@@ -4328,6 +4395,7 @@ spec:
                                 - path
                                 type: object
                               type: array
+                              maxItems: 1024
                             name:
                               type: string
                               default: ""
@@ -4402,6 +4470,7 @@ spec:
                                 - path
                                 type: object
                               type: array
+                              maxItems: 1024
                           type: object
                         emptyDir:
                           properties:
@@ -4559,6 +4628,7 @@ spec:
                                             - operator
                                             type: object
                                           type: array
+                                          maxItems: 256
                                         matchLabels:
                                           additionalProperties:
                                             type: string
@@ -4791,6 +4861,7 @@ spec:
                                               - operator
                                               type: object
                                             type: array
+                                            maxItems: 256
                                           matchLabels:
                                             additionalProperties:
                                               type: string
@@ -4830,6 +4901,7 @@ spec:
                                           - path
                                           type: object
                                         type: array
+                                        maxItems: 1024
                                       name:
                                         type: string
                                         default: ""
@@ -4875,6 +4947,7 @@ spec:
                                           - path
                                           type: object
                                         type: array
+                                        maxItems: 1024
                                     type: object
                                   podCertificate:
                                     properties:
@@ -4922,6 +4995,7 @@ spec:
                                           - path
                                           type: object
                                         type: array
+                                        maxItems: 1024
                                       name:
                                         type: string
                                         default: ""
@@ -4947,6 +5021,7 @@ spec:
                                     type: object
                                 type: object
                               type: array
+                              maxItems: 256
                           type: object
                         quobyte:
                           properties:
@@ -5060,6 +5135,7 @@ spec:
                                 - path
                                 type: object
                               type: array
+                              maxItems: 1024
                             optional:
                               type: boolean
                             secretName:
@@ -5101,6 +5177,7 @@ spec:
                       - name
                       type: object
                     type: array
+                    maxItems: 256
                 required:
                 - parameters
                 - scanType
@@ -5480,6 +5557,7 @@ spec:
                               - operator
                               type: object
                             type: array
+                            maxItems: 256
                           matchLabels:
                             additionalProperties:
                               type: string
@@ -5615,6 +5693,7 @@ spec:
                                                     - operator
                                                     type: object
                                                   type: array
+                                                  maxItems: 256
                                                 matchFields:
                                                   items:
                                                     properties:
@@ -5661,6 +5740,7 @@ spec:
                                                     - operator
                                                     type: object
                                                   type: array
+                                                  maxItems: 256
                                                 matchFields:
                                                   items:
                                                     properties:
@@ -5708,6 +5788,7 @@ spec:
                                                         - operator
                                                         type: object
                                                       type: array
+                                                      maxItems: 256
                                                     matchLabels:
                                                       additionalProperties:
                                                         type: string
@@ -5739,6 +5820,7 @@ spec:
                                                         - operator
                                                         type: object
                                                       type: array
+                                                      maxItems: 256
                                                     matchLabels:
                                                       additionalProperties:
                                                         type: string
@@ -5782,6 +5864,7 @@ spec:
                                                     - operator
                                                     type: object
                                                   type: array
+                                                  maxItems: 256
                                                 matchLabels:
                                                   additionalProperties:
                                                     type: string
@@ -5813,6 +5896,7 @@ spec:
                                                     - operator
                                                     type: object
                                                   type: array
+                                                  maxItems: 256
                                                 matchLabels:
                                                   additionalProperties:
                                                     type: string
@@ -5854,6 +5938,7 @@ spec:
                                                         - operator
                                                         type: object
                                                       type: array
+                                                      maxItems: 256
                                                     matchLabels:
                                                       additionalProperties:
                                                         type: string
@@ -5885,6 +5970,7 @@ spec:
                                                         - operator
                                                         type: object
                                                       type: array
+                                                      maxItems: 256
                                                     matchLabels:
                                                       additionalProperties:
                                                         type: string
@@ -5928,6 +6014,7 @@ spec:
                                                     - operator
                                                     type: object
                                                   type: array
+                                                  maxItems: 256
                                                 matchLabels:
                                                   additionalProperties:
                                                     type: string
@@ -5959,6 +6046,7 @@ spec:
                                                     - operator
                                                     type: object
                                                   type: array
+                                                  maxItems: 256
                                                 matchLabels:
                                                   additionalProperties:
                                                     type: string
@@ -5985,10 +6073,12 @@ spec:
                                       items:
                                         type: string
                                       type: array
+                                      maxItems: 10000
                                     command:
                                       items:
                                         type: string
                                       type: array
+                                      maxItems: 10000
                                     env:
                                       items:
                                         properties:
@@ -6065,6 +6155,7 @@ spec:
                                         - name
                                         type: object
                                       type: array
+                                      maxItems: 1024
                                     envFrom:
                                       items:
                                         properties:
@@ -6092,6 +6183,7 @@ spec:
                                             type: object
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     image:
                                       type: string
                                     imagePullPolicy:
@@ -6106,6 +6198,7 @@ spec:
                                                   items:
                                                     type: string
                                                   type: array
+                                                  maxItems: 10000
                                               type: object
                                             httpGet:
                                               properties:
@@ -6160,6 +6253,7 @@ spec:
                                                   items:
                                                     type: string
                                                   type: array
+                                                  maxItems: 10000
                                               type: object
                                             httpGet:
                                               properties:
@@ -6217,6 +6311,7 @@ spec:
                                               items:
                                                 type: string
                                               type: array
+                                              maxItems: 10000
                                           type: object
                                         failureThreshold:
                                           format: int32
@@ -6308,6 +6403,7 @@ spec:
                                         - containerPort
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     readinessProbe:
                                       properties:
                                         exec:
@@ -6316,6 +6412,7 @@ spec:
                                               items:
                                                 type: string
                                               type: array
+                                              maxItems: 10000
                                           type: object
                                         failureThreshold:
                                           format: int32
@@ -6520,6 +6617,7 @@ spec:
                                               items:
                                                 type: string
                                               type: array
+                                              maxItems: 10000
                                           type: object
                                         failureThreshold:
                                           format: int32
@@ -6611,6 +6709,7 @@ spec:
                                         - name
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     volumeMounts:
                                       items:
                                         properties:
@@ -6637,12 +6736,14 @@ spec:
                                         - name
                                         type: object
                                       type: array
+                                      maxItems: 1024
                                     workingDir:
                                       type: string
                                   required:
                                   - name
                                   type: object
                                 type: array
+                                maxItems: 64
                               dnsConfig:
                                 properties:
                                   nameservers:
@@ -6674,10 +6775,12 @@ spec:
                                       items:
                                         type: string
                                       type: array
+                                      maxItems: 10000
                                     command:
                                       items:
                                         type: string
                                       type: array
+                                      maxItems: 10000
                                     env:
                                       items:
                                         properties:
@@ -6754,6 +6857,7 @@ spec:
                                         - name
                                         type: object
                                       type: array
+                                      maxItems: 1024
                                     envFrom:
                                       items:
                                         properties:
@@ -6781,6 +6885,7 @@ spec:
                                             type: object
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     image:
                                       type: string
                                     imagePullPolicy:
@@ -6795,6 +6900,7 @@ spec:
                                                   items:
                                                     type: string
                                                   type: array
+                                                  maxItems: 10000
                                               type: object
                                             httpGet:
                                               properties:
@@ -6849,6 +6955,7 @@ spec:
                                                   items:
                                                     type: string
                                                   type: array
+                                                  maxItems: 10000
                                               type: object
                                             httpGet:
                                               properties:
@@ -6906,6 +7013,7 @@ spec:
                                               items:
                                                 type: string
                                               type: array
+                                              maxItems: 10000
                                           type: object
                                         failureThreshold:
                                           format: int32
@@ -6997,6 +7105,7 @@ spec:
                                         - containerPort
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     readinessProbe:
                                       properties:
                                         exec:
@@ -7005,6 +7114,7 @@ spec:
                                               items:
                                                 type: string
                                               type: array
+                                              maxItems: 10000
                                           type: object
                                         failureThreshold:
                                           format: int32
@@ -7209,6 +7319,7 @@ spec:
                                               items:
                                                 type: string
                                               type: array
+                                              maxItems: 10000
                                           type: object
                                         failureThreshold:
                                           format: int32
@@ -7302,6 +7413,7 @@ spec:
                                         - name
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     volumeMounts:
                                       items:
                                         properties:
@@ -7328,12 +7440,14 @@ spec:
                                         - name
                                         type: object
                                       type: array
+                                      maxItems: 1024
                                     workingDir:
                                       type: string
                                   required:
                                   - name
                                   type: object
                                 type: array
+                                maxItems: 64
                               evictionResponders:
                                 items:
                                   properties:
@@ -7382,6 +7496,7 @@ spec:
                                   - name
                                   type: object
                                 type: array
+                                maxItems: 256
                               initContainers:
                                 items:
                                   properties:
@@ -7389,10 +7504,12 @@ spec:
                                       items:
                                         type: string
                                       type: array
+                                      maxItems: 10000
                                     command:
                                       items:
                                         type: string
                                       type: array
+                                      maxItems: 10000
                                     env:
                                       items:
                                         properties:
@@ -7469,6 +7586,7 @@ spec:
                                         - name
                                         type: object
                                       type: array
+                                      maxItems: 1024
                                     envFrom:
                                       items:
                                         properties:
@@ -7496,6 +7614,7 @@ spec:
                                             type: object
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     image:
                                       type: string
                                     imagePullPolicy:
@@ -7510,6 +7629,7 @@ spec:
                                                   items:
                                                     type: string
                                                   type: array
+                                                  maxItems: 10000
                                               type: object
                                             httpGet:
                                               properties:
@@ -7564,6 +7684,7 @@ spec:
                                                   items:
                                                     type: string
                                                   type: array
+                                                  maxItems: 10000
                                               type: object
                                             httpGet:
                                               properties:
@@ -7621,6 +7742,7 @@ spec:
                                               items:
                                                 type: string
                                               type: array
+                                              maxItems: 10000
                                           type: object
                                         failureThreshold:
                                           format: int32
@@ -7712,6 +7834,7 @@ spec:
                                         - containerPort
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     readinessProbe:
                                       properties:
                                         exec:
@@ -7720,6 +7843,7 @@ spec:
                                               items:
                                                 type: string
                                               type: array
+                                              maxItems: 10000
                                           type: object
                                         failureThreshold:
                                           format: int32
@@ -7924,6 +8048,7 @@ spec:
                                               items:
                                                 type: string
                                               type: array
+                                              maxItems: 10000
                                           type: object
                                         failureThreshold:
                                           format: int32
@@ -8015,6 +8140,7 @@ spec:
                                         - name
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     volumeMounts:
                                       items:
                                         properties:
@@ -8041,12 +8167,14 @@ spec:
                                         - name
                                         type: object
                                       type: array
+                                      maxItems: 1024
                                     workingDir:
                                       type: string
                                   required:
                                   - name
                                   type: object
                                 type: array
+                                maxItems: 64
                               nodeName:
                                 type: string
                               nodeSelector:
@@ -8267,8 +8395,8 @@ spec:
                                     rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
                                   - message: "remove tolerationSeconds, or use effect: NoExecute"
                                     rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
-                                maxItems: 256
                                 type: array
+                                maxItems: 256
                               topologySpreadConstraints:
                                 items:
                                   properties:
@@ -8290,6 +8418,7 @@ spec:
                                             - operator
                                             type: object
                                           type: array
+                                          maxItems: 256
                                         matchLabels:
                                           additionalProperties:
                                             type: string
@@ -8438,6 +8567,7 @@ spec:
                                             - path
                                             type: object
                                           type: array
+                                          maxItems: 1024
                                         name:
                                           type: string
                                           default: ""
@@ -8512,6 +8642,7 @@ spec:
                                             - path
                                             type: object
                                           type: array
+                                          maxItems: 1024
                                       type: object
                                     emptyDir:
                                       properties:
@@ -8669,6 +8800,7 @@ spec:
                                                         - operator
                                                         type: object
                                                       type: array
+                                                      maxItems: 256
                                                     matchLabels:
                                                       additionalProperties:
                                                         type: string
@@ -8901,6 +9033,7 @@ spec:
                                                           - operator
                                                           type: object
                                                         type: array
+                                                        maxItems: 256
                                                       matchLabels:
                                                         additionalProperties:
                                                           type: string
@@ -8940,6 +9073,7 @@ spec:
                                                       - path
                                                       type: object
                                                     type: array
+                                                    maxItems: 1024
                                                   name:
                                                     type: string
                                                     default: ""
@@ -8985,6 +9119,7 @@ spec:
                                                       - path
                                                       type: object
                                                     type: array
+                                                    maxItems: 1024
                                                 type: object
                                               podCertificate:
                                                 properties:
@@ -9032,6 +9167,7 @@ spec:
                                                       - path
                                                       type: object
                                                     type: array
+                                                    maxItems: 1024
                                                   name:
                                                     type: string
                                                     default: ""
@@ -9057,6 +9193,7 @@ spec:
                                                 type: object
                                             type: object
                                           type: array
+                                          maxItems: 256
                                       type: object
                                     quobyte:
                                       properties:
@@ -9170,6 +9307,7 @@ spec:
                                             - path
                                             type: object
                                           type: array
+                                          maxItems: 1024
                                         optional:
                                           type: boolean
                                         secretName:
@@ -9211,6 +9349,7 @@ spec:
                                   - name
                                   type: object
                                 type: array
+                                maxItems: 256
                               workloadRef:
                                 type: object
                                 properties:
@@ -9581,6 +9720,7 @@ spec:
                               - operator
                               type: object
                             type: array
+                            maxItems: 256
                           matchLabels:
                             additionalProperties:
                               type: string
@@ -9716,6 +9856,7 @@ spec:
                                                     - operator
                                                     type: object
                                                   type: array
+                                                  maxItems: 256
                                                 matchFields:
                                                   items:
                                                     properties:
@@ -9762,6 +9903,7 @@ spec:
                                                     - operator
                                                     type: object
                                                   type: array
+                                                  maxItems: 256
                                                 matchFields:
                                                   items:
                                                     properties:
@@ -9809,6 +9951,7 @@ spec:
                                                         - operator
                                                         type: object
                                                       type: array
+                                                      maxItems: 256
                                                     matchLabels:
                                                       additionalProperties:
                                                         type: string
@@ -9840,6 +9983,7 @@ spec:
                                                         - operator
                                                         type: object
                                                       type: array
+                                                      maxItems: 256
                                                     matchLabels:
                                                       additionalProperties:
                                                         type: string
@@ -9883,6 +10027,7 @@ spec:
                                                     - operator
                                                     type: object
                                                   type: array
+                                                  maxItems: 256
                                                 matchLabels:
                                                   additionalProperties:
                                                     type: string
@@ -9914,6 +10059,7 @@ spec:
                                                     - operator
                                                     type: object
                                                   type: array
+                                                  maxItems: 256
                                                 matchLabels:
                                                   additionalProperties:
                                                     type: string
@@ -9955,6 +10101,7 @@ spec:
                                                         - operator
                                                         type: object
                                                       type: array
+                                                      maxItems: 256
                                                     matchLabels:
                                                       additionalProperties:
                                                         type: string
@@ -9986,6 +10133,7 @@ spec:
                                                         - operator
                                                         type: object
                                                       type: array
+                                                      maxItems: 256
                                                     matchLabels:
                                                       additionalProperties:
                                                         type: string
@@ -10029,6 +10177,7 @@ spec:
                                                     - operator
                                                     type: object
                                                   type: array
+                                                  maxItems: 256
                                                 matchLabels:
                                                   additionalProperties:
                                                     type: string
@@ -10060,6 +10209,7 @@ spec:
                                                     - operator
                                                     type: object
                                                   type: array
+                                                  maxItems: 256
                                                 matchLabels:
                                                   additionalProperties:
                                                     type: string
@@ -10086,10 +10236,12 @@ spec:
                                       items:
                                         type: string
                                       type: array
+                                      maxItems: 10000
                                     command:
                                       items:
                                         type: string
                                       type: array
+                                      maxItems: 10000
                                     env:
                                       items:
                                         properties:
@@ -10166,6 +10318,7 @@ spec:
                                         - name
                                         type: object
                                       type: array
+                                      maxItems: 1024
                                     envFrom:
                                       items:
                                         properties:
@@ -10193,6 +10346,7 @@ spec:
                                             type: object
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     image:
                                       type: string
                                     imagePullPolicy:
@@ -10207,6 +10361,7 @@ spec:
                                                   items:
                                                     type: string
                                                   type: array
+                                                  maxItems: 10000
                                               type: object
                                             httpGet:
                                               properties:
@@ -10261,6 +10416,7 @@ spec:
                                                   items:
                                                     type: string
                                                   type: array
+                                                  maxItems: 10000
                                               type: object
                                             httpGet:
                                               properties:
@@ -10318,6 +10474,7 @@ spec:
                                               items:
                                                 type: string
                                               type: array
+                                              maxItems: 10000
                                           type: object
                                         failureThreshold:
                                           format: int32
@@ -10409,6 +10566,7 @@ spec:
                                         - containerPort
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     readinessProbe:
                                       properties:
                                         exec:
@@ -10417,6 +10575,7 @@ spec:
                                               items:
                                                 type: string
                                               type: array
+                                              maxItems: 10000
                                           type: object
                                         failureThreshold:
                                           format: int32
@@ -10621,6 +10780,7 @@ spec:
                                               items:
                                                 type: string
                                               type: array
+                                              maxItems: 10000
                                           type: object
                                         failureThreshold:
                                           format: int32
@@ -10712,6 +10872,7 @@ spec:
                                         - name
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     volumeMounts:
                                       items:
                                         properties:
@@ -10738,12 +10899,14 @@ spec:
                                         - name
                                         type: object
                                       type: array
+                                      maxItems: 1024
                                     workingDir:
                                       type: string
                                   required:
                                   - name
                                   type: object
                                 type: array
+                                maxItems: 64
                               dnsConfig:
                                 properties:
                                   nameservers:
@@ -10775,10 +10938,12 @@ spec:
                                       items:
                                         type: string
                                       type: array
+                                      maxItems: 10000
                                     command:
                                       items:
                                         type: string
                                       type: array
+                                      maxItems: 10000
                                     env:
                                       items:
                                         properties:
@@ -10855,6 +11020,7 @@ spec:
                                         - name
                                         type: object
                                       type: array
+                                      maxItems: 1024
                                     envFrom:
                                       items:
                                         properties:
@@ -10882,6 +11048,7 @@ spec:
                                             type: object
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     image:
                                       type: string
                                     imagePullPolicy:
@@ -10896,6 +11063,7 @@ spec:
                                                   items:
                                                     type: string
                                                   type: array
+                                                  maxItems: 10000
                                               type: object
                                             httpGet:
                                               properties:
@@ -10950,6 +11118,7 @@ spec:
                                                   items:
                                                     type: string
                                                   type: array
+                                                  maxItems: 10000
                                               type: object
                                             httpGet:
                                               properties:
@@ -11007,6 +11176,7 @@ spec:
                                               items:
                                                 type: string
                                               type: array
+                                              maxItems: 10000
                                           type: object
                                         failureThreshold:
                                           format: int32
@@ -11098,6 +11268,7 @@ spec:
                                         - containerPort
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     readinessProbe:
                                       properties:
                                         exec:
@@ -11106,6 +11277,7 @@ spec:
                                               items:
                                                 type: string
                                               type: array
+                                              maxItems: 10000
                                           type: object
                                         failureThreshold:
                                           format: int32
@@ -11310,6 +11482,7 @@ spec:
                                               items:
                                                 type: string
                                               type: array
+                                              maxItems: 10000
                                           type: object
                                         failureThreshold:
                                           format: int32
@@ -11403,6 +11576,7 @@ spec:
                                         - name
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     volumeMounts:
                                       items:
                                         properties:
@@ -11429,12 +11603,14 @@ spec:
                                         - name
                                         type: object
                                       type: array
+                                      maxItems: 1024
                                     workingDir:
                                       type: string
                                   required:
                                   - name
                                   type: object
                                 type: array
+                                maxItems: 64
                               evictionResponders:
                                 items:
                                   properties:
@@ -11483,6 +11659,7 @@ spec:
                                   - name
                                   type: object
                                 type: array
+                                maxItems: 256
                               initContainers:
                                 items:
                                   properties:
@@ -11490,10 +11667,12 @@ spec:
                                       items:
                                         type: string
                                       type: array
+                                      maxItems: 10000
                                     command:
                                       items:
                                         type: string
                                       type: array
+                                      maxItems: 10000
                                     env:
                                       items:
                                         properties:
@@ -11570,6 +11749,7 @@ spec:
                                         - name
                                         type: object
                                       type: array
+                                      maxItems: 1024
                                     envFrom:
                                       items:
                                         properties:
@@ -11597,6 +11777,7 @@ spec:
                                             type: object
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     image:
                                       type: string
                                     imagePullPolicy:
@@ -11611,6 +11792,7 @@ spec:
                                                   items:
                                                     type: string
                                                   type: array
+                                                  maxItems: 10000
                                               type: object
                                             httpGet:
                                               properties:
@@ -11665,6 +11847,7 @@ spec:
                                                   items:
                                                     type: string
                                                   type: array
+                                                  maxItems: 10000
                                               type: object
                                             httpGet:
                                               properties:
@@ -11722,6 +11905,7 @@ spec:
                                               items:
                                                 type: string
                                               type: array
+                                              maxItems: 10000
                                           type: object
                                         failureThreshold:
                                           format: int32
@@ -11813,6 +11997,7 @@ spec:
                                         - containerPort
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     readinessProbe:
                                       properties:
                                         exec:
@@ -11821,6 +12006,7 @@ spec:
                                               items:
                                                 type: string
                                               type: array
+                                              maxItems: 10000
                                           type: object
                                         failureThreshold:
                                           format: int32
@@ -12025,6 +12211,7 @@ spec:
                                               items:
                                                 type: string
                                               type: array
+                                              maxItems: 10000
                                           type: object
                                         failureThreshold:
                                           format: int32
@@ -12116,6 +12303,7 @@ spec:
                                         - name
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     volumeMounts:
                                       items:
                                         properties:
@@ -12142,12 +12330,14 @@ spec:
                                         - name
                                         type: object
                                       type: array
+                                      maxItems: 1024
                                     workingDir:
                                       type: string
                                   required:
                                   - name
                                   type: object
                                 type: array
+                                maxItems: 64
                               nodeName:
                                 type: string
                               nodeSelector:
@@ -12368,8 +12558,8 @@ spec:
                                     rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
                                   - message: "remove tolerationSeconds, or use effect: NoExecute"
                                     rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
-                                maxItems: 256
                                 type: array
+                                maxItems: 256
                               topologySpreadConstraints:
                                 items:
                                   properties:
@@ -12391,6 +12581,7 @@ spec:
                                             - operator
                                             type: object
                                           type: array
+                                          maxItems: 256
                                         matchLabels:
                                           additionalProperties:
                                             type: string
@@ -12539,6 +12730,7 @@ spec:
                                             - path
                                             type: object
                                           type: array
+                                          maxItems: 1024
                                         name:
                                           type: string
                                           default: ""
@@ -12613,6 +12805,7 @@ spec:
                                             - path
                                             type: object
                                           type: array
+                                          maxItems: 1024
                                       type: object
                                     emptyDir:
                                       properties:
@@ -12770,6 +12963,7 @@ spec:
                                                         - operator
                                                         type: object
                                                       type: array
+                                                      maxItems: 256
                                                     matchLabels:
                                                       additionalProperties:
                                                         type: string
@@ -13002,6 +13196,7 @@ spec:
                                                           - operator
                                                           type: object
                                                         type: array
+                                                        maxItems: 256
                                                       matchLabels:
                                                         additionalProperties:
                                                           type: string
@@ -13041,6 +13236,7 @@ spec:
                                                       - path
                                                       type: object
                                                     type: array
+                                                    maxItems: 1024
                                                   name:
                                                     type: string
                                                     default: ""
@@ -13086,6 +13282,7 @@ spec:
                                                       - path
                                                       type: object
                                                     type: array
+                                                    maxItems: 1024
                                                 type: object
                                               podCertificate:
                                                 properties:
@@ -13133,6 +13330,7 @@ spec:
                                                       - path
                                                       type: object
                                                     type: array
+                                                    maxItems: 1024
                                                   name:
                                                     type: string
                                                     default: ""
@@ -13158,6 +13356,7 @@ spec:
                                                 type: object
                                             type: object
                                           type: array
+                                          maxItems: 256
                                       type: object
                                     quobyte:
                                       properties:
@@ -13271,6 +13470,7 @@ spec:
                                             - path
                                             type: object
                                           type: array
+                                          maxItems: 1024
                                         optional:
                                           type: boolean
                                         secretName:
@@ -13312,6 +13512,7 @@ spec:
                                   - name
                                   type: object
                                 type: array
+                                maxItems: 256
                               workloadRef:
                                 type: object
                                 properties:
@@ -13472,6 +13673,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchFields:
                                   items:
                                     properties:
@@ -13518,6 +13720,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchFields:
                                   items:
                                     properties:
@@ -13565,6 +13768,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -13596,6 +13800,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -13639,6 +13844,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchLabels:
                                   additionalProperties:
                                     type: string
@@ -13670,6 +13876,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchLabels:
                                   additionalProperties:
                                     type: string
@@ -13711,6 +13918,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -13742,6 +13950,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -13785,6 +13994,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchLabels:
                                   additionalProperties:
                                     type: string
@@ -13816,6 +14026,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchLabels:
                                   additionalProperties:
                                     type: string
@@ -13920,6 +14131,7 @@ spec:
                   - name
                   type: object
                 type: array
+                maxItems: 1024
               image:
                 description: The image to run as a Job. Give this or builtin.
                 maxLength: 4096
@@ -13938,6 +14150,7 @@ spec:
                   - name
                   type: object
                 type: array
+                maxItems: 256
               nodeSelector:
                 additionalProperties:
                   type: string
@@ -14021,8 +14234,8 @@ spec:
                     rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
                   - message: "remove tolerationSeconds, or use effect: NoExecute"
                     rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
-                maxItems: 256
                 type: array
+                maxItems: 256
               ttlSecondsAfterFinished:
                 description: Deletes the Job this long after it ended.
                 format: int32
@@ -14058,6 +14271,7 @@ spec:
                   - name
                   type: object
                 type: array
+                maxItems: 1024
               volumes:
                 description: Added to the pod.
                 items:
@@ -14178,6 +14392,7 @@ spec:
                             - path
                             type: object
                           type: array
+                          maxItems: 1024
                         name:
                           type: string
                           default: ""
@@ -14252,6 +14467,7 @@ spec:
                             - path
                             type: object
                           type: array
+                          maxItems: 1024
                       type: object
                     emptyDir:
                       properties:
@@ -14409,6 +14625,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -14641,6 +14858,7 @@ spec:
                                           - operator
                                           type: object
                                         type: array
+                                        maxItems: 256
                                       matchLabels:
                                         additionalProperties:
                                           type: string
@@ -14680,6 +14898,7 @@ spec:
                                       - path
                                       type: object
                                     type: array
+                                    maxItems: 1024
                                   name:
                                     type: string
                                     default: ""
@@ -14725,6 +14944,7 @@ spec:
                                       - path
                                       type: object
                                     type: array
+                                    maxItems: 1024
                                 type: object
                               podCertificate:
                                 properties:
@@ -14772,6 +14992,7 @@ spec:
                                       - path
                                       type: object
                                     type: array
+                                    maxItems: 1024
                                   name:
                                     type: string
                                     default: ""
@@ -14797,6 +15018,7 @@ spec:
                                 type: object
                             type: object
                           type: array
+                          maxItems: 256
                       type: object
                     quobyte:
                       properties:
@@ -14910,6 +15132,7 @@ spec:
                             - path
                             type: object
                           type: array
+                          maxItems: 1024
                         optional:
                           type: boolean
                         secretName:
@@ -14951,6 +15174,7 @@ spec:
                   - name
                   type: object
                 type: array
+                maxItems: 256
             type: object
             x-kubernetes-validations:
             - message: set image or builtin
@@ -15019,6 +15243,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchFields:
                                   items:
                                     properties:
@@ -15065,6 +15290,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchFields:
                                   items:
                                     properties:
@@ -15112,6 +15338,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -15143,6 +15370,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -15186,6 +15414,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchLabels:
                                   additionalProperties:
                                     type: string
@@ -15217,6 +15446,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchLabels:
                                   additionalProperties:
                                     type: string
@@ -15258,6 +15488,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -15289,6 +15520,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -15332,6 +15564,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchLabels:
                                   additionalProperties:
                                     type: string
@@ -15363,6 +15596,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchLabels:
                                   additionalProperties:
                                     type: string
@@ -15467,6 +15701,7 @@ spec:
                   - name
                   type: object
                 type: array
+                maxItems: 1024
               image:
                 description: The image to run as a Job. Give this or builtin.
                 maxLength: 4096
@@ -15485,6 +15720,7 @@ spec:
                   - name
                   type: object
                 type: array
+                maxItems: 256
               nodeSelector:
                 additionalProperties:
                   type: string
@@ -15568,8 +15804,8 @@ spec:
                     rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
                   - message: "remove tolerationSeconds, or use effect: NoExecute"
                     rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
-                maxItems: 256
                 type: array
+                maxItems: 256
               ttlSecondsAfterFinished:
                 description: Deletes the Job this long after it ended.
                 format: int32
@@ -15605,6 +15841,7 @@ spec:
                   - name
                   type: object
                 type: array
+                maxItems: 1024
               volumes:
                 description: Added to the pod.
                 items:
@@ -15725,6 +15962,7 @@ spec:
                             - path
                             type: object
                           type: array
+                          maxItems: 1024
                         name:
                           type: string
                           default: ""
@@ -15799,6 +16037,7 @@ spec:
                             - path
                             type: object
                           type: array
+                          maxItems: 1024
                       type: object
                     emptyDir:
                       properties:
@@ -15956,6 +16195,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -16188,6 +16428,7 @@ spec:
                                           - operator
                                           type: object
                                         type: array
+                                        maxItems: 256
                                       matchLabels:
                                         additionalProperties:
                                           type: string
@@ -16227,6 +16468,7 @@ spec:
                                       - path
                                       type: object
                                     type: array
+                                    maxItems: 1024
                                   name:
                                     type: string
                                     default: ""
@@ -16272,6 +16514,7 @@ spec:
                                       - path
                                       type: object
                                     type: array
+                                    maxItems: 1024
                                 type: object
                               podCertificate:
                                 properties:
@@ -16319,6 +16562,7 @@ spec:
                                       - path
                                       type: object
                                     type: array
+                                    maxItems: 1024
                                   name:
                                     type: string
                                     default: ""
@@ -16344,6 +16588,7 @@ spec:
                                 type: object
                             type: object
                           type: array
+                          maxItems: 256
                       type: object
                     quobyte:
                       properties:
@@ -16457,6 +16702,7 @@ spec:
                             - path
                             type: object
                           type: array
+                          maxItems: 1024
                         optional:
                           type: boolean
                         secretName:
@@ -16498,6 +16744,7 @@ spec:
                   - name
                   type: object
                 type: array
+                maxItems: 256
             type: object
             x-kubernetes-validations:
             - message: set image or builtin
@@ -16572,6 +16819,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchFields:
                                   items:
                                     properties:
@@ -16618,6 +16866,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchFields:
                                   items:
                                     properties:
@@ -16665,6 +16914,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -16696,6 +16946,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -16739,6 +16990,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchLabels:
                                   additionalProperties:
                                     type: string
@@ -16770,6 +17022,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchLabels:
                                   additionalProperties:
                                     type: string
@@ -16811,6 +17064,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -16842,6 +17096,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -16885,6 +17140,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchLabels:
                                   additionalProperties:
                                     type: string
@@ -16916,6 +17172,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchLabels:
                                   additionalProperties:
                                     type: string
@@ -17019,6 +17276,7 @@ spec:
                   - name
                   type: object
                 type: array
+                maxItems: 1024
               image:
                 description: The image to run as a Job. Give this or builtin.
                 maxLength: 4096
@@ -17037,6 +17295,7 @@ spec:
                   - name
                   type: object
                 type: array
+                maxItems: 256
               nodeSelector:
                 additionalProperties:
                   type: string
@@ -17128,8 +17387,8 @@ spec:
                     rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
                   - message: "remove tolerationSeconds, or use effect: NoExecute"
                     rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
-                maxItems: 256
                 type: array
+                maxItems: 256
               ttlSecondsAfterFinished:
                 description: Deletes the Job this long after it ended.
                 format: int32
@@ -17171,6 +17430,7 @@ spec:
                   - name
                   type: object
                 type: array
+                maxItems: 1024
               volumes:
                 description: Added to the pod.
                 items:
@@ -17291,6 +17551,7 @@ spec:
                             - path
                             type: object
                           type: array
+                          maxItems: 1024
                         name:
                           type: string
                           default: ""
@@ -17365,6 +17626,7 @@ spec:
                             - path
                             type: object
                           type: array
+                          maxItems: 1024
                       type: object
                     emptyDir:
                       properties:
@@ -17522,6 +17784,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -17754,6 +18017,7 @@ spec:
                                           - operator
                                           type: object
                                         type: array
+                                        maxItems: 256
                                       matchLabels:
                                         additionalProperties:
                                           type: string
@@ -17793,6 +18057,7 @@ spec:
                                       - path
                                       type: object
                                     type: array
+                                    maxItems: 1024
                                   name:
                                     type: string
                                     default: ""
@@ -17838,6 +18103,7 @@ spec:
                                       - path
                                       type: object
                                     type: array
+                                    maxItems: 1024
                                 type: object
                               podCertificate:
                                 properties:
@@ -17885,6 +18151,7 @@ spec:
                                       - path
                                       type: object
                                     type: array
+                                    maxItems: 1024
                                   name:
                                     type: string
                                     default: ""
@@ -17910,6 +18177,7 @@ spec:
                                 type: object
                             type: object
                           type: array
+                          maxItems: 256
                       type: object
                     quobyte:
                       properties:
@@ -18023,6 +18291,7 @@ spec:
                             - path
                             type: object
                           type: array
+                          maxItems: 1024
                         optional:
                           type: boolean
                         secretName:
@@ -18064,6 +18333,7 @@ spec:
                   - name
                   type: object
                 type: array
+                maxItems: 256
             required:
             - type
             type: object
@@ -18142,6 +18412,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchFields:
                                   items:
                                     properties:
@@ -18188,6 +18459,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchFields:
                                   items:
                                     properties:
@@ -18235,6 +18507,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -18266,6 +18539,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -18309,6 +18583,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchLabels:
                                   additionalProperties:
                                     type: string
@@ -18340,6 +18615,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchLabels:
                                   additionalProperties:
                                     type: string
@@ -18381,6 +18657,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -18412,6 +18689,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -18455,6 +18733,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchLabels:
                                   additionalProperties:
                                     type: string
@@ -18486,6 +18765,7 @@ spec:
                                     - operator
                                     type: object
                                   type: array
+                                  maxItems: 256
                                 matchLabels:
                                   additionalProperties:
                                     type: string
@@ -18589,6 +18869,7 @@ spec:
                   - name
                   type: object
                 type: array
+                maxItems: 1024
               image:
                 description: The image to run as a Job. Give this or builtin.
                 maxLength: 4096
@@ -18607,6 +18888,7 @@ spec:
                   - name
                   type: object
                 type: array
+                maxItems: 256
               nodeSelector:
                 additionalProperties:
                   type: string
@@ -18698,8 +18980,8 @@ spec:
                     rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
                   - message: "remove tolerationSeconds, or use effect: NoExecute"
                     rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
-                maxItems: 256
                 type: array
+                maxItems: 256
               ttlSecondsAfterFinished:
                 description: Deletes the Job this long after it ended.
                 format: int32
@@ -18741,6 +19023,7 @@ spec:
                   - name
                   type: object
                 type: array
+                maxItems: 1024
               volumes:
                 description: Added to the pod.
                 items:
@@ -18861,6 +19144,7 @@ spec:
                             - path
                             type: object
                           type: array
+                          maxItems: 1024
                         name:
                           type: string
                           default: ""
@@ -18935,6 +19219,7 @@ spec:
                             - path
                             type: object
                           type: array
+                          maxItems: 1024
                       type: object
                     emptyDir:
                       properties:
@@ -19092,6 +19377,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -19324,6 +19610,7 @@ spec:
                                           - operator
                                           type: object
                                         type: array
+                                        maxItems: 256
                                       matchLabels:
                                         additionalProperties:
                                           type: string
@@ -19363,6 +19650,7 @@ spec:
                                       - path
                                       type: object
                                     type: array
+                                    maxItems: 1024
                                   name:
                                     type: string
                                     default: ""
@@ -19408,6 +19696,7 @@ spec:
                                       - path
                                       type: object
                                     type: array
+                                    maxItems: 1024
                                 type: object
                               podCertificate:
                                 properties:
@@ -19455,6 +19744,7 @@ spec:
                                       - path
                                       type: object
                                     type: array
+                                    maxItems: 1024
                                   name:
                                     type: string
                                     default: ""
@@ -19480,6 +19770,7 @@ spec:
                                 type: object
                             type: object
                           type: array
+                          maxItems: 256
                       type: object
                     quobyte:
                       properties:
@@ -19593,6 +19884,7 @@ spec:
                             - path
                             type: object
                           type: array
+                          maxItems: 1024
                         optional:
                           type: boolean
                         secretName:
@@ -19634,6 +19926,7 @@ spec:
                   - name
                   type: object
                 type: array
+                maxItems: 256
             required:
             - type
             type: object
@@ -19714,6 +20007,7 @@ spec:
                           type: string
                       type: object
                     type: array
+                    maxItems: 256
                   expression:
                     description: A CEL condition over `finding`. With anyOf, both must hold.
                     type: string
@@ -19768,6 +20062,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchFields:
                                       items:
                                         properties:
@@ -19814,6 +20109,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchFields:
                                       items:
                                         properties:
@@ -19861,6 +20157,7 @@ spec:
                                             - operator
                                             type: object
                                           type: array
+                                          maxItems: 256
                                         matchLabels:
                                           additionalProperties:
                                             type: string
@@ -19892,6 +20189,7 @@ spec:
                                             - operator
                                             type: object
                                           type: array
+                                          maxItems: 256
                                         matchLabels:
                                           additionalProperties:
                                             type: string
@@ -19935,6 +20233,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -19966,6 +20265,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -20007,6 +20307,7 @@ spec:
                                             - operator
                                             type: object
                                           type: array
+                                          maxItems: 256
                                         matchLabels:
                                           additionalProperties:
                                             type: string
@@ -20038,6 +20339,7 @@ spec:
                                             - operator
                                             type: object
                                           type: array
+                                          maxItems: 256
                                         matchLabels:
                                           additionalProperties:
                                             type: string
@@ -20081,6 +20383,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -20112,6 +20415,7 @@ spec:
                                         - operator
                                         type: object
                                       type: array
+                                      maxItems: 256
                                     matchLabels:
                                       additionalProperties:
                                         type: string
@@ -20183,6 +20487,7 @@ spec:
                           - operator
                           type: object
                         type: array
+                        maxItems: 256
                       matchLabels:
                         additionalProperties:
                           type: string
@@ -20228,8 +20533,8 @@ spec:
                               - operator
                               - values
                               type: object
-                            maxItems: 256
                             type: array
+                            maxItems: 256
                           anyOf:
                             description: At least one of these must hold.
                             items:
@@ -20267,8 +20572,8 @@ spec:
                               - operator
                               - values
                               type: object
-                            maxItems: 256
                             type: array
+                            maxItems: 256
                           noneOf:
                             description: None of these may hold.
                             items:
@@ -20306,8 +20611,8 @@ spec:
                               - operator
                               - values
                               type: object
-                            maxItems: 256
                             type: array
+                            maxItems: 256
                           validOnMissingRender:
                             default: false
                             description: Whether a requirement holds when the finding lacks a field that it names.
@@ -20391,6 +20696,7 @@ spec:
                       - name
                       type: object
                     type: array
+                    maxItems: 1024
                   hookSelector:
                     description: Selects the hooks to run. Unset selects all.
                     properties:
@@ -20410,6 +20716,7 @@ spec:
                           - operator
                           type: object
                         type: array
+                        maxItems: 256
                       matchLabels:
                         additionalProperties:
                           type: string
@@ -20423,10 +20730,12 @@ spec:
                           items:
                             type: string
                           type: array
+                          maxItems: 10000
                         command:
                           items:
                             type: string
                           type: array
+                          maxItems: 10000
                         env:
                           items:
                             properties:
@@ -20503,6 +20812,7 @@ spec:
                             - name
                             type: object
                           type: array
+                          maxItems: 1024
                         envFrom:
                           items:
                             properties:
@@ -20530,6 +20840,7 @@ spec:
                                 type: object
                             type: object
                           type: array
+                          maxItems: 256
                         image:
                           type: string
                         imagePullPolicy:
@@ -20544,6 +20855,7 @@ spec:
                                       items:
                                         type: string
                                       type: array
+                                      maxItems: 10000
                                   type: object
                                 httpGet:
                                   properties:
@@ -20598,6 +20910,7 @@ spec:
                                       items:
                                         type: string
                                       type: array
+                                      maxItems: 10000
                                   type: object
                                 httpGet:
                                   properties:
@@ -20655,6 +20968,7 @@ spec:
                                   items:
                                     type: string
                                   type: array
+                                  maxItems: 10000
                               type: object
                             failureThreshold:
                               format: int32
@@ -20746,6 +21060,7 @@ spec:
                             - containerPort
                             type: object
                           type: array
+                          maxItems: 256
                         readinessProbe:
                           properties:
                             exec:
@@ -20754,6 +21069,7 @@ spec:
                                   items:
                                     type: string
                                   type: array
+                                  maxItems: 10000
                               type: object
                             failureThreshold:
                               format: int32
@@ -20958,6 +21274,7 @@ spec:
                                   items:
                                     type: string
                                   type: array
+                                  maxItems: 10000
                               type: object
                             failureThreshold:
                               format: int32
@@ -21049,6 +21366,7 @@ spec:
                             - name
                             type: object
                           type: array
+                          maxItems: 256
                         volumeMounts:
                           items:
                             properties:
@@ -21075,12 +21393,14 @@ spec:
                             - name
                             type: object
                           type: array
+                          maxItems: 1024
                         workingDir:
                           type: string
                       required:
                       - name
                       type: object
                     type: array
+                    maxItems: 64
                   nodeSelector:
                     additionalProperties:
                       type: string
@@ -21090,10 +21410,10 @@ spec:
                     description: Arguments added to the scanner's command.
                     items:
                       type: string
-                    maxItems: 10000
                     type: array
+                    maxItems: 10000
                   priority:
-                    description: "Orders Scans that wait for a ScanPool: higher goes first. Unset is 0."
+                    description: "Orders a namespace's Scans that wait for a ScanPool: higher goes first. Unset is 0."
                     format: int32
                     type: integer
                   resourceMode:
@@ -21192,8 +21512,8 @@ spec:
                         rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
                       - message: "remove tolerationSeconds, or use effect: NoExecute"
                         rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
-                    maxItems: 256
                     type: array
+                    maxItems: 256
                   ttlSecondsAfterFinished:
                     description: Deletes the Scan and its stored files this long after it finished.
                     format: int32
@@ -21228,6 +21548,7 @@ spec:
                       - name
                       type: object
                     type: array
+                    maxItems: 1024
                   volumes:
                     description: Added to the scanner's pod.
                     items:
@@ -21348,6 +21669,7 @@ spec:
                                 - path
                                 type: object
                               type: array
+                              maxItems: 1024
                             name:
                               type: string
                               default: ""
@@ -21422,6 +21744,7 @@ spec:
                                 - path
                                 type: object
                               type: array
+                              maxItems: 1024
                           type: object
                         emptyDir:
                           properties:
@@ -21579,6 +21902,7 @@ spec:
                                             - operator
                                             type: object
                                           type: array
+                                          maxItems: 256
                                         matchLabels:
                                           additionalProperties:
                                             type: string
@@ -21811,6 +22135,7 @@ spec:
                                               - operator
                                               type: object
                                             type: array
+                                            maxItems: 256
                                           matchLabels:
                                             additionalProperties:
                                               type: string
@@ -21850,6 +22175,7 @@ spec:
                                           - path
                                           type: object
                                         type: array
+                                        maxItems: 1024
                                       name:
                                         type: string
                                         default: ""
@@ -21895,6 +22221,7 @@ spec:
                                           - path
                                           type: object
                                         type: array
+                                        maxItems: 1024
                                     type: object
                                   podCertificate:
                                     properties:
@@ -21942,6 +22269,7 @@ spec:
                                           - path
                                           type: object
                                         type: array
+                                        maxItems: 1024
                                       name:
                                         type: string
                                         default: ""
@@ -21967,6 +22295,7 @@ spec:
                                     type: object
                                 type: object
                               type: array
+                              maxItems: 256
                           type: object
                         quobyte:
                           properties:
@@ -22080,6 +22409,7 @@ spec:
                                 - path
                                 type: object
                               type: array
+                              maxItems: 1024
                             optional:
                               type: boolean
                             secretName:
@@ -22121,6 +22451,7 @@ spec:
                       - name
                       type: object
                     type: array
+                    maxItems: 256
                 required:
                 - parameters
                 - scanType
@@ -22196,6 +22527,7 @@ spec:
                       - operator
                       type: object
                     type: array
+                    maxItems: 256
                   matchLabels:
                     additionalProperties:
                       type: string
@@ -22220,6 +22552,7 @@ spec:
                       - operator
                       type: object
                     type: array
+                    maxItems: 256
                   matchLabels:
                     additionalProperties:
                       type: string
@@ -22287,8 +22620,8 @@ spec:
                   required:
                   - key
                   type: object
-                maxItems: 256
                 type: array
+                maxItems: 256
               defaults:
                 default: []
                 description: >-
@@ -22335,8 +22668,8 @@ spec:
                     rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
                   - message: "remove tolerationSeconds, or use effect: NoExecute"
                     rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
-                maxItems: 256
                 type: array
+                maxItems: 256
               namespaceSelector:
                 description: Selects namespaces by label. Unset selects all.
                 properties:
@@ -22364,8 +22697,8 @@ spec:
                         rule: >-
                           (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) &&
                           size(self.values) > 0)
-                    maxItems: 256
                     type: array
+                    maxItems: 256
                   matchLabels:
                     additionalProperties:
                       type: string
@@ -22497,6 +22830,7 @@ spec:
                                               - operator
                                               type: object
                                             type: array
+                                            maxItems: 256
                                           matchFields:
                                             items:
                                               properties:
@@ -22543,6 +22877,7 @@ spec:
                                               - operator
                                               type: object
                                             type: array
+                                            maxItems: 256
                                           matchFields:
                                             items:
                                               properties:
@@ -22590,6 +22925,7 @@ spec:
                                                   - operator
                                                   type: object
                                                 type: array
+                                                maxItems: 256
                                               matchLabels:
                                                 additionalProperties:
                                                   type: string
@@ -22621,6 +22957,7 @@ spec:
                                                   - operator
                                                   type: object
                                                 type: array
+                                                maxItems: 256
                                               matchLabels:
                                                 additionalProperties:
                                                   type: string
@@ -22664,6 +23001,7 @@ spec:
                                               - operator
                                               type: object
                                             type: array
+                                            maxItems: 256
                                           matchLabels:
                                             additionalProperties:
                                               type: string
@@ -22695,6 +23033,7 @@ spec:
                                               - operator
                                               type: object
                                             type: array
+                                            maxItems: 256
                                           matchLabels:
                                             additionalProperties:
                                               type: string
@@ -22736,6 +23075,7 @@ spec:
                                                   - operator
                                                   type: object
                                                 type: array
+                                                maxItems: 256
                                               matchLabels:
                                                 additionalProperties:
                                                   type: string
@@ -22767,6 +23107,7 @@ spec:
                                                   - operator
                                                   type: object
                                                 type: array
+                                                maxItems: 256
                                               matchLabels:
                                                 additionalProperties:
                                                   type: string
@@ -22810,6 +23151,7 @@ spec:
                                               - operator
                                               type: object
                                             type: array
+                                            maxItems: 256
                                           matchLabels:
                                             additionalProperties:
                                               type: string
@@ -22841,6 +23183,7 @@ spec:
                                               - operator
                                               type: object
                                             type: array
+                                            maxItems: 256
                                           matchLabels:
                                             additionalProperties:
                                               type: string
@@ -22912,6 +23255,7 @@ spec:
                                 - operator
                                 type: object
                               type: array
+                              maxItems: 256
                             matchLabels:
                               additionalProperties:
                                 type: string
@@ -22957,8 +23301,8 @@ spec:
                                     - operator
                                     - values
                                     type: object
-                                  maxItems: 256
                                   type: array
+                                  maxItems: 256
                                 anyOf:
                                   description: At least one of these must hold.
                                   items:
@@ -22996,8 +23340,8 @@ spec:
                                     - operator
                                     - values
                                     type: object
-                                  maxItems: 256
                                   type: array
+                                  maxItems: 256
                                 noneOf:
                                   description: None of these may hold.
                                   items:
@@ -23035,8 +23379,8 @@ spec:
                                     - operator
                                     - values
                                     type: object
-                                  maxItems: 256
                                   type: array
+                                  maxItems: 256
                                 validOnMissingRender:
                                   default: false
                                   description: Whether a requirement holds when the finding lacks a field that it names.
@@ -23120,6 +23464,7 @@ spec:
                             - name
                             type: object
                           type: array
+                          maxItems: 1024
                         hookSelector:
                           description: Selects the hooks to run. Unset selects all.
                           properties:
@@ -23139,6 +23484,7 @@ spec:
                                 - operator
                                 type: object
                               type: array
+                              maxItems: 256
                             matchLabels:
                               additionalProperties:
                                 type: string
@@ -23152,10 +23498,12 @@ spec:
                                 items:
                                   type: string
                                 type: array
+                                maxItems: 10000
                               command:
                                 items:
                                   type: string
                                 type: array
+                                maxItems: 10000
                               env:
                                 items:
                                   properties:
@@ -23232,6 +23580,7 @@ spec:
                                   - name
                                   type: object
                                 type: array
+                                maxItems: 1024
                               envFrom:
                                 items:
                                   properties:
@@ -23259,6 +23608,7 @@ spec:
                                       type: object
                                   type: object
                                 type: array
+                                maxItems: 256
                               image:
                                 type: string
                               imagePullPolicy:
@@ -23273,6 +23623,7 @@ spec:
                                             items:
                                               type: string
                                             type: array
+                                            maxItems: 10000
                                         type: object
                                       httpGet:
                                         properties:
@@ -23327,6 +23678,7 @@ spec:
                                             items:
                                               type: string
                                             type: array
+                                            maxItems: 10000
                                         type: object
                                       httpGet:
                                         properties:
@@ -23384,6 +23736,7 @@ spec:
                                         items:
                                           type: string
                                         type: array
+                                        maxItems: 10000
                                     type: object
                                   failureThreshold:
                                     format: int32
@@ -23475,6 +23828,7 @@ spec:
                                   - containerPort
                                   type: object
                                 type: array
+                                maxItems: 256
                               readinessProbe:
                                 properties:
                                   exec:
@@ -23483,6 +23837,7 @@ spec:
                                         items:
                                           type: string
                                         type: array
+                                        maxItems: 10000
                                     type: object
                                   failureThreshold:
                                     format: int32
@@ -23687,6 +24042,7 @@ spec:
                                         items:
                                           type: string
                                         type: array
+                                        maxItems: 10000
                                     type: object
                                   failureThreshold:
                                     format: int32
@@ -23778,6 +24134,7 @@ spec:
                                   - name
                                   type: object
                                 type: array
+                                maxItems: 256
                               volumeMounts:
                                 items:
                                   properties:
@@ -23804,12 +24161,14 @@ spec:
                                   - name
                                   type: object
                                 type: array
+                                maxItems: 1024
                               workingDir:
                                 type: string
                             required:
                             - name
                             type: object
                           type: array
+                          maxItems: 64
                         nodeSelector:
                           additionalProperties:
                             type: string
@@ -23819,10 +24178,10 @@ spec:
                           description: Arguments added to the scanner's command.
                           items:
                             type: string
-                          maxItems: 10000
                           type: array
+                          maxItems: 10000
                         priority:
-                          description: "Orders Scans that wait for a ScanPool: higher goes first. Unset is 0."
+                          description: "Orders a namespace's Scans that wait for a ScanPool: higher goes first. Unset is 0."
                           format: int32
                           type: integer
                         resourceMode:
@@ -23921,8 +24280,8 @@ spec:
                               rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
                             - message: "remove tolerationSeconds, or use effect: NoExecute"
                               rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
-                          maxItems: 256
                           type: array
+                          maxItems: 256
                         ttlSecondsAfterFinished:
                           description: Deletes the Scan and its stored files this long after it finished.
                           format: int32
@@ -23957,6 +24316,7 @@ spec:
                             - name
                             type: object
                           type: array
+                          maxItems: 1024
                         volumes:
                           description: Added to the scanner's pod.
                           items:
@@ -24077,6 +24437,7 @@ spec:
                                       - path
                                       type: object
                                     type: array
+                                    maxItems: 1024
                                   name:
                                     type: string
                                     default: ""
@@ -24151,6 +24512,7 @@ spec:
                                       - path
                                       type: object
                                     type: array
+                                    maxItems: 1024
                                 type: object
                               emptyDir:
                                 properties:
@@ -24308,6 +24670,7 @@ spec:
                                                   - operator
                                                   type: object
                                                 type: array
+                                                maxItems: 256
                                               matchLabels:
                                                 additionalProperties:
                                                   type: string
@@ -24540,6 +24903,7 @@ spec:
                                                     - operator
                                                     type: object
                                                   type: array
+                                                  maxItems: 256
                                                 matchLabels:
                                                   additionalProperties:
                                                     type: string
@@ -24579,6 +24943,7 @@ spec:
                                                 - path
                                                 type: object
                                               type: array
+                                              maxItems: 1024
                                             name:
                                               type: string
                                               default: ""
@@ -24624,6 +24989,7 @@ spec:
                                                 - path
                                                 type: object
                                               type: array
+                                              maxItems: 1024
                                           type: object
                                         podCertificate:
                                           properties:
@@ -24671,6 +25037,7 @@ spec:
                                                 - path
                                                 type: object
                                               type: array
+                                              maxItems: 1024
                                             name:
                                               type: string
                                               default: ""
@@ -24696,6 +25063,7 @@ spec:
                                           type: object
                                       type: object
                                     type: array
+                                    maxItems: 256
                                 type: object
                               quobyte:
                                 properties:
@@ -24809,6 +25177,7 @@ spec:
                                       - path
                                       type: object
                                     type: array
+                                    maxItems: 1024
                                   optional:
                                     type: boolean
                                   secretName:
@@ -24850,6 +25219,7 @@ spec:
                             - name
                             type: object
                           type: array
+                          maxItems: 256
                       required:
                       - parameters
                       - scanType
@@ -24881,12 +25251,12 @@ spec:
                     rule: >-
                       (has(self.schedule) && self.schedule != '') || (has(self.interval) &&
                       self.interval.matches('[1-9]'))
-                maxItems: 8
                 minItems: 1
                 type: array
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+                maxItems: 8
               mutate:
                 default:
                   findingCounts: false
@@ -24945,6 +25315,7 @@ spec:
                           - operator
                           type: object
                         type: array
+                        maxItems: 256
                       matchLabels:
                         additionalProperties:
                           type: string
@@ -24980,6 +25351,7 @@ spec:
                           - operator
                           type: object
                         type: array
+                        maxItems: 256
                       matchLabels:
                         additionalProperties:
                           type: string
@@ -25178,6 +25550,7 @@ spec:
                                               - operator
                                               type: object
                                             type: array
+                                            maxItems: 256
                                           matchFields:
                                             items:
                                               properties:
@@ -25224,6 +25597,7 @@ spec:
                                               - operator
                                               type: object
                                             type: array
+                                            maxItems: 256
                                           matchFields:
                                             items:
                                               properties:
@@ -25271,6 +25645,7 @@ spec:
                                                   - operator
                                                   type: object
                                                 type: array
+                                                maxItems: 256
                                               matchLabels:
                                                 additionalProperties:
                                                   type: string
@@ -25302,6 +25677,7 @@ spec:
                                                   - operator
                                                   type: object
                                                 type: array
+                                                maxItems: 256
                                               matchLabels:
                                                 additionalProperties:
                                                   type: string
@@ -25345,6 +25721,7 @@ spec:
                                               - operator
                                               type: object
                                             type: array
+                                            maxItems: 256
                                           matchLabels:
                                             additionalProperties:
                                               type: string
@@ -25376,6 +25753,7 @@ spec:
                                               - operator
                                               type: object
                                             type: array
+                                            maxItems: 256
                                           matchLabels:
                                             additionalProperties:
                                               type: string
@@ -25417,6 +25795,7 @@ spec:
                                                   - operator
                                                   type: object
                                                 type: array
+                                                maxItems: 256
                                               matchLabels:
                                                 additionalProperties:
                                                   type: string
@@ -25448,6 +25827,7 @@ spec:
                                                   - operator
                                                   type: object
                                                 type: array
+                                                maxItems: 256
                                               matchLabels:
                                                 additionalProperties:
                                                   type: string
@@ -25491,6 +25871,7 @@ spec:
                                               - operator
                                               type: object
                                             type: array
+                                            maxItems: 256
                                           matchLabels:
                                             additionalProperties:
                                               type: string
@@ -25522,6 +25903,7 @@ spec:
                                               - operator
                                               type: object
                                             type: array
+                                            maxItems: 256
                                           matchLabels:
                                             additionalProperties:
                                               type: string
@@ -25593,6 +25975,7 @@ spec:
                                 - operator
                                 type: object
                               type: array
+                              maxItems: 256
                             matchLabels:
                               additionalProperties:
                                 type: string
@@ -25638,8 +26021,8 @@ spec:
                                     - operator
                                     - values
                                     type: object
-                                  maxItems: 256
                                   type: array
+                                  maxItems: 256
                                 anyOf:
                                   description: At least one of these must hold.
                                   items:
@@ -25677,8 +26060,8 @@ spec:
                                     - operator
                                     - values
                                     type: object
-                                  maxItems: 256
                                   type: array
+                                  maxItems: 256
                                 noneOf:
                                   description: None of these may hold.
                                   items:
@@ -25716,8 +26099,8 @@ spec:
                                     - operator
                                     - values
                                     type: object
-                                  maxItems: 256
                                   type: array
+                                  maxItems: 256
                                 validOnMissingRender:
                                   default: false
                                   description: Whether a requirement holds when the finding lacks a field that it names.
@@ -25801,6 +26184,7 @@ spec:
                             - name
                             type: object
                           type: array
+                          maxItems: 1024
                         hookSelector:
                           description: Selects the hooks to run. Unset selects all.
                           properties:
@@ -25820,6 +26204,7 @@ spec:
                                 - operator
                                 type: object
                               type: array
+                              maxItems: 256
                             matchLabels:
                               additionalProperties:
                                 type: string
@@ -25833,10 +26218,12 @@ spec:
                                 items:
                                   type: string
                                 type: array
+                                maxItems: 10000
                               command:
                                 items:
                                   type: string
                                 type: array
+                                maxItems: 10000
                               env:
                                 items:
                                   properties:
@@ -25913,6 +26300,7 @@ spec:
                                   - name
                                   type: object
                                 type: array
+                                maxItems: 1024
                               envFrom:
                                 items:
                                   properties:
@@ -25940,6 +26328,7 @@ spec:
                                       type: object
                                   type: object
                                 type: array
+                                maxItems: 256
                               image:
                                 type: string
                               imagePullPolicy:
@@ -25954,6 +26343,7 @@ spec:
                                             items:
                                               type: string
                                             type: array
+                                            maxItems: 10000
                                         type: object
                                       httpGet:
                                         properties:
@@ -26008,6 +26398,7 @@ spec:
                                             items:
                                               type: string
                                             type: array
+                                            maxItems: 10000
                                         type: object
                                       httpGet:
                                         properties:
@@ -26065,6 +26456,7 @@ spec:
                                         items:
                                           type: string
                                         type: array
+                                        maxItems: 10000
                                     type: object
                                   failureThreshold:
                                     format: int32
@@ -26156,6 +26548,7 @@ spec:
                                   - containerPort
                                   type: object
                                 type: array
+                                maxItems: 256
                               readinessProbe:
                                 properties:
                                   exec:
@@ -26164,6 +26557,7 @@ spec:
                                         items:
                                           type: string
                                         type: array
+                                        maxItems: 10000
                                     type: object
                                   failureThreshold:
                                     format: int32
@@ -26368,6 +26762,7 @@ spec:
                                         items:
                                           type: string
                                         type: array
+                                        maxItems: 10000
                                     type: object
                                   failureThreshold:
                                     format: int32
@@ -26459,6 +26854,7 @@ spec:
                                   - name
                                   type: object
                                 type: array
+                                maxItems: 256
                               volumeMounts:
                                 items:
                                   properties:
@@ -26485,12 +26881,14 @@ spec:
                                   - name
                                   type: object
                                 type: array
+                                maxItems: 1024
                               workingDir:
                                 type: string
                             required:
                             - name
                             type: object
                           type: array
+                          maxItems: 64
                         nodeSelector:
                           additionalProperties:
                             type: string
@@ -26500,10 +26898,10 @@ spec:
                           description: Arguments added to the scanner's command.
                           items:
                             type: string
-                          maxItems: 10000
                           type: array
+                          maxItems: 10000
                         priority:
-                          description: "Orders Scans that wait for a ScanPool: higher goes first. Unset is 0."
+                          description: "Orders a namespace's Scans that wait for a ScanPool: higher goes first. Unset is 0."
                           format: int32
                           type: integer
                         resourceMode:
@@ -26602,8 +27000,8 @@ spec:
                               rule: "!((has(self.value) && self.value != '') && (has(self.operator) && self.operator == 'Exists'))"
                             - message: "remove tolerationSeconds, or use effect: NoExecute"
                               rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
-                          maxItems: 256
                           type: array
+                          maxItems: 256
                         ttlSecondsAfterFinished:
                           description: Deletes the Scan and its stored files this long after it finished.
                           format: int32
@@ -26638,6 +27036,7 @@ spec:
                             - name
                             type: object
                           type: array
+                          maxItems: 1024
                         volumes:
                           description: Added to the scanner's pod.
                           items:
@@ -26758,6 +27157,7 @@ spec:
                                       - path
                                       type: object
                                     type: array
+                                    maxItems: 1024
                                   name:
                                     type: string
                                     default: ""
@@ -26832,6 +27232,7 @@ spec:
                                       - path
                                       type: object
                                     type: array
+                                    maxItems: 1024
                                 type: object
                               emptyDir:
                                 properties:
@@ -26989,6 +27390,7 @@ spec:
                                                   - operator
                                                   type: object
                                                 type: array
+                                                maxItems: 256
                                               matchLabels:
                                                 additionalProperties:
                                                   type: string
@@ -27221,6 +27623,7 @@ spec:
                                                     - operator
                                                     type: object
                                                   type: array
+                                                  maxItems: 256
                                                 matchLabels:
                                                   additionalProperties:
                                                     type: string
@@ -27260,6 +27663,7 @@ spec:
                                                 - path
                                                 type: object
                                               type: array
+                                              maxItems: 1024
                                             name:
                                               type: string
                                               default: ""
@@ -27305,6 +27709,7 @@ spec:
                                                 - path
                                                 type: object
                                               type: array
+                                              maxItems: 1024
                                           type: object
                                         podCertificate:
                                           properties:
@@ -27352,6 +27757,7 @@ spec:
                                                 - path
                                                 type: object
                                               type: array
+                                              maxItems: 1024
                                             name:
                                               type: string
                                               default: ""
@@ -27377,6 +27783,7 @@ spec:
                                           type: object
                                       type: object
                                     type: array
+                                    maxItems: 256
                                 type: object
                               quobyte:
                                 properties:
@@ -27490,6 +27897,7 @@ spec:
                                       - path
                                       type: object
                                     type: array
+                                    maxItems: 1024
                                   optional:
                                     type: boolean
                                   secretName:
@@ -27531,6 +27939,7 @@ spec:
                             - name
                             type: object
                           type: array
+                          maxItems: 256
                       required:
                       - parameters
                       - scanType
@@ -27562,12 +27971,12 @@ spec:
                     rule: >-
                       (has(self.schedule) && self.schedule != '') || (has(self.interval) &&
                       self.interval.matches('[1-9]'))
-                maxItems: 8
                 minItems: 1
                 type: array
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+                maxItems: 8
               mutate:
                 default:
                   findingCounts: false
@@ -27626,6 +28035,7 @@ spec:
                           - operator
                           type: object
                         type: array
+                        maxItems: 256
                       matchLabels:
                         additionalProperties:
                           type: string
@@ -27661,6 +28071,7 @@ spec:
                           - operator
                           type: object
                         type: array
+                        maxItems: 256
                       matchLabels:
                         additionalProperties:
                           type: string

@@ -684,8 +684,13 @@ spec:
               value: "localhost/scanmill:0.1.0"
             - name: SCANMILL_LOG_FORMAT
               value: "text"
+            - name: SCANMILL_MEMORY_LIMIT
+              valueFrom:
+                resourceFieldRef: {resource: limits.memory}
             - name: SCANMILL_RENEWAL_URL
               value: "http://scanmill.scanmill-system.svc:8082"
+            - name: SCANMILL_SPOOL_SIZE
+              value: "2Gi"
             - name: SCANMILL_STORE_URL
               value: "http://scanmill-store.scanmill-system.svc:9000"
             - name: SCANMILL_WEBHOOK_NAME
@@ -792,6 +797,9 @@ spec:
                 secretKeyRef:
                   name: "scanmill-store"
                   key: key
+            - name: SCANMILL_STORE_MEMORY_LIMIT
+              valueFrom:
+                resourceFieldRef: {resource: limits.memory}
           ports:
             - {name: http, containerPort: 9000}
           readinessProbe:

@@ -12,7 +12,7 @@ use crate::manifests::{Manifests, child_host};
 use crate::nmap::Target;
 use crate::scenario::{Arrival, Group, Ramp, Subject, USUAL_PORTS};
 
-const CREATES_AT_ONCE: usize = 16;
+pub const CREATES_AT_ONCE: usize = 16;
 
 pub struct Arrivals<'a> {
     pub manifests: &'a Manifests,

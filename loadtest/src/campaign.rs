@@ -57,6 +57,9 @@ fn read(name: &str, options: &Options) -> Result<Scenario> {
     if let Some(size) = options.size {
         scenario.resize(size)?;
     }
+    if let Some(factor) = options.scale {
+        scenario.scale(factor)?;
+    }
     scenario.subjects.retain(|&subject| options.includes(subject));
     ensure!(!scenario.subjects.is_empty(), "none of the subjects of {name} is left: see --only and --peer");
     Ok(scenario)

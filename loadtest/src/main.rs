@@ -14,6 +14,8 @@ mod manifests;
 mod measures;
 mod meter;
 mod nmap;
+mod noise;
+mod number;
 mod options;
 mod player;
 mod report;

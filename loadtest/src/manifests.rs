@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::api::{Api, CORE, JOBS, SCANS};
+use crate::api::{Api, CORE, JOBS};
 use crate::nmap::Target;
 use crate::scenario::{Group, Load, USUAL_PORTS};
 
@@ -20,6 +20,16 @@ pub fn hook_attributes(load: &Load) -> impl Iterator<Item = String> {
 /// The host of the child Scan that one open port starts.
 pub fn child_host(port: &str, parent: &str) -> String {
     format!("port-{port}.{parent}")
+}
+
+/// An object of one of scanmill's kinds.
+pub fn object(kind: &str, name: &str, spec: &Value) -> Value {
+    let group = match kind {
+        "CascadingRule" => "cascading.securecodebox.io",
+        "ScanPool" => "scanmill.dev",
+        _ => "execution.securecodebox.io",
+    };
+    json!({"apiVersion": format!("{group}/v1"), "kind": kind, "metadata": {"name": name}, "spec": spec})
 }
 
 #[derive(Clone)]
@@ -52,11 +62,7 @@ impl Manifests {
             spec["builtin"] = json!(builtin);
             self.placed(spec)
         };
-        let scan_type = json!({
-            "extractResults": {"type": "nmap-xml", "location": REPORT},
-            "jobTemplate": {"spec": self.job_spec(&[])},
-        });
-        self.create(namespace, "ScanType", "nmap", scan_type).await?;
+        self.create(namespace, "ScanType", "nmap", self.scan_type("nmap-xml")).await?;
         self.create(namespace, "ParseDefinition", "nmap-xml", program("nmap-xml", json!({}))).await?;
         for attribute in hook_attributes(load) {
             let env = json!([
@@ -83,7 +89,9 @@ impl Manifests {
     }
 
     pub async fn create_scan(&self, group: &Group, name: &str, target: &Target) -> Result<()> {
-        let mut spec = json!({"scanType": "nmap", "parameters": target.parameters()});
+        let mut spec = if group.noise.is_some() { through_webhook(QUIET) } else { json!({}) };
+        spec["scanType"] = json!("nmap");
+        spec["parameters"] = json!(target.parameters());
         if group.cascade {
             spec["cascades"] = json!({});
         }
@@ -96,11 +104,24 @@ impl Manifests {
         self.api.create(&format!("{JOBS}/namespaces/{namespace}/jobs"), &job).await
     }
 
-    async fn create(&self, namespace: &str, kind: &str, name: &str, spec: Value) -> Result<()> {
-        let group = if kind == "CascadingRule" { "/apis/cascading.securecodebox.io/v1" } else { SCANS };
-        let version = group.trim_start_matches("/apis/");
-        let object = json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec});
-        self.api.create(&format!("{group}/namespaces/{namespace}/{}s", kind.to_lowercase()), &object).await
+    pub async fn create(&self, namespace: &str, kind: &str, name: &str, spec: Value) -> Result<()> {
+        self.post(namespace, &object(kind, name, &spec)).await
+    }
+
+    /// A kind that has no namespace ignores `namespace`.
+    pub async fn post(&self, namespace: &str, object: &Value) -> Result<()> {
+        let [version, kind] = ["apiVersion", "kind"].map(|field| object[field].as_str().unwrap_or_default());
+        let is_shared = kind.starts_with("Cluster") || kind == "ScanPool";
+        let scope = if is_shared { String::new() } else { format!("/namespaces/{namespace}") };
+        self.api.create(&format!("/apis/{version}{scope}/{}s", kind.to_lowercase()), object).await
+    }
+
+    /// The spec of a ScanType whose reports have this format.
+    pub fn scan_type(&self, format: &str) -> Value {
+        json!({
+            "extractResults": {"type": format, "location": REPORT},
+            "jobTemplate": {"spec": self.job_spec(&[])},
+        })
     }
 
     fn job_spec(&self, parameters: &[String]) -> Value {
@@ -116,4 +137,12 @@ impl Manifests {
         spec["tolerations"] = json!([{"key": RUN_LABEL, "operator": "Exists"}]);
         spec
     }
+}
+
+/// The name of the quiet tenant's webhook.
+pub const QUIET: &str = "quiet";
+
+/// The fields of a Scan that runs only the cluster's webhook of this name.
+pub fn through_webhook(name: &str) -> Value {
+    json!({"resourceMode": "clusterWide", "hookSelector": {"matchLabels": {"webhook": name}}})
 }

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::{Book, Entry, Mark};
-use crate::meter::{Meter, real};
+use crate::meter::Meter;
+use crate::number::real;
 use crate::requests::Requests;
 use crate::scenario::{Arrival, Group, Load, Ramp};
 
@@ -27,11 +28,12 @@ impl Measures {
         let scans: Vec<_> = book.scans().collect();
         measures.add("Scans", Some(real(scans.len())));
         // A cost cannot be shared out among Scans that are at different points.
-        if load.groups.iter().all(|group| !group.background) {
+        if load.noise.is_none() && load.groups.iter().all(|group| !group.background) {
             measures.add_pace(book, &scans, load, meter.start);
             measures.add_costs(meter, requests, real(scans.len()));
         }
-        measures.add("Operator peak memory, MiB", meter.peak_memory_mib);
+        // The noise's own verdict has this figure, beside its limit.
+        measures.add("Operator peak memory, MiB", meter.peak_memory_mib.filter(|_| load.noise.is_none()));
         for (index, group) in load.groups.iter().enumerate().filter(|(_, group)| !group.background) {
             let members: Vec<_> = book.scans().filter(|entry| entry.group == Some(index)).collect();
             if let Arrival::Ramp(ramp) = group.arrival {
@@ -141,7 +143,7 @@ fn median(mut values: Vec<f64>) -> Option<f64> {
 }
 
 /// By nearest rank.
-fn p99(mut values: Vec<f64>) -> Option<f64> {
+pub fn p99(mut values: Vec<f64>) -> Option<f64> {
     values.sort_by(f64::total_cmp);
     Some(values[(values.len() * 99).div_ceil(100).checked_sub(1)?])
 }

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use anyhow::Result;
+use scanmill_testkit::nuisance::{memory_mib, peak_memory_mib};
 use serde::{Deserialize, Serialize};
 
 use crate::api::Api;
 use crate::cluster::Operators;
 use crate::ledger::{Ledger, Mark};
+use crate::number::real;
 use crate::requests::{Requests, series};
 
 /// Making its metrics page costs the API server about as much as a scan does.
@@ -81,11 +83,12 @@ impl Meter {
         for process in &mut self.processes {
             process.cpu = cpu_seconds(process.id).unwrap_or(process.cpu);
         }
-        let largest = |field| {
-            operators.replicas.iter().filter_map(|it| memory_mib(it.server.id(), field)).reduce(f64::max)
+        let largest = |probe: fn(u32) -> Option<f64>| {
+            operators.replicas.iter().filter_map(|it| probe(it.server.id())).reduce(f64::max)
         };
-        self.curves.memory_mib.extend(largest("VmRSS:").map(|size| (time, size)));
-        self.peak_memory_mib = largest("VmHWM:").into_iter().chain(self.peak_memory_mib).reduce(f64::max);
+        self.curves.memory_mib.extend(largest(memory_mib).map(|size| (time, size)));
+        self.peak_memory_mib =
+            largest(peak_memory_mib).into_iter().chain(self.peak_memory_mib).reduce(f64::max);
         let book = ledger.book.lock();
         self.curves.done.push((time, real(book.count(Mark::Ended))));
         self.curves
@@ -120,20 +123,9 @@ impl Meter {
     }
 }
 
-#[expect(clippy::cast_precision_loss, reason = "counts stay far below 2^52")]
-pub fn real(count: usize) -> f64 {
-    count as f64
-}
-
 fn cpu_seconds(process: u32) -> Option<f64> {
     let stat = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
     // User and system time are the 12th and 13th fields after the program's name.
     let ticks = stat.rsplit_once(") ")?.1.split(' ').skip(11).take(2).map(|it| it.parse::<f64>().ok());
     Some(ticks.sum::<Option<f64>>()? / TICKS_PER_SECOND)
-}
-
-fn memory_mib(process: u32, field: &str) -> Option<f64> {
-    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    let kib = status.lines().find_map(|line| line.strip_prefix(field))?.trim().strip_suffix(" kB")?;
-    Some(kib.parse::<f64>().ok()? / 1024.0)
 }

@@ -21,6 +21,9 @@ pub struct Options {
     /// Scans in each scenario's first group, or children of a cascade
     #[arg(long)]
     pub size: Option<NonZeroU32>,
+    /// Multiply the count of every group, and of each kind of noise
+    #[arg(long, value_name = "FACTOR", conflicts_with = "size")]
+    pub scale: Option<f64>,
     /// Run only these of a scenario's subjects
     #[arg(long, value_delimiter = ',', value_name = "SUBJECTS")]
     pub only: Vec<Subject>,

@@ -85,12 +85,7 @@ impl Player {
                 player.ledger.mark(&target.host, Mark::Running);
             }
             player.perform(&job.metadata.namespace, work).await?;
-            let now = now();
-            let conditions = ["SuccessCriteriaMet", "Complete"]
-                .map(|kind| json!({"type": kind, "status": "True", "lastTransitionTime": now}));
-            let status =
-                json!({"succeeded": 1, "startTime": now, "completionTime": now, "conditions": conditions});
-            player.api.patch_status(&job.metadata.path(JOBS, "jobs"), status).await
+            player.api.patch_status(&job.metadata.path(JOBS, "jobs"), job_success()).await
         });
     }
 
@@ -109,7 +104,7 @@ impl Player {
         let (scan, upload, (findings, summary)) = match work {
             Work::Scan { target, upload } => {
                 if let Some(url) = upload {
-                    self.storage.put(&url, target.report().into()).await?;
+                    self.storage.put(&url, target.report()).await?;
                 }
                 self.ledger.mark(&target.host, Mark::Uploaded);
                 return Ok(());
@@ -146,6 +141,14 @@ fn update_field(findings: &[u8], attribute: &str) -> Result<(Vec<u8>, Summary)> 
         summary.add(finding);
     }
     Ok((serde_json::to_vec(&findings)?, summary))
+}
+
+/// What the Job controller reports of a Job whose pod has succeeded.
+pub fn job_success() -> Value {
+    let now = now();
+    let conditions = ["SuccessCriteriaMet", "Complete"]
+        .map(|kind| json!({"type": kind, "status": "True", "lastTransitionTime": now}));
+    json!({"succeeded": 1, "startTime": now, "completionTime": now, "conditions": conditions})
 }
 
 /// What a kubelet reports of a pod that runs, or else of one that has succeeded.
@@ -188,7 +191,7 @@ impl Storage {
         transfer(self.0.get(url)).await.context("cannot download")
     }
 
-    async fn put(&self, url: &str, body: Vec<u8>) -> Result<()> {
+    pub async fn put(&self, url: &str, body: impl Into<reqwest::Body>) -> Result<()> {
         transfer(self.0.put(url).body(body)).await.map(drop).context("cannot upload")
     }
 }

@@ -15,13 +15,15 @@ use crate::cluster::{Nodes, ObjectStore, Operators, Plane};
 use crate::ledger::{Entry, Ledger, Mark};
 use crate::manifests::Manifests;
 use crate::measures::Measures;
-use crate::meter::{Meter, real};
+use crate::meter::Meter;
 use crate::nmap::Target;
+use crate::noise::{Noise, Tenants};
+use crate::number::real;
 use crate::options::Options;
 use crate::player::{self, Player, Storage};
 use crate::report::Outcome;
 use crate::requests::Requests;
-use crate::scenario::{Arrival, Load, Subject};
+use crate::scenario::{Arrival, Group, Load, Phase, Subject};
 use crate::watches::Watches;
 
 const TICK: Duration = Duration::from_millis(500);
@@ -83,8 +85,12 @@ async fn interruptible<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 
 impl Run<'_> {
     async fn carry_out(&mut self) -> Result<Outcome> {
+        let tenants = match self.load.noise {
+            Some(_) => Some(Tenants::move_in(self.plane.cluster(), &self.manifests).await?),
+            None => None,
+        };
         self.prepare().await?;
-        self.send(true).await?;
+        self.send(|group| group.arrival == Arrival::Backlog).await?;
         let (cluster, api) = (self.plane.cluster(), &self.manifests.api);
         // An operator that finds a backlog starts on it at once.
         let has_backlog = self.load.groups.iter().any(|group| group.arrival == Arrival::Backlog);
@@ -99,7 +105,10 @@ impl Run<'_> {
             meter.follow(process.name(), process.id());
         }
 
-        self.drive(&mut meter).await?;
+        let noise = tenants.as_ref().zip(self.load.noise);
+        let noise = noise.map(|(tenants, counts)| Noise::new(tenants, counts, &self.ledger, &self.operators));
+        let mut noise = noise.transpose()?;
+        self.drive(&mut meter, noise.as_mut()).await?;
         meter.scrape(api, &self.ledger, &self.operators).await?;
         let requests = self.settle(&meter).await?;
         meter.sample(&self.ledger, &self.operators);
@@ -114,7 +123,8 @@ impl Run<'_> {
             );
             measures.add("While held: all requests, per s", Some(requests.total() / seconds));
         }
-        let faults = check::faults(&book, self.load, &self.storage).await;
+        let mut faults = noise.map(|noise| noise.judge(&book, self.load, &mut measures)).unwrap_or_default();
+        faults.extend(check::faults(&book, self.load, &self.storage).await);
         if let Some(replica) = self.operators.replicas.last().filter(|_| !faults.is_empty()) {
             eprintln!("The operator's log is {}", replica.server.log_path().display());
         }
@@ -159,20 +169,26 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Sends either the groups that are a backlog, or the others.
-    async fn send(&self, backlog: bool) -> Result<()> {
+    async fn send(&self, is_due: impl Fn(&Group) -> bool) -> Result<()> {
         let (manifests, ledger, subject) = (&self.manifests, &self.ledger, self.subject);
-        let groups =
-            self.load.groups.iter().enumerate().filter(|(_, it)| (it.arrival == Arrival::Backlog) == backlog);
+        let groups = self.load.groups.iter().enumerate().filter(|(_, it)| is_due(it));
         let send = async |(index, group)| Arrivals { manifests, ledger, subject, index, group }.send().await;
         try_join_all(groups.map(send)).await.map(drop)
     }
 
     /// Sends the Scans, and returns when they are through or stuck.
-    async fn drive(&self, meter: &mut Meter) -> Result<()> {
+    async fn drive(&self, meter: &mut Meter, noise: Option<&mut Noise<'_>>) -> Result<()> {
         let all_sent = std::cell::Cell::new(false);
         let sending = async {
-            self.send(false).await?;
+            self.send(|group| group.arrival != Arrival::Backlog && group.noise != Some(Phase::During))
+                .await?;
+            if let Some(noise) = noise {
+                while self.awaits_scans() {
+                    sleep(TICK).await;
+                }
+                let quiet = self.send(|group| group.noise == Some(Phase::During));
+                Box::pin(noise.surround(quiet, self.load.noisy_time())).await?;
+            }
             all_sent.set(true);
             std::future::pending().await
         };
@@ -180,9 +196,7 @@ impl Run<'_> {
             self.ledger.book.lock().last_progress = self.ledger.now();
             let mut kill_at = self.load.kill_leader_at;
             let total: f64 = self.load.groups.iter().map(|group| f64::from(group.count.get())).sum();
-            while !all_sent.get()
-                || self.ledger.book.lock().scans().any(|it| check::is_awaited(it, self.load))
-            {
+            while !all_sent.get() || self.awaits_scans() {
                 self.tick(meter).await?;
                 let done = real(self.ledger.book.lock().count(Mark::Ended));
                 if kill_at.take_if(|share| done >= total * *share).is_some() {
@@ -227,7 +241,8 @@ impl Run<'_> {
     /// Waits for the writes that follow a Scan's end, such as its Job's last status and Events.
     async fn settle(&self, meter: &Meter) -> Result<Requests> {
         let mut requests = meter.requests(&self.manifests.api).await?;
-        let is_still_busy = self.load.groups.iter().any(|group| group.background);
+        let is_still_busy =
+            self.load.noise.is_some() || self.load.groups.iter().any(|group| group.background);
         // A named cluster may never be quiet.
         let rounds = if is_still_busy {
             0
@@ -254,6 +269,10 @@ impl Run<'_> {
             self.tick(meter).await?;
         }
         Ok(Some((meter.requests(&self.manifests.api).await?.since(&before), self.ledger.now() - start)))
+    }
+
+    fn awaits_scans(&self) -> bool {
+        self.ledger.book.lock().scans().any(|it| check::is_awaited(it, self.load))
     }
 
     fn is_stuck(&self) -> bool {

@@ -3,11 +3,14 @@
 use std::fs;
 use std::num::{NonZeroU16, NonZeroU32};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use scanmill_testkit::workspace_path;
 use serde::{Deserialize, Serialize};
+
+use crate::number::real;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -60,6 +63,39 @@ pub struct Load {
     pub manifests: Vec<PathBuf>,
     /// For `scanmill operator`.
     pub flags: Vec<String>,
+    /// What other tenants do beside the groups.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub noise: Option<NoiseCounts>,
+}
+
+/// How much there is of each kind of noise.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct NoiseCounts {
+    /// Suspended Scans with 40,000 volumes.
+    pub bulky: usize,
+    /// Scans within 5 KB of etcd's limit.
+    pub brimful: usize,
+    /// Scans behind one hung cluster webhook.
+    pub hung: usize,
+    /// Reports of 8 MiB, whose call-outs stall.
+    pub stalled: usize,
+    /// Reports under 1 MiB, for a hook with 9,000 rules.
+    pub ruled: usize,
+    /// Trivy reports of 1 MiB, with a target of 8,000 characters.
+    pub trivy: usize,
+    /// Scans of the highest priority, in the groups' pool.
+    pub pooled: usize,
+    pub downloads: usize,
+    pub uploads: usize,
+}
+
+/// When a quiet group is sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Phase {
+    Before,
+    During,
 }
 
 /// Scans that are alike.
@@ -82,6 +118,9 @@ pub struct Group {
     /// The run ends without waiting for these.
     #[serde(default)]
     pub background: bool,
+    /// The group is the quiet tenant's, and is sent before the noise or during it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub noise: Option<Phase>,
 }
 
 pub const USUAL_PORTS: NonZeroU16 = NonZeroU16::MIN.saturating_add(9);
@@ -138,10 +177,11 @@ impl Scenario {
             ensure!(is_word, "the group name {name:?} is not a word in lower case");
             ensure!(load.groups[..index].iter().all(|it| it.name != *name), "two groups are named {name}");
         }
-        let needs_scanmill = load.cascades() || load.kill_leader_at.is_some() || load.webhook;
+        let needs_scanmill =
+            load.cascades() || load.kill_leader_at.is_some() || load.webhook || load.noise.is_some();
         ensure!(
             !needs_scanmill || scenario.subjects == [Subject::Scanmill],
-            "a cascade, a failover or the webhook takes `subjects: [scanmill]`"
+            "a cascade, a failover, noise or the webhook takes `subjects: [scanmill]`"
         );
         ensure!(
             load.kill_leader_at.is_none_or(|share| (0.0..1.0).contains(&share)),
@@ -152,7 +192,34 @@ impl Scenario {
             "only one replica can serve the webhook here"
         );
         ensure!(!(load.instant_jobs && load.hold_seconds.is_some()), "instant Jobs cannot be held");
+        let is_quiet = |it: &Group| matches!(it.arrival, Arrival::EveryMs(_)) && !it.own_namespace;
+        let phases: Vec<_> = load.groups.iter().map(|it| it.noise.filter(|_| is_quiet(it))).collect();
+        ensure!(
+            match load.noise {
+                Some(_) => phases == [Some(Phase::Before), Some(Phase::During)] && load.hooks == 0,
+                None => load.groups.iter().all(|group| group.noise.is_none()),
+            },
+            "noise takes no hooks, and two groups with `everyMs` in one namespace: one before it and one during it"
+        );
         Ok(scenario)
+    }
+
+    /// Counts are rounded up, so nothing disappears.
+    #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "the factor is above zero")]
+    pub fn scale(&mut self, factor: f64) -> Result<()> {
+        ensure!(factor > 0.0, "the scale must be above zero");
+        let scaled = |count: f64| (count * factor).ceil() as u32;
+        for group in &mut self.load.groups {
+            group.count = scaled(group.count.get().into()).try_into()?;
+        }
+        if let Some(NoiseCounts { bulky, brimful, hung, stalled, ruled, trivy, pooled, downloads, uploads }) =
+            &mut self.load.noise
+        {
+            for count in [bulky, brimful, hung, stalled, ruled, trivy, pooled, downloads, uploads] {
+                *count = scaled(real(*count)) as usize;
+            }
+        }
+        Ok(())
     }
 
     pub fn resize(&mut self, size: NonZeroU32) -> Result<()> {
@@ -170,6 +237,17 @@ impl Scenario {
 impl Load {
     pub fn cascades(&self) -> bool {
         self.groups.iter().any(|group| group.cascade)
+    }
+
+    /// How long Scans arrive during the noise.
+    pub fn noisy_time(&self) -> Duration {
+        let time = |group: &Group| match (group.noise, group.arrival) {
+            (Some(Phase::During), Arrival::EveryMs(pause)) => {
+                Duration::from_millis(pause.into()) * group.count.get()
+            }
+            _ => Duration::ZERO,
+        };
+        self.groups.iter().map(time).sum()
     }
 
     /// The load as `subject` meets it. Scenarios for which this is equal can share their runs.

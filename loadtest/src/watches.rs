@@ -12,7 +12,7 @@ use crate::scenario::{Load, Subject};
 use crate::wire::{Job, Object, Pod};
 
 const ALL_SCANS: Collection = Collection { group: SCANS, resource: "scans", query: "" };
-const ALL_JOBS: Collection = Collection { group: JOBS, resource: "jobs", query: "" };
+pub const ALL_JOBS: Collection = Collection { group: JOBS, resource: "jobs", query: "" };
 /// What a kubelet has to do with.
 const LIVE_PODS: Collection = Collection {
     group: CORE,

@@ -4,11 +4,11 @@ use std::io;
 use std::ops::Range;
 
 use divan::Bencher;
-use scanmill_api::BuiltinHook;
-use scanmill_builtins::{Settings, Transform};
+use scanmill_api::TransformHook;
 use scanmill_findings::diff::Baseline;
 use scanmill_findings::export::{Exporter, Format, Options};
 use scanmill_findings::{Filter, FindingsReader, Severity};
+use scanmill_steps::{Allowance, Settings, Transform};
 
 const SIZES: [usize; 2] = [100_000, 1_000_000];
 
@@ -78,10 +78,12 @@ fn post_process(bencher: Bencher, count: usize) {
     let rules =
         r#"[{"matches": {"anyOf": [{"attributes": {"port": 23}}]}, "override": {"severity": "HIGH"}}]"#;
     let transform =
-        Transform::new(BuiltinHook::FindingPostProcessing, &Settings::from_iter([("RULES", rules)]))
+        Transform::new(TransformHook::FindingPostProcessing, &Settings::from_iter([("RULES", rules)]))
             .expect("the rule is valid");
     let file = file(0..count, true);
-    bencher
-        .counter(count)
-        .bench(|| transform.run(file.as_slice(), io::sink(), u64::MAX).expect("the file is valid"));
+    bencher.counter(count).bench(|| {
+        transform
+            .run(file.as_slice(), io::sink(), &Allowance::unlimited().start())
+            .expect("the file is valid")
+    });
 }

@@ -1,7 +1,8 @@
 //! Signing one URL. With a region and static keys, that sends no request.
 
 use divan::Bencher;
-use scanmill_storage::{MAX_URL_LIFETIME, Method, ScanFields, Settings, Storage};
+use scanmill_storage::{MAX_URL_LIFETIME, ScanFields, Settings, Storage};
+use scanmill_transfer::Method;
 
 const KEY: &str = "a key for this benchmark only";
 

@@ -120,6 +120,10 @@ fn tidy_field(schema: &mut Map<String, Value>, field: &str, parents: &[String]) 
     if parents.first().is_some_and(|top| top == "status") {
         schema.shift_remove("enum");
     }
+    let is_spec_list = parents.first().is_some_and(|top| top == "spec") && schema.contains_key("items");
+    if let Some(limit) = crate::limits::max_items(field).filter(|_| is_spec_list) {
+        schema.insert("maxItems".into(), limit.into());
+    }
     let parent = parents.iter().rfind(|parent| !parent.is_empty()).map_or("", String::as_str);
     if let Some(default) = kubernetes_default(parent, field) {
         schema.insert("default".into(), default);
@@ -154,14 +158,6 @@ fn kubernetes_default(parent: &str, field: &str) -> Option<Value> {
     })
 }
 
-/// For types whose fields default when read, but that the API server should store as given.
-pub(crate) fn without_defaults(schema: &mut schemars::Schema) {
-    let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
-    for property in properties.into_iter().flat_map(Map::values_mut).filter_map(Value::as_object_mut) {
-        property.shift_remove("default");
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -178,11 +174,9 @@ mod tests {
     }
 
     #[test]
+    #[ignore = "needs SCANMILL_REFERENCE"]
     fn every_field_and_default_of_the_reference_crds_is_served() {
-        let Some(reference) = std::env::var_os("SCANMILL_REFERENCE") else {
-            eprintln!("SKIPPED: SCANMILL_REFERENCE is not set");
-            return;
-        };
+        let reference = std::env::var_os("SCANMILL_REFERENCE").expect("SCANMILL_REFERENCE is set");
         let ours = all();
         let mut compared = 0;
         for file in std::fs::read_dir(std::path::Path::new(&reference).join("crds")).unwrap() {

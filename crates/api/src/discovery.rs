@@ -33,7 +33,7 @@ pub struct DiscoveryPolicySpec {
     #[schemars(length(max = 63), regex(pattern = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
     pub scan_namespace: Option<String>,
     /// Each rule gives each target one ScheduledScan.
-    #[schemars(length(min = 1, max = 8))]
+    #[schemars(length(min = 1))]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub generate: Vec<GenerateRule>,
     #[serde(default)]
@@ -135,7 +135,7 @@ impl Default for MutateRules {
 /// How much of what the policy selects is scanned.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-#[schemars(transform = crate::crd::without_defaults)]
+#[schemars(transform = crate::schema::without_defaults)]
 pub struct DiscoveryPolicyStatus {
     /// The targets that the policy selects.
     pub discovered: i64,

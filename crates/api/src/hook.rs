@@ -1,7 +1,7 @@
 //! What to do with a Scan's findings.
 
 use kube::CustomResource;
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
 use crate::definition::cluster_twin;
@@ -22,7 +22,7 @@ use crate::{PodSettings, rules};
     printcolumn = r#"{"name":"Builtin","type":"string","jsonPath":".spec.builtin"}"#
 )]
 #[serde(rename_all = "camelCase")]
-#[schemars(transform = rules::hook)]
+#[schemars(transform = spec_rules)]
 pub struct ScanCompletionHookSpec {
     /// Whether the hook may change the findings.
     #[serde(rename = "type")]
@@ -52,6 +52,11 @@ cluster_twin!(
     printcolumn = r#"{"name":"Image","type":"string","jsonPath":".spec.image"}"#,
     printcolumn = r#"{"name":"Builtin","type":"string","jsonPath":".spec.builtin"}"#
 );
+
+fn spec_rules(spec: &mut Schema) {
+    let changers = BuiltinHook::ALL.into_iter().filter(|hook| hook.changes_findings()).map(BuiltinHook::name);
+    rules::hook(spec, changers);
+}
 
 // Declared in the order they run within one priority.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -93,12 +98,51 @@ impl BuiltinHook {
         Self::ALL.into_iter().find(|hook| hook.name() == name)
     }
 
-    pub fn changes_findings(self) -> bool {
-        matches!(self, Self::UpdateField | Self::FindingPostProcessing)
+    pub fn kind(self) -> HookKind {
+        match self {
+            Self::UpdateField => HookKind::Transform(TransformHook::UpdateField),
+            Self::FindingPostProcessing => HookKind::Transform(TransformHook::FindingPostProcessing),
+            Self::CascadingScans => HookKind::Cascade,
+            Self::GenericWebhook => HookKind::CallOut(CallOutHook::GenericWebhook),
+            Self::Notification => HookKind::CallOut(CallOutHook::Notification),
+        }
     }
 
-    /// Whether the hook connects to an address that its definition chooses.
-    pub fn calls_out(self) -> bool {
-        matches!(self, Self::GenericWebhook | Self::Notification)
+    pub fn changes_findings(self) -> bool {
+        matches!(self.kind(), HookKind::Transform(_))
+    }
+}
+
+/// What a built-in hook does, which decides where and how often it may run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HookKind {
+    /// It changes the findings.
+    Transform(TransformHook),
+    /// It starts follow-up Scans.
+    Cascade,
+    /// It connects to an address that its definition chooses.
+    CallOut(CallOutHook),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TransformHook {
+    UpdateField,
+    FindingPostProcessing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CallOutHook {
+    GenericWebhook,
+    Notification,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_built_in_hook_is_listed_under_the_name_that_users_write() {
+        let schema = schemars::schema_for!(BuiltinHook);
+        assert_eq!(schema.as_value()["enum"], serde_json::json!(BuiltinHook::ALL.map(BuiltinHook::name)));
     }
 }

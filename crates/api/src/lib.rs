@@ -4,26 +4,30 @@
 //! written back exactly as it was read. Doc comments on fields are what `kubectl explain` shows.
 
 mod cascade;
+mod cascading_rule;
 pub mod crd;
 mod definition;
 mod discovery;
 mod duration;
 mod hook;
 pub mod labels;
+pub mod limits;
 pub mod manual;
 mod parser;
+mod paths;
 mod pool;
+mod resource;
 mod rules;
 mod scan;
 mod scan_type;
 mod schedule;
+mod schema;
 mod status;
 mod toleration;
 mod update_request;
 
-pub use cascade::{
-    CascadeSpec, CascadingRule, CascadingRuleSpec, FindingPattern, Matches, ScopeLimiter, ScopeRequirement,
-};
+pub use cascade::{CascadeSpec, ScopeLimiter, ScopeRequirement};
+pub use cascading_rule::{CascadingRule, CascadingRuleSpec, FindingPattern, Matches};
 pub use definition::{Definition, PodSettings};
 pub use discovery::{
     ClusterDiscoveryPolicy, ClusterDiscoveryPolicySpec, DiscoveryPolicy, DiscoveryPolicySpec,
@@ -31,16 +35,18 @@ pub use discovery::{
 };
 pub use duration::{GoDuration, InvalidDuration};
 pub use hook::{
-    BuiltinHook, ClusterScanCompletionHook, ClusterScanCompletionHookSpec, HookType, ScanCompletionHook,
-    ScanCompletionHookSpec,
+    BuiltinHook, CallOutHook, ClusterScanCompletionHook, ClusterScanCompletionHookSpec, HookKind, HookType,
+    ScanCompletionHook, ScanCompletionHookSpec, TransformHook,
 };
 pub use parser::{
     ClusterParseDefinition, ClusterParseDefinitionSpec, ContentType, ParseDefinition, ParseDefinitionSpec,
 };
+pub use paths::RESULTS_FOLDER;
 pub use pool::{ScanPool, ScanPoolSpec};
+pub use resource::{Decoder, Resource};
 pub use scan::{ResourceMode, Scan, ScanSpec};
 pub use scan_type::{
-    ClusterScanType, ClusterScanTypeSpec, ExtractResults, JobTemplate, RESULTS_FOLDER, ScanType, ScanTypeSpec,
+    ClusterScanType, ClusterScanTypeSpec, ExtractResults, JobTemplate, ScanType, ScanTypeSpec,
 };
 pub use schedule::{ConcurrencyPolicy, ScheduledScan, ScheduledScanSpec, ScheduledScanStatus};
 pub use status::{FindingStats, HookState, HookStatus, ScanCondition, ScanState, ScanStatus, SeverityCounts};

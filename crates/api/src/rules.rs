@@ -3,16 +3,15 @@
 //! A rule sits on the smallest value that it reads. The API server excuses a broken rule while that value
 //! stays as it is, so an object stored before the rule existed can still be changed elsewhere, finished and
 //! deleted. Whatever a rule reads is bounded, since the API server estimates its cost from the bounds.
+//! Lists get theirs from [`crate::limits`].
 
 use schemars::Schema;
 use serde_json::{Value, json};
 
 use crate::labels::SCOPE_PREFIX;
-use crate::{BuiltinHook, RESULTS_FOLDER};
+use crate::paths::RESULTS_FOLDER;
 
-/// The most tolerations, allowlist entries, scope requirements or annotations of a rule in one list.
-const MAX_ITEMS: usize = 256;
-const MAX_PARAMETERS: usize = 10_000;
+const MAX_ANNOTATIONS: usize = 256;
 /// Kubernetes' own limits for the key and the value of a label or a taint.
 const MAX_KEY: usize = 253 + 1 + 63;
 const MAX_VALUE: usize = 63;
@@ -34,7 +33,7 @@ pub(crate) fn tolerations(list: &mut Schema) {
 }
 
 fn toleration_list(list: Node) {
-    let mut toleration = list.bounded_items();
+    let mut toleration = list.items();
     taint_key(toleration.field("key"), "self == '' || ");
     taint_value(toleration.field("value"));
     toleration.field("operator").one_of(&["", "Equal", "Exists", "Lt", "Gt"]);
@@ -51,7 +50,7 @@ fn toleration_list(list: Node) {
 }
 
 pub(crate) fn allowlist(list: &mut Schema) {
-    let mut entry = Node::of(list).bounded_items();
+    let mut entry = Node::of(list).items();
     taint_key(entry.field("key"), "");
     taint_value(entry.field("value"));
 }
@@ -68,7 +67,7 @@ fn taint_value(value: Node) {
 
 pub(crate) fn selector(selector: &mut Schema) {
     let mut selector = Node::of(selector);
-    let mut requirement = selector.field("matchExpressions").bounded_items();
+    let mut requirement = selector.field("matchExpressions").items();
     requirement.field("operator").one_of(&["In", "NotIn", "Exists", "DoesNotExist"]);
     requirement.rule(
         "(self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)",
@@ -106,9 +105,7 @@ pub(crate) fn scheduled_scan(spec: &mut Schema) {
 }
 
 pub(crate) fn scan_spec(spec: &mut Schema) {
-    let mut spec = Node::of(spec);
-    spec.field("scanType").max_length(MAX_TEXT);
-    spec.field("parameters").0["maxItems"] = MAX_PARAMETERS.into();
+    Node::of(spec).field("scanType").max_length(MAX_TEXT);
 }
 
 /// For a Scan's own spec. The ScanSpec of a schedule or a rule may change.
@@ -143,8 +140,8 @@ pub(crate) fn parser(spec: &mut Schema) {
     program(Node::of(spec));
 }
 
-pub(crate) fn hook(spec: &mut Schema) {
-    let changers = BuiltinHook::ALL.into_iter().filter(|hook| hook.changes_findings()).map(BuiltinHook::name);
+/// `changers` are the built-in hooks that change findings.
+pub(crate) fn hook(spec: &mut Schema, changers: impl Iterator<Item = &'static str>) {
     let rule = format!(
         "!(has(self.builtin) && self.builtin in {}) || self.type == 'ReadAndWrite'",
         json!(changers.collect::<Vec<_>>())
@@ -160,7 +157,7 @@ fn program(mut spec: Node) -> Node {
 }
 
 pub(crate) fn scope_requirements(list: &mut Schema) {
-    let mut requirement = Node::of(list).bounded_items();
+    let mut requirement = Node::of(list).items();
     let advice = format!("name an annotation that starts with {SCOPE_PREFIX}");
     requirement.field("key").max_length(MAX_KEY).rule(&format!("self.startsWith('{SCOPE_PREFIX}')"), &advice);
     requirement.field("operator").one_of(&SCOPE_OPERATORS);
@@ -173,7 +170,7 @@ pub(crate) fn matches(matches: &mut Schema) {
 
 pub(crate) fn rule_annotations(map: &mut Schema) {
     let map = Node::of(map);
-    map.0["maxProperties"] = MAX_ITEMS.into();
+    map.0["maxProperties"] = MAX_ANNOTATIONS.into();
     let advice = format!("a rule cannot set the scope: remove the keys that start with {SCOPE_PREFIX}");
     map.rule(&format!("self.all(key, !key.startsWith('{SCOPE_PREFIX}'))"), &advice);
 }
@@ -201,8 +198,7 @@ impl<'a> Node<'a> {
         Node(&mut self.0["properties"][name])
     }
 
-    fn bounded_items(self) -> Self {
-        self.0["maxItems"] = MAX_ITEMS.into();
+    fn items(self) -> Self {
         Self(&mut self.0["items"])
     }
 

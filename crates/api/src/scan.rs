@@ -79,7 +79,7 @@ pub struct ScanSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = rules::ttl)]
     pub ttl_seconds_after_finished: Option<i32>,
-    /// Orders Scans that wait for a ScanPool: higher goes first. Unset is 0.
+    /// Orders a namespace's Scans that wait for a ScanPool: higher goes first. Unset is 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub priority: Option<i32>,
     /// Fails the Scan if its scanner has not ended this long after its Job was made, as in 30m.

@@ -8,9 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::definition::cluster_twin;
 
-/// Where a scanner writes its report.
-pub const RESULTS_FOLDER: &str = "/home/securecodebox/";
-
 /// A scanner's Job and where its report lands.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(
@@ -23,7 +20,7 @@ pub const RESULTS_FOLDER: &str = "/home/securecodebox/";
     printcolumn = r#"{"name":"Image","type":"string","jsonPath":".spec.jobTemplate.spec.template.spec.containers[0].image"}"#
 )]
 #[serde(rename_all = "camelCase", default)]
-#[schemars(transform = crate::crd::without_defaults, transform = crate::rules::scan_type)]
+#[schemars(transform = crate::schema::without_defaults, transform = crate::rules::scan_type)]
 pub struct ScanTypeSpec {
     /// The report that the scanner writes.
     pub extract_results: ExtractResults,
@@ -40,7 +37,7 @@ cluster_twin!(
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(transform = crate::crd::without_defaults)]
+#[schemars(transform = crate::schema::without_defaults)]
 pub struct ExtractResults {
     /// The report's format, such as nmap-xml. It names the ParseDefinition or built-in parser to use.
     #[serde(rename = "type")]

@@ -19,6 +19,9 @@ pub struct ScanStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+    /// The Job that the condition Stalled is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stalled_job: Option<String>,
     /// Why the Scan is Errored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error_description: Option<String>,
@@ -125,7 +128,7 @@ impl ScanStatus {
 /// Finding counts.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(transform = crate::crd::without_defaults)]
+#[schemars(transform = crate::schema::without_defaults)]
 pub struct FindingStats {
     /// All findings.
     pub count: i64,
@@ -144,7 +147,7 @@ pub struct FindingStats {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(transform = crate::crd::without_defaults)]
+#[schemars(transform = crate::schema::without_defaults)]
 pub struct SeverityCounts {
     pub informational: i64,
     pub low: i64,

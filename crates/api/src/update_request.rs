@@ -73,7 +73,7 @@ pub struct RequestContext {
 /// How far the work has come.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-#[schemars(transform = crate::crd::without_defaults)]
+#[schemars(transform = crate::schema::without_defaults)]
 pub struct UpdateRequestStatus {
     /// Pending, Completed, Failed (and to be tried again) or Skip.
     pub state: RequestState,

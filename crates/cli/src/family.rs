@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use kube::ResourceExt;
 use scanmill_api::Scan;
 use scanmill_findings::export::ScanNode;
+use scanmill_plan::owner::parent_scan;
 
 /// A Scan and its cascade.
 #[derive(Debug)]
@@ -19,7 +19,7 @@ impl<'a> Family<'a> {
         let known: HashSet<_> = scans.iter().map(Scan::uid_str).collect();
         let mut children = HashMap::<_, Vec<_>>::new();
         for scan in scans {
-            children.entry(parent(scan).filter(|uid| known.contains(uid))).or_default().push(scan);
+            children.entry(parent_scan(scan).filter(|uid| known.contains(uid))).or_default().push(scan);
         }
         Self::under(None, &mut children)
     }
@@ -43,16 +43,11 @@ impl<'a> Family<'a> {
     }
 }
 
-/// The UID of the Scan that started this one.
-pub fn parent(scan: &Scan) -> Option<&str> {
-    scan.owner_references().iter().find(|owner| owner.kind == "Scan").map(|owner| owner.uid.as_str())
-}
-
 /// Those of `candidates` that descend from a Scan with one of these UIDs, each after its parent.
 pub fn descendants<'a>(roots: impl IntoIterator<Item = &'a str>, candidates: Vec<Scan>) -> Vec<Scan> {
     let mut children = HashMap::<String, Vec<_>>::new();
     for scan in candidates {
-        children.entry(parent(&scan).unwrap_or_default().into()).or_default().push(scan);
+        children.entry(parent_scan(&scan).unwrap_or_default().into()).or_default().push(scan);
     }
     let mut found: Vec<_> = roots.into_iter().filter_map(|uid| children.remove(uid)).flatten().collect();
     let mut next = 0;

@@ -12,6 +12,7 @@ mod progress;
 mod report;
 mod results;
 mod terminal;
+mod wait;
 
 use std::process::ExitCode;
 

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use scanmill_api::Scan;
 use scanmill_findings::diff::{Baseline, Change};
 use scanmill_findings::export::{Exporter, Format, Options};
 use scanmill_findings::{Error, FieldCondition, Filter, Finding, Severity};
@@ -15,7 +16,7 @@ use scanmill_findings::{Error, FieldCondition, Filter, Finding, Severity};
 use crate::exit::Exit;
 use crate::family::Family;
 use crate::output::{self, Output};
-use crate::results::Results;
+use crate::results::{Results, open, stopped_in};
 use crate::terminal::{self, counted, say};
 
 const LISTED_DOUBTS: usize = 10;
@@ -84,6 +85,41 @@ impl Reporting {
         let read = File::open(path).map_err(Into::into).and_then(|file| baseline.read(file));
         read.with_context(|| format!("cannot read the baseline {}", path.display()))?;
         Ok(Some(baseline))
+    }
+}
+
+impl Results {
+    pub fn report(&self, view: &View, title: &str, baseline: Option<Baseline>) -> Result<Exit> {
+        if self.are_missing() {
+            return Ok(Exit::Incomplete);
+        }
+        let mut report = Report::open(view, title, self, baseline.is_some())?;
+        let mut baseline = baseline.unwrap_or_default();
+        self.compare(&mut baseline, &mut report)?;
+        report.finish()
+    }
+
+    /// Shows every finding as new or unchanged. A Scan's file that is damaged costs only its own findings.
+    pub fn compare(&self, baseline: &mut Baseline, report: &mut Report) -> Result<()> {
+        for (name, path) in &self.files {
+            let is_a_scan_s =
+                !self.scans.is_empty() && self.scratch.first().is_some_and(|it| path.starts_with(it));
+            match report.add(baseline.compare(open(name, path)?)) {
+                Err(error) if is_a_scan_s && error.is::<Error>() => {
+                    report.doubt(format!("Cannot read the findings of {name}: {error}"));
+                    baseline.note_missing();
+                }
+                shown => shown.with_context(|| stopped_in(name))?,
+            }
+        }
+        // A hook may have removed the findings that tell of a gap.
+        if !report.has_doubts()
+            && let Some(gap) = self.scans.iter().find_map(Scan::incompleteness)
+        {
+            report.doubt(gap.into());
+            baseline.note_missing();
+        }
+        Ok(())
     }
 }
 

@@ -10,12 +10,9 @@ use std::str::FromStr;
 use anyhow::{Context, Result};
 use futures::{StreamExt, stream};
 use scanmill_api::{Scan, ScanCondition, ScanState};
-use scanmill_findings::diff::Baseline;
 use tempfile::TempDir;
 
 use crate::cluster::{Cluster, Connection, Name};
-use crate::exit::Exit;
-use crate::report::{Report, View};
 use crate::terminal::say;
 
 const DOWNLOADS_AT_ONCE: usize = 8;
@@ -87,7 +84,7 @@ impl Results {
     }
 
     pub async fn download(cluster: &Cluster, scans: Vec<Scan>) -> Result<Self> {
-        let (folder, storage) = (scratch()?, scanmill_storage::Client::new());
+        let (folder, storage) = (scratch()?, scanmill_transfer::Client::new());
         let fetch = async |(number, scan): (usize, &Scan)| {
             let name = format!("Scan {}/{}", scan.namespace_name(), scan.name());
             let path = folder.path().join(number.to_string());
@@ -152,39 +149,6 @@ impl Results {
         }
         self.files.is_empty()
     }
-
-    pub fn report(&self, view: &View, title: &str, baseline: Option<Baseline>) -> Result<Exit> {
-        if self.are_missing() {
-            return Ok(Exit::Incomplete);
-        }
-        let mut report = Report::open(view, title, self, baseline.is_some())?;
-        let mut baseline = baseline.unwrap_or_default();
-        self.compare(&mut baseline, &mut report)?;
-        report.finish()
-    }
-
-    /// Shows every finding as new or unchanged. A Scan's file that is damaged costs only its own findings.
-    pub fn compare(&self, baseline: &mut Baseline, report: &mut Report) -> Result<()> {
-        for (name, path) in &self.files {
-            let is_a_scan_s =
-                !self.scans.is_empty() && self.scratch.first().is_some_and(|it| path.starts_with(it));
-            match report.add(baseline.compare(open(name, path)?)) {
-                Err(error) if is_a_scan_s && error.is::<scanmill_findings::Error>() => {
-                    report.doubt(format!("Cannot read the findings of {name}: {error}"));
-                    baseline.note_missing();
-                }
-                shown => shown.with_context(|| stopped_in(name))?,
-            }
-        }
-        // A hook may have removed the findings that tell of a gap.
-        if !report.has_doubts()
-            && let Some(gap) = self.scans.iter().find_map(Scan::incompleteness)
-        {
-            report.doubt(gap.into());
-            baseline.note_missing();
-        }
-        Ok(())
-    }
 }
 
 pub fn scratch() -> io::Result<TempDir> {
@@ -192,11 +156,11 @@ pub fn scratch() -> io::Result<TempDir> {
     tempfile::Builder::new().prefix("scanmill-").permissions(std::fs::Permissions::from_mode(0o700)).tempdir()
 }
 
-fn stopped_in(name: &str) -> String {
+pub fn stopped_in(name: &str) -> String {
     format!("stopped in the findings of {name}")
 }
 
-fn open(name: &str, path: &Path) -> Result<File> {
+pub fn open(name: &str, path: &Path) -> Result<File> {
     File::open(path).with_context(|| format!("cannot open {name}"))
 }
 

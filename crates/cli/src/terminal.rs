@@ -4,10 +4,6 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use scanmill_findings::export::printable;
-use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
-
-/// A longer line of a log is broken up.
-const MAX_LINE_BYTES: u64 = 8 << 10;
 
 /// `text` as one line, with its control characters spelt out.
 pub fn line(text: impl Display) -> String {
@@ -27,16 +23,6 @@ pub fn wants_colour() -> bool {
 
 pub fn width() -> Option<usize> {
     terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into())
-}
-
-/// Calls `each` with every line of a log, until the log ends.
-pub async fn relay(mut log: impl AsyncBufRead + Unpin, mut each: impl FnMut(&str)) -> io::Result<()> {
-    let mut line = Vec::new();
-    while (&mut log).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await? > 0 {
-        each(String::from_utf8_lossy(&line).trim_end());
-        line.clear();
-    }
-    Ok(())
 }
 
 /// `1 finding`, `2 findings`.

@@ -4,7 +4,6 @@
 //! input at a time. [`Parser::convert`] is the whole job in one call.
 
 mod address;
-mod age;
 mod context;
 pub mod diff;
 mod draft;
@@ -15,6 +14,7 @@ mod file;
 mod filter;
 mod finding;
 mod gap;
+mod growth;
 mod identity;
 mod input;
 mod location;
@@ -22,6 +22,7 @@ mod members;
 mod message;
 mod origin;
 mod parsers;
+mod recipient;
 mod record;
 mod secrets;
 mod severity;
@@ -35,6 +36,7 @@ pub use facts::Facts;
 pub use file::{FindingsReader, FindingsWriter};
 pub use filter::{FieldCondition, Filter};
 pub use finding::Finding;
+pub use growth::max_findings_bytes;
 pub use parsers::{Parser, not_scanned};
 pub use severity::Severity;
 pub use summary::{Severities, Summary};

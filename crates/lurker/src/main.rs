@@ -4,7 +4,6 @@
 //! operator nudges it. A stored result counts as proof that the scanner succeeded, so it uploads only once it
 //! knows that.
 
-mod backoff;
 mod nudge;
 mod pod;
 mod ready;
@@ -17,7 +16,7 @@ mod upload;
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::Parser;
-use scanmill_storage::{Secret, SignedUrl};
+use scanmill_transfer::{Secret, SignedUrl};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::{
@@ -28,7 +27,7 @@ use crate::{
 
 /// Uploads a scanner's result file once the scanner has succeeded
 #[derive(Parser)]
-#[command(version, after_help = report::EXIT_CODES)]
+#[command(version, after_help = report::help())]
 struct Args {
     /// Wait until the lurker in this container can take SIGTERM, then exit
     #[arg(long)]

@@ -3,7 +3,7 @@
 use std::{cell::OnceCell, fs, net::Ipv6Addr, path::Path, time::Duration};
 
 use reqwest::{Certificate, Client, StatusCode};
-use scanmill_storage::{http_client, root_cause};
+use scanmill_transfer::{http_client, root_cause};
 use serde::Deserialize;
 
 use crate::{report::Failure, variable};

@@ -15,9 +15,12 @@ use std::{
     time::Duration,
 };
 
-use crate::{backoff::Backoff, report::log, variable};
+use scanmill_transfer::{Backoff, Retry};
+
+use crate::{report::log, variable};
 
 const WAIT_LIMIT: Duration = Duration::from_mins(1);
+const RETRY: Backoff = Backoff { first: Duration::from_millis(1), limit: Duration::from_millis(20) };
 
 /// Pods on the host's network share abstract sockets, so the name is particular to this container.
 fn address() -> io::Result<SocketAddr> {
@@ -36,11 +39,7 @@ pub fn announce() -> Option<UnixDatagram> {
 pub async fn wait() -> ExitCode {
     let announced = async {
         let (address, probe) = (address()?, UnixDatagram::unbound()?);
-        let mut backoff = Backoff::new(Duration::from_millis(1), Duration::from_millis(20));
-        while probe.connect_addr(&address).is_err() {
-            backoff.pause().await;
-        }
-        io::Result::Ok(())
+        RETRY.retry(|| async { probe.connect_addr(&address) }, |_, _| Retry::Yes).await
     };
     match tokio::time::timeout(WAIT_LIMIT, announced).await.unwrap_or_else(|elapsed| Err(elapsed.into())) {
         Ok(()) => ExitCode::SUCCESS,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use reqwest::{StatusCode, Url};
-use scanmill_storage::{Secret, SignedUrl, http_client, root_cause};
+use scanmill_transfer::{Secret, SignedUrl, http_client, root_cause};
 
 use crate::{report::Failure, variable};
 

@@ -8,18 +8,12 @@ use std::{
     process::ExitCode,
 };
 
-pub const EXIT_CODES: &str = "\
+use scanmill_sidecar_exit::SidecarExit;
+
+const ENVIRONMENT: &str = "\
 Environment:
   NAMESPACE, POD_NAME                       This pod
-  SCANMILL_RENEW_URL, SCANMILL_RENEW_TOKEN  Where to get a fresh upload URL
-
-Exit codes:
-  0  Uploaded
-  2  Bad arguments or environment
-  3  No result file
-  4  The upload failed
-  5  The scanner did not succeed, so nothing was uploaded
-  6  Could not learn how the scanner ended";
+  SCANMILL_RENEW_URL, SCANMILL_RENEW_TOKEN  Where to get a fresh upload URL";
 
 /// The kubelet keeps the end of a longer message, and the start is what matters.
 const MAX_LINE_CHARS: usize = 1000;
@@ -34,13 +28,15 @@ pub enum Failure {
 }
 
 impl Failure {
-    fn parts(&self) -> (u8, &'static str, &str) {
+    fn parts(&self) -> (SidecarExit, &'static str, &str) {
         match self {
-            Self::Usage(cause) => (2, "cannot start", cause),
-            Self::NoResult(cause) => (3, "no result file", cause),
-            Self::Upload(cause) => (4, "upload failed", cause),
-            Self::ScannerFailed(cause) => (5, "nothing was uploaded", cause),
-            Self::ScannerUnknown(cause) => (6, "could not learn how the scanner ended", cause),
+            Self::Usage(cause) => (SidecarExit::Usage, "cannot start", cause),
+            Self::NoResult(cause) => (SidecarExit::NoResultFile, "no result file", cause),
+            Self::Upload(cause) => (SidecarExit::UploadFailed, "upload failed", cause),
+            Self::ScannerFailed(cause) => (SidecarExit::ScannerFailed, "nothing was uploaded", cause),
+            Self::ScannerUnknown(cause) => {
+                (SidecarExit::ScannerUnknown, "could not learn how the scanner ended", cause)
+            }
         }
     }
 
@@ -48,6 +44,12 @@ impl Failure {
         let (_, heading, cause) = self.parts();
         format!("{heading}: {cause}")
     }
+}
+
+/// What `--help` says after the flags.
+pub fn help() -> String {
+    let codes = SidecarExit::ALL.map(|exit| format!("  {}  {}", exit.code(), exit.meaning()));
+    format!("{ENVIRONMENT}\n\nExit codes:\n{}", codes.join("\n"))
 }
 
 pub fn summary(ended: &Result<u64, Failure>) -> String {
@@ -97,6 +99,6 @@ impl<'a> Report<'a> {
 
     pub fn end(&self, ended: Result<u64, Failure>) -> ExitCode {
         self.note(&summary(&ended));
-        ended.map_or_else(|failure| failure.parts().0, |_| 0).into()
+        ended.map_or_else(|failure| failure.parts().0, |_| SidecarExit::Uploaded).into()
     }
 }

@@ -9,7 +9,7 @@ use std::{
 };
 
 use nix::fcntl::OFlag;
-use scanmill_storage::Body;
+use scanmill_transfer::Body;
 
 use crate::report::Failure;
 

@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
-use tokio::time::Instant;
+use scanmill_transfer::Backoff;
+use tokio::time::{Instant, sleep};
 
 use crate::{
-    backoff::Backoff,
     pod::{ContainerStatus, Pod, Unread},
     report::{Failure, Report},
 };
 
 /// How far the pod's status may lag behind the signal.
 const LAG_LIMIT: Duration = Duration::from_mins(2);
+const RETRY: Backoff = Backoff { first: Duration::from_millis(20), limit: Duration::from_secs(3) };
 
 #[derive(Debug, PartialEq, Eq)]
 enum Verdict {
@@ -28,7 +29,7 @@ pub async fn confirm_success(
     let lagging =
         || Failure::ScannerUnknown(format!("the pod's status shows no end of container {container}"));
     report.in_case_of_kill(&lagging());
-    let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(3));
+    let mut failures = 0;
     // Counted from the first of an unbroken run of answers: the kubelet cannot report during an outage either.
     let mut lagging_since = None;
     loop {
@@ -46,7 +47,8 @@ pub async fn confirm_success(
                 report.so_far(&Failure::ScannerUnknown(cause));
             }
         }
-        backoff.pause().await;
+        failures += 1;
+        sleep(RETRY.delay(failures)).await;
     }
 }
 

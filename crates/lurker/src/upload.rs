@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use scanmill_storage::{Body, Client, Error, SignedUrl};
+use scanmill_transfer::{Backoff, Body, Client, Error, SignedUrl};
+use tokio::time::sleep;
 
 use crate::{
-    backoff::Backoff,
     renewal::{NotRenewed, Renewal},
     report::{Failure, Report},
 };
+
+const RETRY: Backoff = Backoff { first: Duration::from_millis(100), limit: Duration::from_secs(10) };
 
 /// Returns the number of bytes uploaded.
 pub async fn persist(
@@ -20,7 +22,7 @@ pub async fn persist(
     let size = body.size();
     report.in_case_of_kill(&Failure::Upload(format!("killed while sending {size} bytes")));
     let client = Client::new();
-    let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(10));
+    let mut failures = 0;
     loop {
         let Err(error) = client.put(&url, body.clone()).await else { return Ok(size) };
         // A store that refuses a large upload may hang up before its answer can be read.
@@ -41,6 +43,7 @@ pub async fn persist(
                 }
             }
         }
-        backoff.pause().await;
+        failures += 1;
+        sleep(RETRY.delay(failures)).await;
     }
 }

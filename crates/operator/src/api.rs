@@ -1,15 +1,13 @@
 //! The few kinds of API write that the reconcilers make, each safe to repeat.
 
-use std::fmt::Debug;
-
 use k8s_openapi::NamespaceResourceScope;
 use kube::api::{DeleteParams, PostParams, Request};
-use kube::{Api, Client, Resource};
-pub use scanmill_plan::patch::merge_patch;
+use kube::core::Status;
+use kube::{Client, Resource};
 use serde::Serialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::IgnoredAny;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// How the API server answered a create.
 pub enum Created {
@@ -26,7 +24,14 @@ where
     K: Resource<DynamicType = ()> + Serialize,
 {
     let body = serde_json::to_vec(object).map_err(kube::Error::SerdeError)?;
-    let request = Request::new(K::url_path(&(), object.meta().namespace.as_deref()));
+    create_from_json::<K>(client, object.meta().namespace.as_deref(), body).await
+}
+
+pub async fn create_from_json<K>(client: &Client, namespace: Option<&str>, body: Vec<u8>) -> Result<Created>
+where
+    K: Resource<DynamicType = ()>,
+{
+    let request = Request::new(K::url_path(&(), namespace));
     let request = request.create(&PostParams::default(), body).map_err(kube::Error::BuildRequest)?;
     match client.request::<IgnoredAny>(request).await {
         Ok(_) => Ok(Created::Exists),
@@ -34,7 +39,7 @@ where
         Err(kube::Error::Api(status)) if status.code == 403 => {
             Ok(Created::Forbidden(quotable(&status.message)))
         }
-        Err(kube::Error::Api(status)) if matches!(status.code, 400 | 413 | 422) => {
+        Err(kube::Error::Api(status)) if matches!(status.code, 400 | 422) || is_too_large(&status) => {
             Ok(Created::Invalid(quotable(&status.message)))
         }
         Err(error) => Err(error.into()),
@@ -53,9 +58,23 @@ fn quotable(message: &str) -> String {
 /// Deletes an object and what it owns. One that is already gone is no error.
 pub async fn delete<K>(client: &Client, namespace: &str, name: &str, params: &DeleteParams) -> Result
 where
-    K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + DeserializeOwned + Debug,
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
 {
-    unless_gone(Api::<K>::namespaced(client.clone(), namespace).delete(name, params).await).map(drop)
+    unless_gone(request_deletion::<K>(client, namespace, name, params).await).map(drop)
+}
+
+/// The reply is the object if that has a finalizer. It may be of any size, so it is not decoded.
+pub async fn request_deletion<K>(
+    client: &Client,
+    namespace: &str,
+    name: &str,
+    params: &DeleteParams,
+) -> kube::Result<()>
+where
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
+{
+    let request = Request::new(K::url_path(&(), Some(namespace))).delete(name, params);
+    client.request::<IgnoredAny>(request.map_err(kube::Error::BuildRequest)?).await.map(drop)
 }
 
 /// `None` for an object that does not exist.
@@ -63,6 +82,25 @@ pub fn unless_gone<T>(result: kube::Result<T>) -> Result<Option<T>> {
     match result {
         Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
         result => Ok(Some(result?)),
+    }
+}
+
+/// The API server has a limit of its own, and passes on etcd's and gRPC's as internal errors.
+pub fn is_too_large(status: &Status) -> bool {
+    let causes = ["request is too large", "message larger than max"];
+    status.code == 413 || causes.iter().any(|cause| status.code == 500 && status.message.contains(cause))
+}
+
+/// A conflict, or an object that is gone, means that the cache is behind.
+pub fn stale_if_changed<T>(result: kube::Result<T>) -> Result<T> {
+    unless_changed(result)?.ok_or(Error::Stale)
+}
+
+/// `None` for an object that has changed or is gone.
+pub fn unless_changed<T>(result: kube::Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if is_conflict(&error) => Ok(None),
+        result => unless_gone(result),
     }
 }
 

@@ -30,7 +30,7 @@ pub(crate) enum Error {
     #[error("API request failed: {}", brief(.0))]
     Api(#[from] kube::Error),
     #[error(transparent)]
-    Storage(#[from] scanmill_storage::Error),
+    Storage(#[from] scanmill_transfer::Error),
     #[error(transparent)]
     Key(#[from] scanmill_storage::KeyError),
     #[error(transparent)]
@@ -38,9 +38,9 @@ pub(crate) enum Error {
     /// The stored object is not the one that the reconcile began with.
     #[error("the cache is behind")]
     Stale,
-    /// Too much slow work is under way to take on more.
-    #[error("the operator is busy")]
-    Busy,
+    /// The key has a place in line for a budget, and is woken when its turn comes.
+    #[error("it waits for its turn")]
+    Parked,
 }
 
 /// kube's own text goes on to dump the whole reply.

@@ -5,10 +5,12 @@ use std::time::Duration;
 use scanmill_api::{Scan, ScanStatus};
 use scanmill_plan::job::{Access, File, Role};
 use scanmill_plan::links::Renewal;
-use scanmill_storage::{Key, KeyError, MAX_URL_LIFETIME, Method, ScanFields, Storage};
+use scanmill_storage::{Key, KeyError, MAX_URL_LIFETIME, ScanFields, Storage};
+use scanmill_transfer::Method;
 
-use crate::error::Result;
-use crate::{Settings, StartError, metrics};
+use crate::error::{Result, StartError};
+use crate::metrics;
+use crate::settings::Settings;
 
 pub struct Files {
     pub storage: Storage,

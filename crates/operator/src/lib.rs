@@ -1,56 +1,46 @@
 //! The operator: watches a cluster and carries out what `scanmill-plan` decides.
 //!
-//! [`run`] wires it together. Watches fill the caches, whose changes become keys in one queue. Workers
-//! hand each key to its reconciler, which asks the plan what to do and does it.
+//! [`run`] wires it together. Watches fill the `cache`, whose changes become keys in one queue. Workers
+//! hand each key to one of the `controllers`. The `servers` answer the API server and scan pods.
 
-mod accounts;
-mod admission;
 mod api;
 mod cache;
-mod children;
-mod discovery;
+mod controllers;
 mod error;
 mod files;
-mod hook_settings;
-mod lanes;
 mod metrics;
-mod pools;
-mod reconcile;
-mod renewal;
-mod schedule;
+mod servers;
 mod settings;
 mod task;
-mod threads;
+mod token;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube::{Client, Config};
-use scanmill_plan::job::JobSettings;
-use scanmill_plan::lifecycle::Limits;
+use kube::Config;
 use scanmill_runtime::events::Events;
 use scanmill_runtime::lease::{Elector, Leadership};
 use scanmill_runtime::predicate::Predicate;
 use scanmill_runtime::queue::Queue;
 use scanmill_runtime::readiness::Readiness;
 use scanmill_runtime::shutdown::CancellationToken;
-use scanmill_runtime::workers::Workers;
+use scanmill_runtime::workers::{Next, Turn, Workers};
 use scanmill_runtime::{ObjectKey, admin, client};
 
-use self::accounts::Accounts;
-pub use self::admission::await_webhook;
-pub use self::api::merge_patch;
 use self::cache::Caches;
-use self::children::Children;
-use self::discovery::{Authors, Discovery};
+use self::controllers::Shared;
+use self::controllers::discovery::{Authors, Discovery};
+use self::controllers::pool::Pools;
+use self::controllers::scan::Scans;
+use self::controllers::schedule::Schedules;
 pub use self::error::StartError;
 use self::files::Files;
-use self::lanes::Lanes;
-use self::pools::Pools;
-pub use self::renewal::new_token;
+pub use self::servers::admission::await_webhook;
+use self::servers::admission::{self, Reviewer};
+use self::servers::grants;
 pub use self::settings::Settings;
 use self::task::Task;
-use self::threads::Threads;
+pub use self::token::new_token;
 
 /// secureCodeBox's operator takes the same Lease, so the two never run at once.
 const LEASE: &str = "e341d981.securecodebox.io";
@@ -59,28 +49,9 @@ const DRAIN_LIMIT: Duration = Duration::from_secs(20);
 /// The same where a follower waits. Any work can be repeated, and until the Lease is free all Scans stand still.
 const HANDOVER_LIMIT: Duration = Duration::from_millis(400);
 
-/// What every reconciler shares.
-struct Operator {
-    client: Client,
-    /// The operator's own namespace.
-    namespace: String,
-    caches: Caches,
-    queue: Queue<Task>,
-    events: Events,
-    files: Files,
-    accounts: Accounts,
-    pools: Pools,
-    children: Children,
-    discovery: Discovery,
-    lanes: Lanes,
-    threads: Threads,
-    job_settings: JobSettings,
-    limits: Limits,
-}
-
 /// Runs until `shutdown`, then finishes the work in hand and gives up the Lease.
 pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<(), StartError> {
-    let files = Files::new(&settings)?;
+    let files = Arc::new(Files::new(&settings)?);
     let job_settings = settings.job_settings()?;
     let config = Config::infer().await?;
     let namespace = config.default_namespace.clone();
@@ -93,25 +64,20 @@ pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<(), 
     let leadership = elector.as_ref().map_or_else(Leadership::always, Elector::leadership);
     let client = client::fenced(&config, settings.client_limits(), leadership.clone())?;
 
-    let threads = Threads::start()?;
     let unfenced = client::direct(&config)?;
-    let authors = Authors::new(unfenced.clone(), &namespace, settings.webhook.webhook_name.as_deref());
-    let (caches, queue) = (Caches::new(&settings, scope), Queue::default());
-    let operator = Arc::new(Operator {
-        events: Events::new(client.clone(), "scanmill.dev/operator", replica),
-        children: Children::follow(&caches.scans, queue.clone()),
-        discovery: Discovery::new(&caches, authors, replica),
-        limits: settings.limits(),
-        lanes: Lanes::new(threads.count()),
-        accounts: Accounts::default(),
-        pools: Pools::default(),
-        caches,
-        queue,
-        client,
-        namespace,
-        files,
-        threads,
-        job_settings,
+    let authors =
+        Arc::new(Authors::new(unfenced.clone(), &namespace, settings.webhook.webhook_name.as_deref()));
+    let caches = Arc::new(Caches::new(&settings, scope));
+    let events = Events::new(client.clone(), "scanmill.dev/operator", replica);
+    let shared = Shared { client, caches: caches.clone(), queue: Queue::default(), events };
+    metrics::follow(&caches);
+    caches.report_unreadable(&shared.events);
+    let pools = Pools::start(shared.clone());
+    let controllers = Arc::new(Controllers {
+        scans: Scans::start(shared.clone(), &settings, &namespace, files.clone(), pools.clone())?,
+        schedules: Schedules::start(shared.clone()),
+        discovery: Discovery::start(shared.clone(), authors.clone(), &namespace, replica, job_settings),
+        pools,
     });
 
     let readiness = Readiness::default();
@@ -119,39 +85,49 @@ pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<(), 
     admin::serve(&settings.health_probe_bind_address, admin::health_routes(&readiness)).await?;
     admin::serve(&settings.metrics_bind_address, admin::metrics_routes()).await?;
     if settings.renewal_url.is_some() {
-        admin::serve(&settings.renewal_bind_address, renewal::routes(operator.clone(), readiness.clone()))
-            .await?;
+        admin::serve(
+            &settings.renewal_bind_address,
+            grants::routes(caches.clone(), files, readiness.clone()),
+        )
+        .await?;
     }
+    let reviewer = Reviewer { client: unfenced, caches: caches.clone(), authors };
     let webhook = admission::serve(
         &settings.webhook,
-        &operator,
-        unfenced,
+        &namespace,
+        reviewer,
         leadership.clone(),
         &readiness,
         shutdown.clone(),
     )
     .await?;
-    metrics::follow(&operator.caches);
-    task::subscribe(&operator);
     let watching = async {
-        operator.caches.watch(&operator.client, &readiness).await;
+        caches.watch(&shared.client, &readiness).await;
         drop(starting);
         readiness.ready().await;
     };
     if shutdown.run_until_cancelled(watching).await.is_none() {
         return Ok(());
     }
-    tracing::info!(namespace = operator.namespace, "the caches are filled");
+    tracing::info!(namespace, "the caches are filled");
 
     // Only a replica that can act stands for election.
     let resign = CancellationToken::new();
     let election = elector.map(|elector| tokio::spawn(elector.run(resign.clone())));
+    let (known, running) = (controllers.clone(), controllers.clone());
+    let workers = Workers {
+        queue: shared.queue.clone(),
+        leadership: leadership.clone(),
+        concurrency: settings.workers.into(),
+        drain_limit: if settings.leader_elect { HANDOVER_LIMIT } else { DRAIN_LIMIT },
+        exists: Predicate::new(move |task: &Task| known.knows(task, &caches)),
+    };
     tokio::select! {
-        () = work(&operator, &leadership, &settings, shutdown) => {}
-        () = pools::forget_between_terms(&operator, &leadership) => {}
-        () = discovery::forget_between_terms(&operator, &leadership) => {}
+        () = workers.run(shutdown, move |task, turn| running.clone().run(task, turn)) => {}
+        () = controllers.pools.forget_between_terms(&leadership) => {}
+        () = controllers.discovery.forget_between_terms(&leadership) => {}
     }
-    operator.events.flush(Duration::from_millis(200)).await;
+    shared.events.flush(Duration::from_millis(200)).await;
     resign.cancel();
     for task in election.into_iter().chain(webhook) {
         task.await.ok();
@@ -159,19 +135,46 @@ pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<(), 
     Ok(())
 }
 
-async fn work(
-    operator: &Arc<Operator>,
-    leadership: &Leadership,
-    settings: &Settings,
-    shutdown: CancellationToken,
-) {
-    let (known, shared) = (operator.clone(), operator.clone());
-    let workers = Workers {
-        queue: operator.queue.clone(),
-        leadership: leadership.clone(),
-        concurrency: settings.workers.into(),
-        drain_limit: if settings.leader_elect { HANDOVER_LIMIT } else { DRAIN_LIMIT },
-        exists: Predicate::new(move |task: &Task| task.exists(&known)),
-    };
-    workers.run(shutdown, move |task, turn| task.run(shared.clone(), turn)).await;
+struct Controllers {
+    scans: Arc<Scans>,
+    schedules: Schedules,
+    pools: Arc<Pools>,
+    discovery: Arc<Discovery>,
+}
+
+impl Controllers {
+    async fn run(self: Arc<Self>, task: Task, turn: Turn) -> error::Result<Next> {
+        match task {
+            Task::Scan(key) => self.scans.reconcile(&key, &turn).await,
+            Task::Schedule(key) => {
+                turn.label("schedule");
+                self.schedules.reconcile(&key).await
+            }
+            Task::Policy(key) => {
+                turn.label("discovery");
+                self.discovery.reconcile_policy(&key).await
+            }
+            Task::Request { policy, request } => {
+                turn.label("request");
+                self.discovery.reconcile_request(&policy, &request).await
+            }
+            Task::Pools => {
+                turn.label("pool");
+                self.pools.recount().await;
+                Ok(Next::Done)
+            }
+        }
+    }
+
+    /// Whether the task's object still exists.
+    fn knows(&self, task: &Task, caches: &Caches) -> bool {
+        match task {
+            Task::Scan(key) => caches.scans.contains(key),
+            Task::Schedule(key) => caches.schedules.contains(key),
+            Task::Pools => true,
+            Task::Policy(key) => self.discovery.knows(key),
+            // Its policy hands it out again.
+            Task::Request { .. } => false,
+        }
+    }
 }

@@ -12,7 +12,7 @@ use scanmill_findings::Severity;
 use scanmill_plan::counts;
 use scanmill_plan::pool::Ledger;
 use scanmill_runtime::metrics::{SECONDS, counters, gauges, histograms};
-use scanmill_storage::{Method, Outcome};
+use scanmill_transfer::{Method, Outcome};
 
 use crate::cache::Caches;
 

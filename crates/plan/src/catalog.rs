@@ -5,7 +5,7 @@ use std::sync::Arc;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
 use scanmill_api::{
-    BuiltinHook, HookType, ParseDefinitionSpec, PodSettings, ResourceMode, ScanCompletionHookSpec,
+    BuiltinHook, HookKind, HookType, ParseDefinitionSpec, PodSettings, ResourceMode, ScanCompletionHookSpec,
     ScanTypeSpec, StringMap,
 };
 use scanmill_findings::Parser;
@@ -94,7 +94,11 @@ pub fn hook_program(spec: &ScanCompletionHookSpec) -> Result<Program<BuiltinHook
 /// Whether a built-in hook runs inside the operator. A tenant's hook does so only if it neither
 /// connects anywhere nor reads a Secret or ConfigMap; otherwise it is a Job in the tenant's namespace.
 pub fn runs_in_process(hook: BuiltinHook, pod: &PodSettings, trusted: bool) -> bool {
-    hook == BuiltinHook::CascadingScans || trusted || !(hook.calls_out() || refers_to_objects(pod))
+    match hook.kind() {
+        HookKind::Cascade => true,
+        HookKind::Transform(_) => trusted || !refers_to_objects(pod),
+        HookKind::CallOut(_) => trusted,
+    }
 }
 
 /// Whether any setting comes from another object.
@@ -105,5 +109,5 @@ pub fn refers_to_objects(pod: &PodSettings) -> bool {
 
 /// The variables that are given as plain values.
 pub fn literal_env(pod: &PodSettings) -> StringMap {
-    crate::variables::resolve(pod.env.iter().flatten(), &StringMap::new())
+    scanmill_rules::variables::resolve(pod.env.iter().flatten(), &StringMap::new())
 }

@@ -1,7 +1,8 @@
 //! Which object controls which.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::{Resource, api::ObjectMeta};
+use kube::{Resource, ResourceExt, api::ObjectMeta};
+use scanmill_api::Scan;
 
 /// The owner references of an object that goes when `owner` goes.
 pub fn controlled_by(owner: &impl Resource<DynamicType = ()>) -> Option<Vec<OwnerReference>> {
@@ -11,4 +12,9 @@ pub fn controlled_by(owner: &impl Resource<DynamicType = ()>) -> Option<Vec<Owne
 /// Judges by UID, so that an owner made again under one name takes nothing of the old one's.
 pub fn owns(owner: &ObjectMeta, object: &ObjectMeta) -> bool {
     object.owner_references.iter().flatten().any(|reference| Some(&reference.uid) == owner.uid.as_ref())
+}
+
+/// The UID of the Scan that started this one.
+pub fn parent_scan(scan: &Scan) -> Option<&str> {
+    scan.owner_references().iter().find(|owner| owner.kind == "Scan").map(|owner| owner.uid.as_str())
 }

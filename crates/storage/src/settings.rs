@@ -2,9 +2,10 @@
 
 use std::fmt::Display;
 
+use scanmill_transfer::Secret;
 use url::Url;
 
-use crate::{KeyTemplate, Secret, s3, storage::Signer, store};
+use crate::KeyTemplate;
 
 /// Values stay text until [`Storage::new`](crate::Storage::new) checks them, so that an error names the
 /// variable, and so that the empty value which a chart renders for an unset one counts as unset.
@@ -95,23 +96,6 @@ impl Settings {
     pub fn key_template(&self) -> Result<KeyTemplate, SettingsError> {
         let parsed = given(&self.s3_url_template).map(str::parse).transpose();
         Ok(parsed.map_err(|error| SettingsError::new("S3_URL_TEMPLATE", error))?.unwrap_or_default())
-    }
-
-    pub(crate) fn signer(&self) -> Result<Signer, SettingsError> {
-        match (given(&self.s3_endpoint), given(&self.store_url)) {
-            (Some(endpoint), None) => Ok(Signer::S3(Box::new(s3::Signer::new(endpoint, self)?))),
-            (None, Some(url)) => {
-                let key = store::SigningKey::new(secret(&self.store_key).unwrap_or_default())?;
-                Ok(Signer::Store(Box::new(store::Signer::new(base_url("SCANMILL_STORE_URL", url)?, key))))
-            }
-            (Some(_), Some(_)) => {
-                Err(SettingsError::new("S3_ENDPOINT", "set it or SCANMILL_STORE_URL, not both"))
-            }
-            (None, None) => Err(SettingsError::new(
-                "S3_ENDPOINT",
-                "not set; set it to use an S3 bucket, or set SCANMILL_STORE_URL to use `scanmill store`",
-            )),
-        }
     }
 }
 

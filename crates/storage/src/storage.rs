@@ -3,16 +3,17 @@
 use std::{sync::Arc, time::Duration};
 
 use http::Method;
+use scanmill_transfer::{Body, ByteStream, Client, Error, Outcome, SignedUrl, Spool, Stored};
 
 use crate::{
-    Body, ByteStream, Client, Error, Key, KeyError, KeyTemplate, Outcome, ScanFields, Settings,
-    SettingsError, SignedUrl, Spool, Stored, s3, store,
+    Key, KeyError, KeyTemplate, ScanFields, Settings, SettingsError,
+    s3::{self, OWN_URL_LIFETIME},
+    settings::{base_url, given, secret},
+    store,
 };
 
 /// The longest that S3 honours a signed URL. A longer lifetime is cut to this.
 pub const MAX_URL_LIFETIME: Duration = Duration::from_hours(7 * 24);
-/// The lifetime of a URL that is used at once. It is S3's allowance for clock skew.
-pub(crate) const OWN_URL_LIFETIME: Duration = Duration::from_mins(15);
 
 /// An S3 bucket or a volume store. Clones share credentials and connections.
 #[derive(Clone)]
@@ -22,9 +23,28 @@ pub struct Storage {
     client: Client,
 }
 
-pub(crate) enum Signer {
+enum Signer {
     S3(Box<s3::Signer>),
     Store(Box<store::Signer>),
+}
+
+impl Signer {
+    fn new(settings: &Settings) -> Result<Self, SettingsError> {
+        match (given(&settings.s3_endpoint), given(&settings.store_url)) {
+            (Some(endpoint), None) => Ok(Self::S3(Box::new(s3::Signer::new(endpoint, settings)?))),
+            (None, Some(url)) => {
+                let key = store::SigningKey::new(secret(&settings.store_key).unwrap_or_default())?;
+                Ok(Self::Store(Box::new(store::Signer::new(base_url("SCANMILL_STORE_URL", url)?, key))))
+            }
+            (Some(_), Some(_)) => {
+                Err(SettingsError::new("S3_ENDPOINT", "set it or SCANMILL_STORE_URL, not both"))
+            }
+            (None, None) => Err(SettingsError::new(
+                "S3_ENDPOINT",
+                "not set; set it to use an S3 bucket, or set SCANMILL_STORE_URL to use `scanmill store`",
+            )),
+        }
+    }
 }
 
 impl Storage {
@@ -36,7 +56,11 @@ impl Storage {
                 "S3_URL_TEMPLATE lacks .Scan.UID, so Scans with the same name can share their files"
             );
         }
-        Ok(Self { signer: Arc::new(settings.signer()?), template: Arc::new(template), client: Client::new() })
+        Ok(Self {
+            signer: Arc::new(Signer::new(settings)?),
+            template: Arc::new(template),
+            client: Client::new(),
+        })
     }
 
     /// See [`Client::observed`].

@@ -9,6 +9,7 @@ mod garage;
 mod minio;
 mod net;
 mod netns;
+pub mod nuisance;
 mod operator;
 mod pki;
 mod pods;

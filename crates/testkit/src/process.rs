@@ -62,6 +62,13 @@ impl Process {
         self.running().child.id()
     }
 
+    /// A number from the process's `/proc` status, such as `Threads` or `VmHWM` (in KiB).
+    pub fn figure(&self, name: &str) -> Result<u64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.id()))?;
+        let value = status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().nth(1));
+        Ok(value.context("no such figure")?.parse()?)
+    }
+
     pub fn signal(&self, signal: Signal) -> Result<()> {
         let child = &mut self.running().child;
         // The id of a process that has ended may be another's by now.

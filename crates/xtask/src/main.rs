@@ -20,6 +20,8 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   load SCENARIO...         Run load tests in a release build. `load --help` lists the options
   cluster [-- COMMAND...]  Run a command, by default a shell, with a private cluster that has real pods";
 
+const REFERENCE: &str = "SCANMILL_REFERENCE";
+
 /// Ports that nmap scans by default, and that need no root.
 const DEMO_PORTS: [u16; 4] = [8080, 8000, 8888, 3000];
 
@@ -45,7 +47,23 @@ fn main() -> Result<()> {
 
 fn test(args: &[&str]) -> Result<()> {
     run(built("testkit")?.arg("fetch"))?;
-    run(cargo().args(["test", "--workspace", "--locked", "--no-fail-fast"]).args(args))
+    let mut test = cargo();
+    test.args(["test", "--workspace", "--locked", "--no-fail-fast"]).args(args);
+    if let Some(reference) = reference() {
+        test.env(REFERENCE, reference);
+        // The tests that need it are the ignored ones. The harness refuses to be told twice.
+        if !args.iter().any(|arg| ["--ignored", "--include-ignored"].contains(arg)) {
+            test.args((!args.contains(&"--")).then_some("--")).arg("--include-ignored");
+        }
+    }
+    run(&mut test)
+}
+
+/// The folder of secureCodeBox's recordings, which are not in the repository.
+fn reference() -> Option<PathBuf> {
+    env::var_os(REFERENCE)
+        .map(PathBuf::from)
+        .or_else(|| root().join("../shared/reference").canonicalize().ok())
 }
 
 fn demo() -> Result<()> {

@@ -16,11 +16,13 @@
   "SCANMILL_EXCLUDE_NAMESPACES" (join "," .Values.excludeNamespaces)
   "SCANMILL_IMAGE" (include "scanmill.image" .)
   "SCANMILL_LOG_FORMAT" .Values.logFormat
+  "SCANMILL_MEMORY_LIMIT" (dig "limits" "memory" "" (.Values.resources | default dict))
   "SCANMILL_NAMESPACES" (include "scanmill.namespaces" .)
   "SCANMILL_POD_SECURITY_CONTEXT" .Values.scanPods.podSecurityContext
   "SCANMILL_PULL_SECRETS" (join "," $pullSecrets)
   "SCANMILL_RENEWAL_URL" (printf "http://%s.%s.svc:8082" (include "scanmill.name" .) .Release.Namespace)
   "SCANMILL_REPLACE_STOCK_IMAGES" .Values.replaceStockImages
+  "SCANMILL_SPOOL_SIZE" .Values.spoolSize
   "SCANMILL_WEBHOOK_CERT_DIR" (include "scanmill.webhookCertDir" .)
   "SCANMILL_WEBHOOK_NAME" (include "scanmill.webhookName" .)
 }}
@@ -51,7 +53,11 @@
 {{- /* Server-side apply refuses a name that comes twice. */}}
 {{- range .Values.extraEnv }}{{ $_ := unset $env .name }}{{ end }}
 {{- range $name, $value := $env }}
-{{- if $value }}
+{{- if and $value (eq $name "SCANMILL_MEMORY_LIMIT") }}
+- name: {{ $name }}
+  valueFrom:
+    resourceFieldRef: {resource: limits.memory}
+{{- else if $value }}
 - name: {{ $name }}
   value: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }}
 {{- end }}

@@ -30,6 +30,9 @@ spec:
             - --max-file-size={{ .Values.store.maxFileSize }}
             - --log-format={{ .Values.logFormat }}
           env: {{- include "scanmill.storeKey" . | nindent 12 }}
+            - name: SCANMILL_STORE_MEMORY_LIMIT
+              valueFrom:
+                resourceFieldRef: {resource: limits.memory}
           ports:
             - {name: http, containerPort: 9000}
           readinessProbe:

@@ -14,7 +14,7 @@ use scanmill_testkit::{
 };
 
 pub use self::nodes::Nodes;
-pub use self::operators::Operators;
+pub use self::operators::{Operators, Replica};
 use crate::api::{Api, SCANS};
 use crate::manifests::RUN_LABEL;
 use crate::options::{self, Options};
@@ -36,6 +36,7 @@ impl Plane {
         if let Some(file) = &options.kubeconfig {
             ensure!(!load.instant_jobs, "instant Jobs need a control plane that has no Job controller");
             ensure!(!load.webhook, "the webhook is on loopback, so it needs a private control plane");
+            ensure!(load.noise.is_none(), "noise changes a CRD, so it needs a private control plane");
             let cluster = Cluster::from_kubeconfig(file)?;
             let api = Api::new(&cluster).await?;
             api.get("/version").await?;

@@ -1,7 +1,8 @@
 //! Line and bar charts as inline SVG. The page's style sheet colours them by class.
 
 use super::figure;
-use crate::meter::{Curve, real};
+use crate::meter::Curve;
+use crate::number::real;
 
 const LEFT: f64 = 52.0;
 const WIDTH: f64 = 356.0;

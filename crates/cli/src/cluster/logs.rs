@@ -10,6 +10,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::ListParams;
 use scanmill_api::Scan;
+use scanmill_local::log::relay;
 use scanmill_plan::job::Role;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
@@ -17,7 +18,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{Cluster, brief};
-use crate::terminal::{relay, say};
+use crate::terminal::say;
 
 /// Further scanners' logs are shown as these end.
 const AT_ONCE: usize = 8;

@@ -3,7 +3,6 @@
 mod download;
 mod logs;
 mod selection;
-mod wait;
 
 use std::fmt::Debug;
 use std::future::ready;
@@ -23,8 +22,8 @@ use serde::de::DeserializeOwned;
 use tokio::io::AsyncBufRead;
 use tokio_util::io::StreamReader;
 
+pub use self::logs::Logs;
 pub use self::selection::{Name, Selection};
-pub use self::wait::Waiting;
 use crate::terminal::say;
 
 const PAGE: u32 = 500;
@@ -151,7 +150,7 @@ where
     pages.try_flatten()
 }
 
-fn decoded<K: Kind>(object: DeserializeGuard<K>) -> Option<K> {
+pub fn decoded<K: Kind>(object: DeserializeGuard<K>) -> Option<K> {
     let mut object = object
         .0
         .map_err(|invalid| {
@@ -175,7 +174,7 @@ pub fn brief(error: kube::Error) -> anyhow::Error {
         }
         kube::Error::Api(status) => anyhow!("{}", status.message),
         kube::Error::Service(cause) => {
-            anyhow!("cannot reach the API server: {}", scanmill_storage::root_cause(&*cause))
+            anyhow!("cannot reach the API server: {}", scanmill_transfer::root_cause(&*cause))
         }
         other => plain(other),
     }

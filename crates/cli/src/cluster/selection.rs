@@ -8,7 +8,7 @@ use clap::Args;
 use kube::Api;
 use kube::api::ListParams;
 use scanmill_api::{Scan, ScanState, ScheduledScan};
-use scanmill_plan::owner::owns;
+use scanmill_plan::owner::{owns, parent_scan};
 
 use super::{Cluster, list};
 use crate::family;
@@ -100,7 +100,7 @@ impl Cluster {
             let namespaces: HashSet<_> = scans.iter().map(|scan| scan.namespace_name().to_owned()).collect();
             let is_local = namespaces.iter().all(|namespace| namespace == self.namespace());
             let api = if is_local { self.api() } else { Api::all(self.client.clone()) };
-            let children = list(api, ListParams::default(), |it| family::parent(it).is_some()).await;
+            let children = list(api, ListParams::default(), |it| parent_scan(it).is_some()).await;
             let children = children.context("cannot find the cascade")?;
             let descendants = family::descendants(scans.iter().map(Scan::uid_str), children);
             scans.extend(descendants);

@@ -8,14 +8,14 @@ use anyhow::{Context, Result, bail};
 use clap::{Args, Subcommand};
 use kube::Api;
 use kube::api::{Patch, PatchParams};
-use scanmill_api::{BuiltinHook, FindingStats, Scan, StringMap};
-use scanmill_builtins::stage::{self, MAX_FINDINGS_BYTES};
-use scanmill_builtins::{Host, Settings, config_files};
+use scanmill_api::{BuiltinHook, FindingStats, HookKind, Scan, StringMap};
 use scanmill_findings::Parser;
 use scanmill_plan::catalog::builtin_parser;
 use scanmill_plan::job::LASTING_FAILURE;
-use scanmill_plan::lifecycle::{HookResult, Parsed};
-use scanmill_storage::{Client, SignedUrl};
+use scanmill_plan::lifecycle::{HookResult, Parsed, Transformed, is_transformed};
+use scanmill_steps::{Allowance, MAX_FINDINGS_BYTES, stage};
+use scanmill_steps::{Host, Settings, config_files};
+use scanmill_transfer::{Client, SignedUrl};
 use serde_json::json;
 
 #[derive(Debug, Subcommand)]
@@ -87,7 +87,7 @@ async fn parse(parser: Parser, report: &SignedUrl, target: &SignedUrl, owner: &O
     let (_, report) = storage.download(report, u64::MAX).await?.context("the report is not in storage")?;
     let mut env = environment();
     parser.load_mounted_files(&mut env).map_err(|error| Lasting(error.to_string()))?;
-    match stage::parse(parser, &stage::context(&scan, env), report, MAX_FINDINGS_BYTES)? {
+    match stage::parse(parser, &stage::context(&scan, env), report, &Allowance::unlimited().start())? {
         (Parsed::Findings(counts), Some(findings)) => {
             storage.put(target, findings.body()?).await?;
             report_counts(&scans, &scan, &counts).await
@@ -104,28 +104,35 @@ impl Hook {
         let (scans, scan) = self.owner.scan().await?;
         let (settings, storage) = (self.settings()?, Client::new());
         let stored = storage.download(&self.urls[1], MAX_FINDINGS_BYTES).await?;
-        if self.builtin.calls_out() {
-            let findings = stored.map(|(_, findings)| findings);
-            let result =
-                stage::call_out(&self.name, self.builtin, &settings, Host::Tenant, &scan, findings).await;
-            return changes(result).map(drop);
-        }
+        let allowance = Allowance::unlimited();
+        let hook = match self.builtin.kind() {
+            HookKind::Transform(hook) => hook,
+            HookKind::CallOut(hook) => {
+                let findings = stored.map(|(_, findings)| findings);
+                let letter = stage::compose(
+                    &self.name,
+                    (hook, Host::Tenant),
+                    &settings,
+                    &scan,
+                    findings,
+                    &allowance.start(),
+                )?;
+                return changes(stage::deliver(&self.name, letter, &scan).await).map(drop);
+            }
+            HookKind::Cascade => bail!("only the operator starts follow-up Scans"),
+        };
 
         let (stored, mut findings) = stored.context("the findings are not in storage")?;
-        if self.input_version.is_some_and(|version| version != stored.version) {
-            let counts = stage::count(findings)?.map_err(anyhow::Error::msg)?;
+        if is_transformed(self.input_version.as_deref(), Some(&stored.version)) {
+            let counts = stage::count(findings, &allowance.start())?.map_err(anyhow::Error::msg)?;
             return report_counts(&scans, &scan, &counts).await;
         }
-        let Some(counts) = changes(stage::transform(
-            &self.name,
-            self.builtin,
-            &settings,
-            &mut findings,
-            MAX_FINDINGS_BYTES,
-        )?)?
+        let Transformed::Ran(result) =
+            stage::transform(&self.name, hook, &settings, &mut findings, &allowance.start())?
         else {
-            return Ok(());
+            bail!("the findings take more than {MAX_FINDINGS_BYTES} bytes");
         };
+        let Some(counts) = changes(result)? else { return Ok(()) };
         storage
             .put(self.urls.get(3).context("a ReadOnly hook cannot change findings")?, findings.body()?)
             .await?;
@@ -161,7 +168,7 @@ fn changes(result: HookResult) -> Result<Option<FindingStats>> {
 
 async fn report_counts(scans: &Api<Scan>, scan: &Scan, counts: &FindingStats) -> Result<()> {
     let before = json!(scan.status.as_ref().and_then(|status| status.findings.as_ref()));
-    let findings = scanmill_operator::merge_patch(&before, json!(counts));
+    let findings = scanmill_plan::patch::merge_patch(&before, json!(counts));
     let patch =
         Patch::Merge(json!({"metadata": {"uid": scan.metadata.uid}, "status": {"findings": findings}}));
     scans

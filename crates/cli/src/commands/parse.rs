@@ -8,9 +8,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 use scanmill_api::Scan;
-use scanmill_builtins::stage;
 use scanmill_findings::{Error, Parser};
 use scanmill_plan::catalog::builtin_parser;
+use scanmill_steps::stage;
 
 use super::pair;
 

@@ -7,11 +7,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use scanmill_api::StringMap;
-use scanmill_builtins::stage;
 use scanmill_findings::{Finding, FindingsReader, FindingsWriter, not_scanned};
+use scanmill_local::Ended;
+use scanmill_steps::stage;
 
 use crate::exit::Exit;
-use crate::local::{self, Ended, StandIn};
+use crate::local;
 use crate::manifest;
 use crate::progress::standing;
 use crate::report::Reporting;
@@ -47,9 +48,10 @@ impl Run {
             let is_output = |file| std::fs::canonicalize(file).is_ok_and(|file| file == output);
             documents.retain(|it| !it.as_ref().is_err_and(|fault| is_output(fault.file.clone())));
         }
-        let cluster = StandIn::new(documents).map_err(|faults| {
+        let cluster = local::stand_in(&documents).map_err(|faults| {
             anyhow!(faults.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))
         })?;
+        drop(documents);
         ensure!(!cluster.scans.is_empty(), "the manifests have no Scan and no ScheduledScan");
         let title = cluster.scans.iter().map(scanmill_api::Scan::name).collect::<Vec<_>>().join(", ");
         let baseline = self.reporting.baseline()?;
@@ -61,8 +63,7 @@ impl Run {
         }
 
         let scratch = results::scratch()?;
-        let settings = local::Settings { parallel: self.parallel.get(), follow: self.follow };
-        let Some(ended) = local::run(cluster, scratch.path(), &settings).await? else {
+        let Some(ended) = local::run(cluster, scratch.path(), self.parallel.get(), self.follow).await? else {
             return Ok(Exit::Interrupted);
         };
         let mut results = Results { scratch: vec![scratch], ..Results::default() };

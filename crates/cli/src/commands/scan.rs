@@ -7,8 +7,9 @@ use kube::api::ObjectMeta;
 use scanmill_api::{CascadeSpec, ResourceMode, ScanSpec, StringMap};
 
 use super::pair;
-use crate::cluster::{Connection, Waiting};
+use crate::cluster::Connection;
 use crate::exit::Exit;
+use crate::wait::Waiting;
 
 #[derive(Debug, Args)]
 pub struct Scan {

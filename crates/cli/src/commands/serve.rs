@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use clap::Args;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use scanmill_runtime::shutdown;
 use scanmill_storage::store;
 
@@ -34,6 +35,15 @@ pub struct Store {
 impl Store {
     pub async fn run(self) -> Result<()> {
         self.logging.start()?;
+        if let Err(error) = allow_all_open_files() {
+            tracing::warn!(%error, "cannot raise the limit on open files");
+        }
         Ok(store::serve(self.settings, shutdown::on_signal()?.cancelled_owned()).await?)
     }
+}
+
+/// A transfer holds a socket and a file, and some container runtimes start with a soft limit of 1,024.
+fn allow_all_open_files() -> nix::Result<()> {
+    let (_, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, hard, hard)
 }

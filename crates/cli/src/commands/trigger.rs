@@ -9,9 +9,10 @@ use kube::api::{DeleteParams, PostParams};
 use scanmill_api::{ConcurrencyPolicy, Scan, ScheduledScan};
 use scanmill_plan::schedule::new_scan;
 
-use crate::cluster::{Cluster, Connection, Name, Waiting, brief};
+use crate::cluster::{Cluster, Connection, Name, brief};
 use crate::exit::Exit;
 use crate::terminal::say;
+use crate::wait::Waiting;
 
 #[derive(Debug, Args)]
 pub struct Trigger {

@@ -8,7 +8,7 @@ use futures::{FutureExt, StreamExt, TryStreamExt};
 use kube::api::{ListParams, ObjectMeta, Patch, PatchParams};
 use kube::{Api, Client};
 use scanmill_api::Scan;
-use scanmill_plan::lifecycle::other_finalizers;
+use scanmill_plan::finalizer::other_finalizers;
 use serde_json::json;
 
 use crate::cluster::{Connection, brief, paged};

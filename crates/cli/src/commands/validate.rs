@@ -6,13 +6,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use kube::ResourceExt;
-use scanmill_api::{StringMap, TolerationPolicy};
-use scanmill_plan::admission::{Check, Policies, Schemas};
+use scanmill_api::{Resource, StringMap, TolerationPolicy};
+use scanmill_plan::admission::{Check, Policies, Schemas, oversize};
 use scanmill_plan::discovery::check_policy;
-use scanmill_plan::fault::FieldFault;
+use scanmill_rules::fault::FieldFault;
 use serde::Deserialize;
 
-use crate::manifest::{self, Document, Fault, Resource};
+use crate::manifest::{self, Document, Fault};
 use crate::terminal::{line, say};
 
 /// The API server gives every namespace this label.
@@ -79,7 +79,9 @@ impl Surroundings {
             self.namespaces.insert(name.into(), labels.unwrap_or_default());
         }
         let Some(resource) = document.resource()? else { return Ok(false) };
-        refuse(document, &schemas.faults(&document.as_stored()))?;
+        let stored = document.as_stored();
+        refuse(document, oversize(&stored).as_slice())?;
+        refuse(document, &schemas.faults(&stored))?;
         let faults = match resource {
             Resource::DiscoveryPolicy(it) => check_policy("any", &it.name_any(), &it.spec),
             Resource::ClusterDiscoveryPolicy(it) => check_policy("", &it.name_any(), &it.spec.0),

@@ -3,6 +3,7 @@
 //!
 //! [`read`] gives each object as it was written, and [`Document::resource`] gives it its type.
 
+mod allowance;
 mod node;
 mod resource;
 #[cfg(test)]
@@ -17,7 +18,6 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use self::node::Lines;
-pub use self::resource::Resource;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 const EXTENSIONS: [&str; 3] = ["json", "yaml", "yml"];

@@ -7,6 +7,8 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 use serde_saphyr::{Spanned, UserMessageFormatter};
 
+use super::allowance::Allowance;
+
 /// Where a value and its parts were written. A list's items go by their index.
 #[derive(Clone, Debug, Default)]
 pub struct Lines {
@@ -38,20 +40,50 @@ impl Lines {
 type SyntaxError = (Option<u64>, String);
 
 pub fn documents(text: &str, lines_before: u64) -> Result<Vec<(Value, Lines)>, SyntaxError> {
-    // kubectl reads YAML 1.1, where `0644` is octal and `no` is false. The latter is the default here.
-    let options = serde_saphyr::options! { legacy_octal_numbers: true, with_snippet: false };
-    let nodes =
-        serde_saphyr::from_multiple_with_options::<Spanned<Node>>(text, options).map_err(|error| {
-            let line = error.location().map(|place| place.line() + lines_before);
-            let message = error.render_with_formatter(&UserMessageFormatter);
-            (line, message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause).to_owned())
-        })?;
-    let located = nodes.into_iter().map(|node| {
-        let (value, mut lines) = node.value.at(node.referenced.line());
-        lines.shift(lines_before);
-        (value, lines)
-    });
-    Ok(located.collect())
+    let (allowance, mut documents) = (Allowance::for_text(text), Vec::new());
+    for (text, lines_within) in split(text) {
+        let lines_before = lines_before + lines_within;
+        // kubectl reads YAML 1.1, where `0644` is octal and `no` is false. The latter is the default here.
+        let options =
+            allowance.limit(serde_saphyr::options! { legacy_octal_numbers: true, with_snippet: false });
+        let nodes =
+            serde_saphyr::from_multiple_with_options::<Spanned<Node>>(text, options).map_err(|error| {
+                let line = error.location().map(|place| place.line() + lines_before);
+                let message = error.render_with_formatter(&UserMessageFormatter);
+                (line, message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause).to_owned())
+            })?;
+        documents.extend(nodes.into_iter().map(|node| {
+            let (value, mut lines) = node.value.at(node.referenced.line());
+            lines.shift(lines_before);
+            (value, lines)
+        }));
+    }
+    Ok(documents)
+}
+
+/// Each document, and the number of lines before it. Given all at once, the library would clear every
+/// anchor so far at each document, which takes quadratic time.
+fn split(text: &str) -> Vec<(&str, u64)> {
+    let (mut documents, mut start, mut end, mut lines_before) = (Vec::new(), 0, 0, 0);
+    let mut follows_directive = false;
+    for (line, number) in text.split_inclusive('\n').zip(0..) {
+        let is_marker =
+            |marker| line.strip_prefix(marker).is_some_and(|rest| rest.starts_with([' ', '\t', '\r', '\n']));
+        // A directive such as `%YAML` belongs to the document after it.
+        let cut = if is_marker("---") && !std::mem::take(&mut follows_directive) {
+            Some((end, number))
+        } else {
+            is_marker("...").then_some((end + line.len(), number + 1))
+        };
+        if let Some(cut) = cut {
+            documents.push((&text[start..cut.0], lines_before));
+            (start, lines_before) = cut;
+        }
+        follows_directive |= line.starts_with('%');
+        end += line.len();
+    }
+    documents.push((&text[start..], lines_before));
+    documents
 }
 
 struct Node(Value, BTreeMap<String, Lines>);

@@ -1,10 +1,6 @@
 //! Gives a document its type, and refuses any field that the type would drop.
 
-use scanmill_api::{
-    CascadingRule, ClusterDiscoveryPolicy, ClusterParseDefinition, ClusterScanCompletionHook,
-    ClusterScanType, DiscoveryPolicy, ParseDefinition, Scan, ScanCompletionHook, ScanPool, ScanType,
-    ScheduledScan, TolerationPolicy,
-};
+use scanmill_api::{Decoder, Resource};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -14,46 +10,17 @@ use super::{Document, Fault};
 /// The CRD stores this field, and no type holds it.
 const STORED_ONLY: &str = "spec.jobTemplate.spec.template.spec.workloadRef";
 
-macro_rules! resources {
-    ($($kind:ident),*) => {
-        #[derive(Clone, Debug)]
-        pub enum Resource {
-            $($kind(Box<$kind>)),*
-        }
-
-        impl Document {
-            /// The object as one of scanmill's kinds, or `None` if it is some other program's.
-            pub fn resource(&self) -> Result<Option<Resource>, Vec<Fault>> {
-                match self.kind() {
-                    $(stringify!($kind) => self.decode().map(|it| it.map(Resource::$kind)),)*
-                    _ if self.is_in_our_groups() => {
-                        let kinds = [$(stringify!($kind)),*].join(", ");
-                        Err(vec![self.fault("kind", format_args!("it is none of {kinds}"))])
-                    }
-                    _ => Ok(None),
-                }
-            }
-        }
-    };
-}
-
-resources!(
-    Scan,
-    ScheduledScan,
-    ScanType,
-    ClusterScanType,
-    ParseDefinition,
-    ClusterParseDefinition,
-    ScanCompletionHook,
-    ClusterScanCompletionHook,
-    CascadingRule,
-    ScanPool,
-    TolerationPolicy,
-    DiscoveryPolicy,
-    ClusterDiscoveryPolicy
-);
-
 impl Document {
+    /// The object as one of scanmill's kinds, or `None` if it is some other program's.
+    pub fn resource(&self) -> Result<Option<Resource>, Vec<Fault>> {
+        let resource = Resource::decode(self.kind(), self)?;
+        if resource.is_none() && self.is_in_our_groups() {
+            let kinds = Resource::KINDS.join(", ");
+            return Err(vec![self.fault("kind", format_args!("it is none of {kinds}"))]);
+        }
+        Ok(resource)
+    }
+
     /// The API server takes neither a status nor a null from a manifest.
     pub fn as_stored(&self) -> Value {
         let mut stored = self.value.clone();
@@ -66,8 +33,12 @@ impl Document {
         let version = self.value["apiVersion"].as_str().unwrap_or_default();
         version.contains("securecodebox.io") || version.contains("scanmill.dev")
     }
+}
 
-    fn decode<K>(&self) -> Result<Option<Box<K>>, Vec<Fault>>
+impl Decoder for Document {
+    type Error = Vec<Fault>;
+
+    fn decode<K>(&self) -> Result<Box<K>, Vec<Fault>>
     where
         K: kube::Resource<DynamicType = ()> + Serialize + DeserializeOwned,
     {
@@ -89,7 +60,7 @@ impl Document {
         if object.meta().name.as_ref().or(object.meta().generate_name.as_ref()).is_none_or(String::is_empty) {
             faults.push(self.fault("metadata", "it has no name"));
         }
-        if faults.is_empty() { Ok(Some(object)) } else { Err(faults) }
+        if faults.is_empty() { Ok(object) } else { Err(faults) }
     }
 }
 

@@ -30,6 +30,7 @@ fn a_manifest_saved_another_way_is_the_same_object() {
     let texts = [
         format!("\u{feff}{}", SCAN.replace('\n', "\r\n")),
         format!("---\n# nothing\n---\n\n---\n{SCAN}...\n---\n"),
+        format!("%YAML 1.1\n---\n{SCAN}...\n%YAML 1.1\n--- # nothing\n"),
         format!("{expected:#}").replace("  ", "\t"),
         json!({"apiVersion": "v1", "kind": "List", "items": [expected]}).to_string(),
     ];
@@ -83,6 +84,43 @@ fn nulls_a_status_and_other_programs_objects_are_no_fault() {
 }
 
 #[test]
+fn ten_thousand_documents_are_read_with_their_lines() {
+    let document = format!("---\n{SCAN}  env: [&a {{name: A}}, {{<<: *a, value: b}}, {{<<: *a}}]\n");
+    let found = documents(document.repeat(10_000).as_bytes());
+    let lines: Vec<_> = found.into_iter().map(|it| it.unwrap().line).collect();
+    assert_eq!(lines, (0..10_000).map(|n| 9 * n + 2).collect::<Vec<_>>());
+}
+
+#[test]
+fn one_document_may_have_many_values_aliases_and_comments() {
+    let (comments, aliases) = ("  # note\n".repeat(100), "  - {<<: *a}\n".repeat(60_000));
+    let text =
+        format!("apiVersion: v1\nkind: A\na: &a {{b: c}}\nlist:\n{comments}  -\n{comments}    d\n{aliases}");
+    let value = documents(text.as_bytes()).remove(0).unwrap().value;
+    assert_eq!(value["list"][60_000], json!({"b": "c"}));
+}
+
+#[test]
+fn aliases_cannot_blow_up_a_file_in_one_document_or_in_many() {
+    let bomb = |levels| {
+        let level = |n| format!("a{}: &a{0} [{}]\n", n + 1, format!("*a{n},").repeat(10));
+        format!("---\napiVersion: v1\nkind: A\na0: &a0 x\n{}", (0..levels).map(level).collect::<String>())
+    };
+    assert_eq!(faults(&bomb(4)), [""; 0]);
+    let long_text = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a,".repeat(100));
+    for text in [bomb(12), bomb(4).repeat(100), long_text] {
+        let faults = faults(&text);
+        assert!(matches!(&faults[..], [fault] if fault.contains("too large")), "{faults:?}");
+    }
+}
+
+#[test]
+fn a_file_past_the_size_limit_is_refused_with_the_limit() {
+    let error = read_file("f", io::repeat(b' ').take(MAX_FILE_BYTES + 1), &mut Vec::new()).unwrap_err();
+    assert_eq!(error.to_string(), "it is larger than 64 MiB");
+}
+
+#[test]
 fn a_folder_gives_its_manifests_in_order_and_its_subfolders_on_request() {
     let folder = tempfile::tempdir().unwrap();
     fs::create_dir(folder.path().join("c")).unwrap();
@@ -96,16 +134,22 @@ fn a_folder_gives_its_manifests_in_order_and_its_subfolders_on_request() {
     assert_eq!(kinds(true), ["a.YAML", "b.yml", "c/d.yaml"]);
 }
 
-#[test]
-fn the_shipped_manifests_and_the_recorded_ones_are_read() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let mut paths = vec![root.join("examples"), root.join("deploy/scanners")];
-    match std::env::var_os("SCANMILL_REFERENCE") {
-        Some(reference) => paths.push(Path::new(&reference).join("manifests")),
-        None => eprintln!("SKIPPED the recordings: SCANMILL_REFERENCE is not set"),
-    }
-    let found = read(&paths, true);
+fn assert_all_are_read(paths: &[PathBuf]) {
+    let found = read(paths, true);
     assert!(found.len() > 10);
     let faults: Vec<_> = found.into_iter().filter_map(|it| it.unwrap().resource().err()).flatten().collect();
     assert_eq!(faults, []);
+}
+
+#[test]
+fn the_shipped_manifests_are_read() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    assert_all_are_read(&[root.join("examples"), root.join("deploy/scanners")]);
+}
+
+#[test]
+#[ignore = "needs SCANMILL_REFERENCE"]
+fn the_recorded_manifests_are_read() {
+    let reference = std::env::var_os("SCANMILL_REFERENCE").expect("SCANMILL_REFERENCE is set");
+    assert_all_are_read(&[Path::new(&reference).join("manifests")]);
 }

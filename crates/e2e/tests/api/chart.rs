@@ -128,8 +128,10 @@ async fn the_environment_that_the_chart_gives_for_s3_takes_a_scan_to_its_finding
     let pod = deployment.spec.template.spec.clone().unwrap_or_default();
     let keys = BTreeMap::from([("accesskey", Minio::ACCESS_KEY), ("secretkey", &minio.secret_key)]);
     let env = pod.containers[0].env.iter().flatten().map(|variable| {
-        let secret = variable.value_from.as_ref().and_then(|from| from.secret_key_ref.as_ref());
-        (&variable.name, secret.map(|it| keys[&*it.key]).or(variable.value.as_deref()).unwrap_or_default())
+        let source = variable.value_from.clone().unwrap_or_default();
+        let secret = source.secret_key_ref.map(|it| keys[&*it.key]);
+        let limit = source.resource_field_ref.map(|_| "1073741824");
+        (&variable.name, secret.or(limit).or(variable.value.as_deref()).unwrap_or_default())
     });
     let identity = release.identity(&tenant.cluster).await?;
     let operator = Operator::on(&identity)?.envs(env);

@@ -3,6 +3,7 @@
 
 mod accounts;
 mod bad_input;
+mod budgets;
 mod builtin_hooks;
 mod builtin_parsers;
 mod call_outs;

@@ -1,4 +1,4 @@
-//! secureCodeBox's own manifests and schemas, if `SCANMILL_REFERENCE` names them.
+//! secureCodeBox's own manifests and schemas, which `SCANMILL_REFERENCE` names.
 
 use std::path::{Path, PathBuf};
 
@@ -14,12 +14,9 @@ use scanmill_e2e::{Lab, Tenant, nmap_report};
 use scanmill_testkit::{ControlPlane, ControlPlaneOptions, Operator, Store, eventually};
 use serde_json::{Value, json};
 
-fn reference(folder: &str) -> Option<PathBuf> {
-    let reference = std::env::var_os("SCANMILL_REFERENCE");
-    if reference.is_none() {
-        eprintln!("SKIPPED: SCANMILL_REFERENCE is not set");
-    }
-    Some(Path::new(&reference?).join(folder))
+pub fn reference(folder: &str) -> Result<PathBuf> {
+    let reference = std::env::var_os("SCANMILL_REFERENCE").context("SCANMILL_REFERENCE is not set")?;
+    Ok(Path::new(&reference).join(folder))
 }
 
 fn documents(folder: &Path) -> Result<Vec<Value>> {
@@ -92,8 +89,9 @@ fn losses(expected: &Value, found: &Value, path: &str) -> Vec<String> {
 }
 
 #[tokio::test]
+#[ignore = "needs SCANMILL_REFERENCE"]
 async fn every_manifest_is_accepted_and_every_example_scan_gets_its_job() -> Result<()> {
-    let Some(folder) = reference("manifests") else { return Ok(()) };
+    let folder = reference("manifests")?;
     let lab = Lab::start().await?;
     let mut scans = Vec::new();
     for part in ["scanners", "hooks", "examples"] {
@@ -120,8 +118,9 @@ async fn every_manifest_is_accepted_and_every_example_scan_gets_its_job() -> Res
 }
 
 #[tokio::test]
+#[ignore = "needs SCANMILL_REFERENCE"]
 async fn every_field_survives_the_api_server_the_types_and_the_operators_writes() -> Result<()> {
-    let Some(folder) = reference("crds") else { return Ok(()) };
+    let folder = reference("crds")?;
     let lab = Lab::start().await?;
     let name = lab.namespace.as_str();
     let mut lost = Vec::new();
@@ -167,8 +166,9 @@ async fn every_field_survives_the_api_server_the_types_and_the_operators_writes(
 }
 
 #[tokio::test]
+#[ignore = "needs SCANMILL_REFERENCE"]
 async fn a_scan_runs_where_only_securecodeboxs_crds_are_installed() -> Result<()> {
-    let Some(folder) = reference("crds") else { return Ok(()) };
+    let folder = reference("crds")?;
     let (plane, store) = (ControlPlane::start(ControlPlaneOptions::default()).await?, Store::start().await?);
     plane.kubectl(&["create", "--filename", &folder.to_string_lossy()]).await?;
     plane.wait_for_crds().await?;

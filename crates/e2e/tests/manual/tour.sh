@@ -89,6 +89,9 @@ rolled_out() {
 follow README.md 'scanmill run'
 follow docs/cli.md 'scanmill run'
 grep -q '<html' report.html
+cp examples/nmap-localhost.yaml scans.yaml
+scanmill run scans.yaml -o json >accepted.json
+follow docs/findings.md --baseline
 
 provide_volume scanmill-system
 follow docs/install.md 'docker build'
@@ -105,6 +108,7 @@ follow docs/cli.md 'scanmill scan'
 kubectl label scan web team=web
 follow docs/cli.md 'scanmill findings'
 grep -q 'Open Port' findings.sarif
+follow docs/findings.md --field
 follow docs/guard-rails.md 'scanmill validate'
 
 kubectl create namespace team-a

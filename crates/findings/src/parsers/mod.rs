@@ -32,6 +32,7 @@ use std::io::{Read, Write};
 use crate::draft::{Output, Sink};
 use crate::error::Result;
 use crate::gap::Gap;
+use crate::growth::Growth;
 use crate::{Context, Error, Finding, FindingsWriter, Summary};
 
 type Parse = fn(&mut dyn Read, &Context, &mut Output) -> Result;
@@ -134,8 +135,12 @@ impl Parser {
     }
 
     fn run(self, report: &mut dyn Read, context: &Context, sink: Sink) -> Result {
-        let mut output = Output::new(context, sink);
-        (self.parse)(report, context, &mut output)?;
+        let growth = Growth::default();
+        let mut bounded = |json: &[u8], category: &str, tally| {
+            growth.allow(json.len()).and_then(|()| sink(json, category, tally))
+        };
+        let mut output = Output::new(context, &mut bounded);
+        (self.parse)(&mut growth.counting(report), context, &mut output)?;
         output.flush()
     }
 }

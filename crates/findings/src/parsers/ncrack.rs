@@ -5,10 +5,10 @@ use std::io::Read;
 
 use super::unreached;
 use crate::address::url_host;
-use crate::age::Recipient;
 use crate::draft::Output;
 use crate::error::Result;
 use crate::input::{Element, Xml};
+use crate::recipient::Recipient;
 use crate::{Context, Error, Severity};
 
 /// The age public key that passwords are encrypted to.

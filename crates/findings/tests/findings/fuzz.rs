@@ -53,7 +53,10 @@ const TOKENS: &[&str] = &[
 fn a_mutated_report_gives_valid_findings_or_a_final_error() {
     let rounds =
         std::env::var("SCANMILL_FUZZ_ROUNDS").map_or(DEFAULT_ROUNDS, |rounds| rounds.parse().unwrap());
-    let recorded = [recordings::reports("parsers"), recordings::reports("other-versions")].concat();
+    let recorded = match recordings::reference() {
+        Some(_) => ["parsers", "other-versions"].map(recordings::reports).concat(),
+        None => Vec::new(),
+    };
     for parser in Parser::all() {
         let recorded =
             recorded.iter().filter(|(of, _)| *of == parser).map(|(_, path)| std::fs::read(path).unwrap());

@@ -10,12 +10,8 @@ use serde_json::Value;
 use crate::parsers::changes;
 use crate::{context, difference, parse_in};
 
-fn reference() -> Option<PathBuf> {
-    let folder = std::env::var_os("SCANMILL_REFERENCE").map(PathBuf::from);
-    if folder.is_none() {
-        eprintln!("skipped: SCANMILL_REFERENCE is not set");
-    }
-    folder
+pub fn reference() -> Option<PathBuf> {
+    std::env::var_os("SCANMILL_REFERENCE").map(PathBuf::from)
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
@@ -26,7 +22,7 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 
 /// The reports in a folder of the reference, each with its parser.
 pub fn reports(folder: &str) -> Vec<(Parser, PathBuf)> {
-    let types = reference().map(|reference| entries(&reference.join(folder))).unwrap_or_default();
+    let types = entries(&reference().expect("SCANMILL_REFERENCE is set").join(folder));
     let of_type = |folder: &PathBuf| {
         let parser = Parser::named(folder.file_name().unwrap().to_str().unwrap()).unwrap();
         let is_report = |path: &PathBuf| !path.to_string_lossy().ends_with(".expected.json");
@@ -36,6 +32,7 @@ pub fn reports(folder: &str) -> Vec<(Parser, PathBuf)> {
 }
 
 #[test]
+#[ignore = "needs SCANMILL_REFERENCE"]
 fn every_recorded_field_has_the_same_value() {
     let mut faults = Vec::new();
     for (parser, path) in reports("parsers") {
@@ -70,6 +67,7 @@ fn every_recorded_field_has_the_same_value() {
 }
 
 #[test]
+#[ignore = "needs SCANMILL_REFERENCE"]
 fn reports_that_securecodebox_misreads_give_all_their_findings() {
     for (parser, path) in reports("other-versions") {
         let expected = match path.file_stem().unwrap().to_str().unwrap() {

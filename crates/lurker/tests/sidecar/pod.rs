@@ -3,8 +3,10 @@
 use std::{fs, io::read_to_string, os::unix::fs::symlink, path::PathBuf, process::Command, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use scanmill_storage::{Key, Method, Settings, Storage, store};
+use scanmill_sidecar_exit::SidecarExit;
+use scanmill_storage::{Key, Settings, Storage, store};
 use scanmill_testkit::{Process, Signal, eventually, random_name};
+use scanmill_transfer::Method;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -29,8 +31,13 @@ impl Pod {
         let dir = tempfile::tempdir_in(fs::canonicalize(env!("CARGO_TARGET_TMPDIR"))?)?;
         let path = |name| dir.path().join(name);
         let key = "a key for the tests".into();
-        let store =
-            store::Settings { listen: "127.0.0.1:0".into(), dir: path("store"), key, max_file_size: 1 << 30 };
+        let store = store::Settings {
+            listen: "127.0.0.1:0".into(),
+            dir: path("store"),
+            key,
+            max_file_size: 1 << 30,
+            memory_limit: 256 << 20,
+        };
         let server = store::Server::bind(&store).await?;
         let store_url = Some(format!("http://{}", server.address()));
         tokio::spawn(server.run(std::future::pending()));
@@ -115,10 +122,10 @@ impl Pod {
     }
 
     /// Waits for the end, and checks what the kubelet would report of it.
-    pub async fn ends(&self, lurker: &Process, code: i32, words: &str) -> Result<()> {
+    pub async fn ends(&self, lurker: &Process, exit: SidecarExit, words: &str) -> Result<()> {
         let status = lurker.ended().await?;
         let (message, log) = (self.message()?, lurker.log());
-        assert_eq!(status.code(), Some(code), "{log}");
+        assert_eq!(status.code(), Some(exit.code()), "{log}");
         assert!(message.contains(words) && !message.contains('\n'), "{message}");
         for secret in ["signature", "Signature=", "account-token", "renew-token"] {
             assert!(!log.contains(secret), "{log}");
@@ -144,11 +151,4 @@ impl Pod {
         let download = self.storage.download(&self.key, u64::MAX).await?;
         Ok(download.map(|(_, spool)| read_to_string(spool)).transpose()?)
     }
-}
-
-/// A number from the process's `/proc` status, such as `Threads` or `VmHWM` (in KiB).
-pub fn figure(process: &Process, name: &str) -> Result<u64> {
-    let status = fs::read_to_string(format!("/proc/{}/status", process.id()))?;
-    let value = status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().nth(1));
-    Ok(value.context("no such figure")?.parse()?)
 }

@@ -29,7 +29,7 @@ impl StandIn {
     /// Also returns the certificate to trust.
     pub async fn tls() -> Result<(Self, String)> {
         // Chooses the process's TLS provider.
-        drop(scanmill_storage::http_client());
+        drop(scanmill_transfer::http_client());
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
         let config = ServerConfig::builder_with_provider(Arc::clone(CryptoProvider::get_default().unwrap()))
             .with_safe_default_protocol_versions()?

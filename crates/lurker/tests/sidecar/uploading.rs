@@ -8,11 +8,13 @@ use std::{
 
 use anyhow::{Context, Result};
 use nix::{sys::stat::Mode, unistd::mkfifo};
-use scanmill_storage::{Method, Settings, Storage};
+use scanmill_sidecar_exit::SidecarExit;
+use scanmill_storage::{Settings, Storage};
 use scanmill_testkit::Minio;
+use scanmill_transfer::Method;
 
 use crate::{
-    pod::{Pod, REPORT, figure},
+    pod::{Pod, REPORT},
     stand_in::StandIn,
 };
 
@@ -37,7 +39,7 @@ async fn expire(pod: &mut Pod) -> Result<String> {
 async fn an_empty_result_is_a_result() -> Result<()> {
     let pod = Pod::new().await?;
     File::create(&pod.file)?;
-    pod.ends(&pod.terminate().await?, 0, "uploaded 0 bytes").await?;
+    pod.ends(&pod.terminate().await?, SidecarExit::Uploaded, "uploaded 0 bytes").await?;
     assert_eq!(pod.stored().await?.as_deref(), Some(""));
     Ok(())
 }
@@ -47,11 +49,11 @@ async fn a_gibibyte_is_uploaded_in_constant_memory() -> Result<()> {
     let pod = Pod::new().await?;
     File::create(&pod.file)?.set_len(1 << 30)?;
     let lurker = pod.start().await?;
-    let idle = figure(&lurker, "VmHWM")?;
+    let idle = lurker.figure("VmHWM")?;
     // After a nudge the process stays, so its peak can still be read.
     pod.annotate("true")?;
     pod.says("uploaded 1073741824 bytes").await?;
-    let peak = figure(&lurker, "VmHWM")?;
+    let peak = lurker.figure("VmHWM")?;
     println!("resident memory: {idle} KiB idle, {peak} KiB at the peak");
     assert!(peak - idle < 16 << 10);
     assert_eq!(pod.storage.head(&pod.key).await?.context("not stored")?.size, 1 << 30);
@@ -76,13 +78,13 @@ async fn only_a_regular_file_inside_the_results_folder_is_uploaded() -> Result<(
         ("results/pipe", "not a regular file"),
     ] {
         pod.file = pod.path(file);
-        pod.ends(&pod.terminate().await?, 3, words).await?;
+        pod.ends(&pod.terminate().await?, SidecarExit::NoResultFile, words).await?;
         assert_eq!(pod.stored().await?, None, "{file}");
     }
 
     pod.file = pod.path("results/folder/latest");
     symlink("../report.xml", &pod.file)?;
-    pod.ends(&pod.terminate().await?, 0, "uploaded").await?;
+    pod.ends(&pod.terminate().await?, SidecarExit::Uploaded, "uploaded").await?;
     assert_eq!(pod.stored().await?.as_deref(), Some(REPORT));
     Ok(())
 }
@@ -92,7 +94,7 @@ async fn a_result_that_is_too_large_ends_at_once() -> Result<()> {
     let mut pod = Pod::new().await?;
     let operator = operator(&mut pod).await?;
     File::create(&pod.file)?.set_len(2 << 30)?;
-    pod.ends(&pod.terminate().await?, 4, "SCANMILL_STORE_MAX_FILE_SIZE").await?;
+    pod.ends(&pod.terminate().await?, SidecarExit::UploadFailed, "SCANMILL_STORE_MAX_FILE_SIZE").await?;
     assert_eq!(operator.asked().len(), 0);
     Ok(())
 }
@@ -106,27 +108,31 @@ async fn an_outage_is_waited_out_with_its_cause_left_for_a_kill() -> Result<()> 
     pod.says("upload failed: the store answered 507 Insufficient Storage: StorageFull").await?;
     store.is_asked_again().await?;
     store.answer(200, "");
-    pod.ends(&lurker, 0, "uploaded").await
+    pod.ends(&lurker, SidecarExit::Uploaded, "uploaded").await
 }
 
 #[tokio::test]
 async fn an_expired_url_is_renewed_once_the_operator_answers() -> Result<()> {
     let mut pod = Pod::new().await?;
     let fresh = expire(&mut pod).await?;
-    pod.ends(&pod.terminate().await?, 4, "the URL has expired").await?;
+    pod.ends(&pod.terminate().await?, SidecarExit::UploadFailed, "the URL has expired").await?;
 
     let operator = operator(&mut pod).await?;
     for status in [403, 410] {
         operator.answer(status, "");
-        pod.ends(&pod.terminate().await?, 4, &format!("no fresh URL: the operator answered {status}"))
-            .await?;
+        pod.ends(
+            &pod.terminate().await?,
+            SidecarExit::UploadFailed,
+            &format!("no fresh URL: the operator answered {status}"),
+        )
+        .await?;
     }
 
     operator.answer(503, "");
     let lurker = pod.terminate().await?;
     operator.is_asked_again().await?;
     operator.answer(200, fresh + "\n");
-    pod.ends(&lurker, 0, "uploaded").await?;
+    pod.ends(&lurker, SidecarExit::Uploaded, "uploaded").await?;
     assert_eq!(operator.asked()[0], "POST /renew Bearer renew-token");
     assert_eq!(pod.stored().await?.as_deref(), Some(REPORT));
     Ok(())
@@ -145,7 +151,7 @@ async fn a_large_upload_to_minio_survives_an_expired_url() -> Result<()> {
     File::create(&pod.file)?.set_len(32 << 20)?;
     let operator = operator(&mut pod).await?;
     operator.answer(200, expire(&mut pod).await?);
-    pod.ends(&pod.terminate().await?, 0, "uploaded").await?;
+    pod.ends(&pod.terminate().await?, SidecarExit::Uploaded, "uploaded").await?;
     assert_ne!(operator.asked().len(), 0);
     assert_eq!(pod.storage.head(&pod.key).await?.context("not stored")?.size, 32 << 20);
     Ok(())
@@ -163,18 +169,18 @@ async fn a_store_with_a_private_authority_is_trusted_only_through_ssl_cert_file(
     drop(distrustful);
 
     pod.env = vec![("SSL_CERT_FILE", "store.crt".into())];
-    pod.ends(&pod.terminate().await?, 0, "uploaded").await
+    pod.ends(&pod.terminate().await?, SidecarExit::Uploaded, "uploaded").await
 }
 
 #[tokio::test]
 async fn a_proxy_is_used_for_a_remote_store_only() -> Result<()> {
     let (mut pod, proxy) = (Pod::new().await?, StandIn::plain().await?);
     pod.env = vec![("ALL_PROXY", format!("http://{}", proxy.address))];
-    pod.ends(&pod.terminate().await?, 0, "uploaded").await?;
+    pod.ends(&pod.terminate().await?, SidecarExit::Uploaded, "uploaded").await?;
     assert_eq!(proxy.asked().len(), 0);
 
     pod.url = "http://store.invalid/file".into();
-    pod.ends(&pod.terminate().await?, 0, "uploaded").await?;
+    pod.ends(&pod.terminate().await?, SidecarExit::Uploaded, "uploaded").await?;
     assert_eq!(proxy.asked(), ["PUT http://store.invalid/file "]);
     Ok(())
 }

@@ -3,11 +3,12 @@
 use std::{fs, time::Duration};
 
 use anyhow::{Context, Result};
+use scanmill_sidecar_exit::SidecarExit;
 use scanmill_testkit::Signal;
 use serde_json::json;
 use tokio::time::sleep;
 
-use crate::pod::{Pod, REPORT, figure};
+use crate::pod::{Pod, REPORT};
 
 /// Long enough for something that must not happen to have its chance.
 const A_WHILE: Duration = Duration::from_millis(300);
@@ -18,10 +19,10 @@ async fn it_sleeps_on_one_thread_until_sigterm_then_asks_once_and_uploads() -> R
     let lurker = pod.start().await?;
     pod.annotate("")?;
     sleep(A_WHILE).await;
-    assert_eq!((pod.api.asked().len(), pod.stored().await?, figure(&lurker, "Threads")?), (0, None, 1));
+    assert_eq!((pod.api.asked().len(), pod.stored().await?, lurker.figure("Threads")?), (0, None, 1));
 
     lurker.signal(Signal::SIGTERM)?;
-    pod.ends(&lurker, 0, "uploaded 10 bytes").await?;
+    pod.ends(&lurker, SidecarExit::Uploaded, "uploaded 10 bytes").await?;
     assert_eq!(
         pod.api.asked(),
         [format!("GET /api/v1/namespaces/team/pods/{} Bearer account-token", pod.name)]
@@ -52,14 +53,14 @@ async fn it_waits_out_an_api_outage_and_a_lagging_status() -> Result<()> {
     pod.api.is_asked_again().await?;
     assert_eq!(pod.stored().await?, None);
     pod.scanner_is(&json!({"terminated": {"exitCode": 0}}));
-    pod.ends(&lurker, 0, "uploaded").await
+    pod.ends(&lurker, SidecarExit::Uploaded, "uploaded").await
 }
 
 #[tokio::test]
 async fn the_partial_file_of_a_failed_scanner_is_not_uploaded() -> Result<()> {
     let pod = Pod::new().await?;
     pod.scanner_is(&json!({"terminated": {"exitCode": 137}}));
-    pod.ends(&pod.terminate().await?, 5, "the scanner exited with code 137").await?;
+    pod.ends(&pod.terminate().await?, SidecarExit::ScannerFailed, "the scanner exited with code 137").await?;
     assert_eq!(pod.stored().await?, None);
     Ok(())
 }
@@ -67,12 +68,16 @@ async fn the_partial_file_of_a_failed_scanner_is_not_uploaded() -> Result<()> {
 #[tokio::test]
 async fn nothing_is_uploaded_when_the_pod_cannot_be_read() -> Result<()> {
     let pod = Pod::new().await?;
-    for (status, code, words) in [(404, 5, "deleted"), (401, 6, "401"), (403, 6, "the right to get pods")] {
+    for (status, exit, words) in [
+        (404, SidecarExit::ScannerFailed, "deleted"),
+        (401, SidecarExit::ScannerUnknown, "401"),
+        (403, SidecarExit::ScannerUnknown, "the right to get pods"),
+    ] {
         pod.api.answer(status, "{}");
-        pod.ends(&pod.terminate().await?, code, words).await?;
+        pod.ends(&pod.terminate().await?, exit, words).await?;
     }
     fs::remove_file(pod.path("account/token"))?;
-    pod.ends(&pod.terminate().await?, 6, "account/token: No such file").await?;
+    pod.ends(&pod.terminate().await?, SidecarExit::ScannerUnknown, "account/token: No such file").await?;
     assert_eq!(pod.stored().await?, None);
     Ok(())
 }
@@ -100,7 +105,7 @@ async fn a_nudge_uploads_once_without_asking_and_the_lurker_stays() -> Result<()
         sleep(A_WHILE).await;
 
         lurker.signal(Signal::SIGTERM)?;
-        pod.ends(&lurker, 0, "uploaded 10 bytes").await?;
+        pod.ends(&lurker, SidecarExit::Uploaded, "uploaded 10 bytes").await?;
         assert_eq!((pod.api.asked().len(), pod.stored().await?.as_deref()), (0, Some(REPORT)));
     }
     Ok(())
@@ -123,9 +128,9 @@ async fn a_nudge_arrives_even_where_the_folder_cannot_be_watched() -> Result<()>
 async fn a_bad_setting_is_refused_before_the_scanner_starts() -> Result<()> {
     let mut pod = Pod::new().await?;
     pod.env = vec![("POD_NAME", String::new())];
-    pod.ends(&pod.spawn()?, 2, "POD_NAME is not set").await?;
+    pod.ends(&pod.spawn()?, SidecarExit::Usage, "POD_NAME is not set").await?;
     pod.env = vec![("SCANMILL_RENEW_URL", pod.api.url())];
-    pod.ends(&pod.spawn()?, 2, "SCANMILL_RENEW_TOKEN is not set").await?;
+    pod.ends(&pod.spawn()?, SidecarExit::Usage, "SCANMILL_RENEW_TOKEN is not set").await?;
     pod.url = "store/file?signature=hush".into();
-    pod.ends(&pod.spawn()?, 2, "--url").await
+    pod.ends(&pod.spawn()?, SidecarExit::Usage, "--url").await
 }

@@ -7,15 +7,16 @@ use scanmill_api::{
     ClusterParseDefinition, ClusterScanCompletionHook, ClusterScanType, Definition, ParseDefinition,
     ParseDefinitionSpec, ResourceMode, ScanCompletionHook, ScanType, ScanTypeSpec,
 };
-use scanmill_builtins::stock;
 use scanmill_plan::catalog::{Catalog, Entry, HookEntry, refers_to_objects};
 use scanmill_runtime::ObjectKey;
 use scanmill_runtime::cache::{self, Cache, Watch, WatchHandle, Wire};
 use scanmill_runtime::events::Events;
 use scanmill_runtime::readiness::Readiness;
 use scanmill_runtime::scope::Scope;
+use scanmill_steps::stock;
 
-use super::report_unreadable;
+use super::screened::Screened;
+use super::unreadable::report_unreadable;
 
 pub struct Definitions {
     scan_types: Twins<ScanType, ClusterScanType>,
@@ -87,8 +88,8 @@ impl Catalog for View<'_> {
 }
 
 struct Twins<Local: Definition, Cluster> {
-    local: Cache<Entry<Local::Spec>, Local>,
-    cluster: Option<Cache<Entry<Local::Spec>, Cluster>>,
+    local: Cache<Entry<Local::Spec>, Screened<Local>>,
+    cluster: Option<Cache<Entry<Local::Spec>, Screened<Cluster>>>,
 }
 
 impl<Spec, Local, Cluster> Twins<Local, Cluster>
@@ -146,11 +147,11 @@ where
 fn entries<K>(
     is_cluster_scoped: bool,
     adapt: impl Fn(&mut K::Spec) -> bool + Send + Sync + 'static,
-) -> Cache<Entry<K::Spec>, K>
+) -> Cache<Entry<K::Spec>, Screened<K>>
 where
     K: Definition<Spec: PartialEq + Send + Sync + 'static> + Wire,
 {
-    Cache::new(&K::kind(&()), move |object: K| {
+    Cache::new(&K::kind(&()), move |Screened(object): Screened<K>| {
         let (name, labels) = (object.name_any(), object.labels().clone());
         let mut spec = object.into_spec();
         let trusted = adapt(&mut spec) && is_cluster_scoped;

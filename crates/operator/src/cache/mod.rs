@@ -2,6 +2,9 @@
 
 mod definitions;
 mod projection;
+mod scan;
+mod screened;
+mod unreadable;
 mod workloads;
 
 use std::sync::OnceLock;
@@ -13,17 +16,23 @@ use scanmill_api::{
     CascadingRule, Scan, ScanPool, ScanPoolSpec, ScheduledScan, StringMap, TolerationPolicy,
     TolerationPolicySpec,
 };
-use scanmill_runtime::cache::{Cache, Index, Metadata, Slim, Watch, WatchHandle, Wire};
-use scanmill_runtime::events::{EventType, Events};
+use scanmill_runtime::cache::{Cache, Index, Slim, Watch, WatchHandle};
+use scanmill_runtime::events::Events;
 use scanmill_runtime::predicate::{Predicate, in_scope};
 use scanmill_runtime::readiness::Readiness;
 use scanmill_runtime::scope::Scope;
 
 pub use self::definitions::Definitions;
 pub use self::projection::without_bookkeeping;
+pub use self::scan::{CachedScan, Extent, WireScan};
+pub use self::screened::{Screened, ScreenedSpec};
+pub use self::unreadable::reference;
+use self::unreadable::report_unreadable;
 pub use self::workloads::Workloads;
 use crate::api::unless_gone;
-use crate::{Settings, schedule};
+use crate::settings::Settings;
+
+pub type ScanCache = Cache<CachedScan, WireScan>;
 
 pub struct Caches {
     pub scope: Scope,
@@ -31,13 +40,15 @@ pub struct Caches {
     pub in_scope: Predicate<Scan>,
     /// Without a ClusterRole there are no `Cluster*` kinds and no pools.
     pub uses_cluster_kinds: bool,
-    pub scans: Cache<Scan>,
-    pub schedules: Cache<ScheduledScan>,
+    pub scans: ScanCache,
+    pub schedules: Cache<ScheduledScan, Screened<ScheduledScan>>,
     /// By the ScheduledScan's UID.
-    pub scans_by_schedule: Index<Scan>,
+    pub scans_by_schedule: Index<CachedScan>,
+    /// By the UID of the Scan whose follow-ups they are.
+    pub scans_by_parent: Index<CachedScan>,
     pub workloads: Workloads,
     pub definitions: Definitions,
-    pub rules: Cache<CascadingRule>,
+    pub rules: Cache<CascadingRule, Screened<CascadingRule>>,
     pub pools: Cache<(ObjectReference, ScanPoolSpec), ScanPool>,
     /// Each namespace's labels.
     pub namespaces: Cache<StringMap, Slim>,
@@ -53,17 +64,18 @@ struct Watches {
 
 impl Caches {
     pub fn new(settings: &Settings, scope: Scope) -> Self {
-        let scans = Cache::new("Scan", projection::scan);
+        let scans = Cache::new("Scan", CachedScan::from);
         Self {
             in_scope: in_scope(&scope),
             scope,
             uses_cluster_kinds: settings.uses_cluster_kinds(),
-            scans_by_schedule: scans.index(|scan| Some(&schedule::owner(scan)?.uid)),
+            scans_by_schedule: scans.index(|scan| Some(&scan.schedule()?.uid)),
+            scans_by_parent: scans.index(|scan| Some(&scan.owner("Scan")?.uid)),
             scans,
-            schedules: Cache::new("ScheduledScan", projection::without_bookkeeping),
+            schedules: Cache::new("ScheduledScan", |Screened(schedule)| without_bookkeeping(schedule)),
             workloads: Workloads::new(),
             definitions: Definitions::new(settings.replace_stock_images, settings.uses_cluster_kinds()),
-            rules: Cache::new("CascadingRule", projection::without_bookkeeping),
+            rules: Cache::new("CascadingRule", |Screened(rule)| without_bookkeeping(rule)),
             pools: Cache::new("ScanPool", |pool: ScanPool| {
                 (ObjectReference { resource_version: None, ..pool.object_ref(&()) }, pool.spec)
             }),
@@ -119,30 +131,4 @@ where
 {
     let listed = Api::<K>::all(client.clone()).list_metadata(&ListParams::default().limit(1)).await;
     if matches!(unless_gone(listed), Ok(None)) { Readiness::default() } else { readiness.clone() }
-}
-
-fn report_unreadable<K, V, W>(cache: &Cache<V, W>, events: &Events)
-where
-    K: Resource<DynamicType = ()>,
-    V: PartialEq + Send + Sync + 'static,
-    W: Wire,
-{
-    let events = events.clone();
-    cache.subscribe(move |change| {
-        if let Some(Err(unreadable)) = &change.new {
-            let regarding = reference::<K>(&unreadable.metadata);
-            events.publish(regarding, EventType::Warning, "Unreadable", &unreadable.reason);
-        }
-    });
-}
-
-pub fn reference<K: Resource<DynamicType = ()>>(metadata: &Metadata) -> ObjectReference {
-    ObjectReference {
-        api_version: Some(K::api_version(&()).into()),
-        kind: Some(K::kind(&()).into()),
-        namespace: Some(metadata.namespace.clone()).filter(|namespace| !namespace.is_empty()),
-        name: Some(metadata.name.clone()),
-        uid: Some(metadata.uid.clone()),
-        ..Default::default()
-    }
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::JobCondition;
 use k8s_openapi::api::core::v1::{ContainerState as ApiState, ContainerStateTerminated, PodCondition};
 use kube::Resource;
-use scanmill_api::{Scan, labels};
+use scanmill_api::labels;
 use scanmill_plan::job::{BUILTIN_CONTAINER, LURKER, Role};
 use scanmill_plan::workload::{
     Blocker, ContainerState, ContainerView, Exit, JobEnd, JobView, Phase, PodView, Unstarted,
@@ -24,17 +24,6 @@ pub fn without_bookkeeping<K: Resource>(mut object: K) -> K {
     }
     metadata.annotations.take_if(|annotations| annotations.is_empty());
     object
-}
-
-pub fn scan(scan: Scan) -> Scan {
-    let mut scan = without_bookkeeping(scan);
-    if let Some(status) = &mut scan.status {
-        // They are most of a status, and signing them again is cheap.
-        (status.raw_result_download_link, status.raw_result_head_link) = (None, None);
-        (status.finding_download_link, status.finding_head_link) = (None, None);
-    }
-    // Decoding leaves spare capacity in every list, and a copy has none.
-    scan.clone()
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

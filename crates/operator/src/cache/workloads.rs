@@ -10,7 +10,7 @@ use dashmap::DashMap;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 use kube::Client;
-use scanmill_api::{Scan, labels};
+use scanmill_api::labels;
 use scanmill_plan::workload::{JobView, Phase, PodView, Workload};
 use scanmill_runtime::ObjectKey;
 use scanmill_runtime::cache::{Cache, Index, Slim, Watch, WatchHandle, Wire};
@@ -18,6 +18,7 @@ use scanmill_runtime::predicate::{Predicate, managed_by};
 use scanmill_runtime::readiness::Readiness;
 use scanmill_runtime::scope::Scope;
 
+use super::ScanCache;
 use super::projection::{self, JobRecord, PodRecord, WireJob, WirePod};
 
 /// Enough to explain a failure, however many attempts a Job makes.
@@ -69,7 +70,7 @@ impl Workloads {
     }
 
     /// Calls `wake` with the Scan of each Job or pod that changes.
-    pub fn subscribe(&self, scans: &Cache<Scan>, wake: impl Fn(ObjectKey) + Clone + Send + Sync + 'static) {
+    pub fn subscribe(&self, scans: &ScanCache, wake: impl Fn(ObjectKey) + Clone + Send + Sync + 'static) {
         let (this, known, wake_job) = (self.clone(), scans.clone(), wake.clone());
         self.jobs.subscribe(move |change| {
             let Some(job) = change.latest_value() else { return };
@@ -112,7 +113,7 @@ impl Workloads {
         });
     }
 
-    fn remember(&self, scans: &Cache<Scan>, scan: &ObjectKey, add: impl FnOnce(&mut Departed)) {
+    fn remember(&self, scans: &ScanCache, scan: &ObjectKey, add: impl FnOnce(&mut Departed)) {
         add(&mut self.departed.entry(scan.clone()).or_default());
         // Checked afterwards, so that a Scan that ends at this moment leaves nothing behind.
         if !matches!(scans.get(scan), Some(Ok(scan)) if !scan.is_settled()) {
@@ -144,6 +145,11 @@ impl Workloads {
     /// Call before making a Job.
     pub fn await_job(&self, scan: &ObjectKey, job: String) {
         self.awaited.insert(scan.clone(), (job, Instant::now()));
+    }
+
+    /// Call when the Job was refused.
+    pub fn stop_awaiting(&self, scan: &ObjectKey) {
+        self.awaited.remove(scan);
     }
 
     /// Whether the watch has shown this Job, or is still expected to.

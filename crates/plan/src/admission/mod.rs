@@ -1,9 +1,10 @@
-//! What the webhook decides: whether an object's tolerations are allowed, and whether its expressions,
-//! templates and schedules can be read. Everything that a schema can say is in the CRDs instead,
+//! What the webhook decides: whether a Scan is small enough, an object's tolerations are allowed, and its
+//! expressions, templates and schedules can be read. Everything that a schema can say is in the CRDs instead,
 //! and [`Schemas`] applies that where there is no API server.
 
 mod policy;
 mod schema;
+mod size;
 mod sources;
 #[cfg(test)]
 mod tests;
@@ -13,13 +14,13 @@ use kube::core::ApiResource;
 use scanmill_api::{
     CascadingRule, ClusterParseDefinition, ParseDefinition, Scan, ScanCompletionHook, ScanType, ScheduledScan,
 };
+use scanmill_rules::fault::FieldFault;
 use serde::Deserialize;
 use serde_json::Value;
 
-pub(crate) use self::policy::leaves_out;
 pub use self::policy::{Policies, UNREADABLE};
 pub use self::schema::Schemas;
-use crate::fault::FieldFault;
+pub use self::size::oversize;
 
 /// The field of a Scan that holds its defaults.
 pub const DEFAULTS: &str = "spec.defaultTolerations";

@@ -5,6 +5,7 @@ use scanmill_api::{AllowedTaint, StringMap, TolerationPolicySpec};
 use serde_json::json;
 
 use crate::catalog::selects;
+use crate::toleration::{covers, key, leaves_out, only_value, text};
 
 /// How many names or entries a refusal lists.
 const LISTED: usize = 8;
@@ -93,35 +94,6 @@ impl<'a> Policies<'a> {
 /// Stands in for a policy that cannot be read: it is in force everywhere, and allows nothing.
 pub const UNREADABLE: &TolerationPolicySpec =
     &TolerationPolicySpec { namespace_selector: None, defaults: Vec::new(), allowlist: Vec::new() };
-
-/// Whether none of `given` has the key of `default`.
-pub(crate) fn leaves_out(given: &[Toleration], default: &Toleration) -> bool {
-    given.iter().all(|given| key(given) != key(default))
-}
-
-/// Whether `default` tolerates every taint that `wanted` does.
-fn covers(default: &Toleration, wanted: &Toleration) -> bool {
-    let within = |outer: &str, inner: &str| outer.is_empty() || outer == inner;
-    let takes_any_value = text(default.operator.as_ref()) == "Exists";
-    let is_same_value = only_value(default).is_some() && only_value(default) == only_value(wanted);
-    default == wanted
-        || (within(text(default.effect.as_ref()), text(wanted.effect.as_ref()))
-            && within(key(default), key(wanted))
-            && (takes_any_value || is_same_value))
-}
-
-fn key(toleration: &Toleration) -> &str {
-    text(toleration.key.as_ref())
-}
-
-/// `None` if it tolerates more values than one, as every operator but Equal does.
-fn only_value(toleration: &Toleration) -> Option<&str> {
-    matches!(text(toleration.operator.as_ref()), "" | "Equal").then(|| text(toleration.value.as_ref()))
-}
-
-fn text(field: Option<&String>) -> &str {
-    field.map_or("", String::as_str)
-}
 
 fn list(mut items: impl Iterator<Item = String>) -> String {
     let first = items.by_ref().take(LISTED).collect::<Vec<_>>().join(", ");

@@ -3,10 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use scanmill_api::crd;
+use scanmill_rules::expression::{Budget, Expression, Inputs, Variable};
+use scanmill_rules::fault::FieldFault;
 use serde_json::{Value, json};
-
-use crate::expression::{Budget, Expression, Inputs, Variable};
-use crate::fault::FieldFault;
 
 const SELF: Variable = Variable { name: "self", fields: &[] };
 

@@ -1,13 +1,13 @@
 //! Compiles what users write in other languages, with the code that will later run it.
 
 use scanmill_api::{ScopeLimiter, StringMap};
+use scanmill_rules::fault::FieldFault;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::at;
 use crate::cascade::{check_rule, check_scope};
 use crate::catalog::builtin_parser;
-use crate::fault::FieldFault;
 use crate::schedule::Timetable;
 
 pub(super) fn rule(rule: &Value) -> Vec<FieldFault> {

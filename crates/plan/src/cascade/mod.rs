@@ -22,11 +22,12 @@ pub use problems::{MAX_PROBLEMS, Problem, Reason};
 pub use rule::{FINDING, check_rule};
 pub use scanmill_api::labels::SCOPE_PREFIX;
 use scanmill_api::{CascadingRule, Scan, StringMap};
+use scanmill_rules::expression::Inputs;
+use scanmill_rules::fault::FieldFault;
 pub use scope::check_scope;
 use serde_json::{Value, json};
 
 use self::{child::Family, problems::Problems, rule::Rule, scope::Scope};
-use crate::{expression::Inputs, fault::FieldFault};
 
 /// The most children that one Scan can start.
 pub const MAX_CHILDREN: usize = 10_000;
@@ -43,9 +44,21 @@ pub const MATCHED_FINDING: &str = "cascading.securecodebox.io/matched-finding";
 /// The Scans to create, and what to tell the parent's owner.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outcome {
-    pub children: Vec<Scan>,
+    pub children: Vec<Child>,
     /// At most [`MAX_PROBLEMS`], the gravest first.
     pub problems: Vec<Problem>,
+}
+
+/// A follow-up Scan, kept as JSON, which takes a fraction of the memory that a [`Scan`] does.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Child {
+    pub json: Vec<u8>,
+}
+
+impl Child {
+    pub fn scan(&self) -> serde_json::Result<Scan> {
+        serde_json::from_slice(&self.json)
+    }
 }
 
 /// One parent's cascade in progress.
@@ -56,7 +69,7 @@ pub struct Cascade {
     /// The parent as templates see it.
     parent: Value,
     findings_seen: usize,
-    children: Vec<Scan>,
+    children: Vec<Child>,
     children_bytes: usize,
     problems: Problems,
 }
@@ -145,8 +158,9 @@ impl Cascade {
                 match rule.render(&[finding, &self.parent, &helpers]) {
                     Ok(rendered) => {
                         let child = self.family.child(&rule.name, &rendered, number, finding["id"].as_str());
-                        self.children_bytes += serde_json::to_vec(&child).map_or(0, |json| json.len());
-                        self.children.push(child);
+                        let json = serde_json::to_vec(&child).expect("a Scan has only text keys");
+                        self.children_bytes += json.len();
+                        self.children.push(Child { json });
                     }
                     Err(fault) => refuse(Reason::UnsafeValue, &fault),
                 }

@@ -1,4 +1,4 @@
-//! Compares with recorded calls of secureCodeBox's cascade hook, if SCANMILL_REFERENCE names them.
+//! Compares with recorded calls of secureCodeBox's cascade hook, which SCANMILL_REFERENCE names.
 
 use std::{env, fs, path::Path};
 
@@ -11,10 +11,7 @@ use super::{heritage::RULE_UNDO, *};
 const UNCOVERED_FAMILY: usize = 38;
 
 fn recordings(file: &str) -> Vec<(usize, Value)> {
-    let Some(folder) = env::var_os("SCANMILL_REFERENCE") else {
-        eprintln!("skipped: SCANMILL_REFERENCE is not set");
-        return Vec::new();
-    };
+    let folder = env::var_os("SCANMILL_REFERENCE").expect("SCANMILL_REFERENCE is set");
     let text = fs::read_to_string(Path::new(&folder).join("cascades").join(file)).unwrap();
     (1..).zip(text.lines().map(|line| serde_json::from_str(line).unwrap())).collect()
 }
@@ -39,13 +36,14 @@ fn comparable(mut scan: Scan) -> Value {
 }
 
 #[test]
+#[ignore = "needs SCANMILL_REFERENCE"]
 fn children_are_as_recorded() {
     for (line, mut call) in recordings("children.jsonl") {
         call["parent"]["metadata"]["uid"] = "uid".into();
         let aliases: StringMap = read(&call["parseDefinition"]["spec"]["scopeLimiterAliases"]);
         let mut cascade = Cascade::new(&read(&call["parent"]), &read::<Vec<_>>(&call["rules"]), &aliases);
         call["findings"].as_array().unwrap().iter().for_each(|finding| cascade.offer(finding));
-        let Outcome { children, problems } = cascade.finish();
+        let tests::Outcome { children, problems } = tests::finish(cascade);
 
         let mut expected: Vec<Scan> = call.get("expected").map(read).unwrap_or_default();
         for child in &mut expected {
@@ -60,6 +58,7 @@ fn children_are_as_recorded() {
 }
 
 #[test]
+#[ignore = "needs SCANMILL_REFERENCE"]
 fn scope_decisions_are_as_recorded() {
     for (line, call) in recordings("scope.jsonl") {
         let decide = || -> Result<(), Box<dyn std::error::Error>> {

@@ -1,15 +1,13 @@
 //! One CascadingRule, compiled: which findings it matches, and its templates.
 
 use scanmill_api::{CascadingRuleSpec, Matches};
+use scanmill_rules::expression::{Budget, EvaluationError, Expression, Inputs, Variable};
+use scanmill_rules::fault::FieldFault;
+use scanmill_rules::pattern::{AnyOf, Strings};
+use scanmill_rules::template::{Slots, Template};
 use serde_json::{Value, json};
 
 use super::SCOPE_PREFIX;
-use crate::{
-    expression::{Budget, EvaluationError, Expression, Inputs, Variable},
-    fault::FieldFault,
-    pattern::{AnyOf, Strings},
-    template::{Slots, Template},
-};
 
 /// The variable of `matches.expression`.
 #[rustfmt::skip]

@@ -27,12 +27,24 @@ fn port(hostname: &str) -> Value {
     json!({"id": "f1", "category": "Open Port", "attributes": {"hostname": hostname, "port": 443}})
 }
 
+/// An [`super::Outcome`] with its children decoded.
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Outcome {
+    pub children: Vec<Scan>,
+    pub problems: Vec<Problem>,
+}
+
+pub(super) fn finish(cascade: Cascade) -> Outcome {
+    let super::Outcome { children, problems } = cascade.finish();
+    Outcome { children: children.iter().map(|child| child.scan().unwrap()).collect(), problems }
+}
+
 fn run(parent: &Scan, rules: &[CascadingRule], findings: &[Value]) -> Outcome {
     let mut cascade = Cascade::new(parent, rules, &StringMap::new());
     for finding in findings {
         cascade.offer(finding);
     }
-    cascade.finish()
+    finish(cascade)
 }
 
 fn only_child(parent: &Scan, rules: &[CascadingRule], finding: Value) -> Scan {

@@ -11,9 +11,10 @@ use scanmill_api::{
 };
 use serde_json::json;
 
+use super::gap::Reason;
 use super::origin::{Origin, request_name};
 use super::policy::Policy;
-use super::survey::{Found, Reason, Survey};
+use super::survey::{Found, Survey};
 use super::work::{Assignment, Step, Work, reference};
 use super::{schedule, target};
 

@@ -6,6 +6,7 @@
 
 mod author;
 mod decide;
+mod gap;
 mod origin;
 mod policy;
 mod pull_secrets;
@@ -14,12 +15,14 @@ mod survey;
 mod target;
 #[cfg(test)]
 mod tests;
+mod variables;
 mod work;
 
 pub use author::{Author, Subject, needs_new_author};
 pub use decide::{Decision, Existing, Missing, decide};
+pub use gap::{Gap, Reason};
 pub use origin::{Origin, policy_of};
 pub use policy::{Policy, PolicyId, check_policy};
 pub use pull_secrets::merge_pull_secrets;
-pub use survey::{Gap, MAX_TARGETS, Reason, Source, Surroundings, Survey, TooManyTargets, survey};
+pub use survey::{MAX_TARGETS, Source, Surroundings, Survey, TooManyTargets, survey};
 pub use work::{Assignment, Step, Work};

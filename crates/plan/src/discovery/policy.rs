@@ -2,14 +2,14 @@
 
 use jiff::SignedDuration;
 use scanmill_api::{DiscoveryPolicySpec, GenerateRule, StringMap, TargetType, Targets};
+use scanmill_rules::expression::Expression;
+use scanmill_rules::fault::FieldFault;
+use scanmill_rules::template::{Slots, Template};
 use serde_json::Value;
 
-use super::target;
+use super::variables::variables;
 use crate::catalog::selects;
-use crate::expression::Expression;
-use crate::fault::FieldFault;
 use crate::schedule::Timetable;
-use crate::template::{Slots, Template};
 
 /// Long enough for a workload that stops all its pods before it starts new ones.
 const IMAGE_LINGER: SignedDuration = SignedDuration::from_mins(10);
@@ -61,7 +61,7 @@ impl Policy {
                 note(field, cause);
             }
         }
-        let variables = target::variables(targets.target_type);
+        let variables = variables(targets.target_type);
         let condition = targets.condition.as_ref().and_then(|source| {
             let compiled = Expression::compile(source, &variables);
             compiled.map_err(|error| note("condition", error.to_string())).ok()

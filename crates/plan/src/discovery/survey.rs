@@ -5,14 +5,16 @@ use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use scanmill_api::{ResourceRef, ScanSpec, ScheduledScan, StringMap, TargetType, labels};
+use scanmill_rules::expression::{Budget, EvaluationError, Inputs};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::gap::{Gap, Reason};
 use super::policy::Policy;
-use super::target::{self, OBJECT, TARGET, Target, items, text};
+use super::target::{self, Target, items, text};
+use super::variables::{OBJECT, TARGET};
 use super::{pull_secrets, schedule};
 use crate::catalog::selects;
-use crate::expression::{Budget, EvaluationError, Inputs};
 use crate::job::JobSettings;
 
 pub const MAX_TARGETS: usize = 10_000;
@@ -30,32 +32,6 @@ pub trait Surroundings {
     fn namespace(&self, name: &str) -> Option<Arc<Source>>;
     fn has_scan_type(&self, namespace: &str, scan: &ScanSpec) -> bool;
     fn job_settings(&self) -> &JobSettings;
-}
-
-/// Why a target is not scanned.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reason {
-    Pending,
-    ScanFailed,
-    RequestFailed,
-    NoScanType,
-    NoDigest,
-    PullSecretOutOfReach,
-    WildcardHost,
-    ConditionFailed,
-    TemplateFailed,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Gap {
-    pub reason: Reason,
-    pub detail: String,
-}
-
-impl Gap {
-    pub(super) fn new(reason: Reason, detail: impl std::fmt::Display) -> Self {
-        Self { reason, detail: detail.to_string() }
-    }
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

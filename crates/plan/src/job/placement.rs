@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::{Affinity, PodSpec, Toleration};
 use scanmill_api::{PodSettings, ScanSpec, StringMap};
 
-use crate::admission::leaves_out;
+use crate::toleration::leaves_out;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Placement {

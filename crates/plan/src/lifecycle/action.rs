@@ -1,74 +1,145 @@
-//! What the lifecycle asks for, and the answers it takes.
+//! What the lifecycle asks of its driver, and the replies that it takes.
+//!
+//! Each action holds an [`Ask`], which names the type of its reply. Only an `Ask` makes an [`Answer`], so
+//! a driver cannot hand back the reply to something else.
 
+use std::fmt;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use scanmill_api::{BuiltinHook, FindingStats, StringMap};
+use scanmill_api::{CallOutHook, FindingStats, Scan, StringMap, TransformHook};
 use scanmill_findings::Parser;
 
 use crate::catalog::{HookEntry, Kind};
-use crate::job::{File, Launch, Role};
+use crate::job::{File, Launch};
+use crate::notice::Notice;
 
-/// One effect. Each can be repeated, and each names the [`Outcome`] that answers it.
-///
-/// An effect that fails for a passing reason has no outcome: drop the pass and start another later.
+/// How a pass goes on.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Action {
-    Scan(ScanAction),
-    Parse(ParseAction),
-    Hook(HookAction),
-    /// Make a Job, and the account that it runs under. → `Launched`
-    Launch(Box<Launch>),
-    /// Ask the API server about an object that the cache lacks. → `Exists`
-    Confirm(Missing),
-    /// Check that the stored Scan is still the one that this pass began with. → `Done`
-    Verify,
-    /// Look for a file in storage. → `Inspected`
-    Inspect(File),
-    /// Upload the findings that this pass made or changed. → `Done`
-    StoreFindings,
-    /// Write the status, unless the stored Scan has changed; then publish the notices. → `Updated`
-    Save(Vec<Notice>),
+pub enum Next {
+    Act(Action),
     /// Nothing is left to do until something changes, or until this time.
     Rest(Option<Timestamp>),
+    /// The Scan has moved on since the pass began. Another must start from the stored one.
+    Outdated,
 }
 
+/// One effect. Each can be repeated.
+///
+/// An effect that fails for a passing reason has no reply: drop the pass and start another later.
 #[derive(Clone, Debug, PartialEq)]
-pub enum ScanAction {
-    /// Take a slot in every ScanPool that selects the Scan. → `Reserved`
-    Reserve,
-    /// Replace the finalizers, unless the stored Scan has changed. → `Updated`
-    SetFinalizers(Vec<String>),
-    /// Tell this pod's sidecar to upload now. → `Done`
-    Nudge { pod: String },
-    /// Delete pods without waiting out the upload window. → `Done`
+pub enum Action {
+    Do(Ask<Effect, ()>),
+    /// Take a slot in every ScanPool that selects the Scan.
+    Reserve(Ask<(), Slot>),
+    /// Replace the finalizers. The reply is the new metadata, or `None` if the stored Scan has changed.
+    SetFinalizers(Ask<Vec<String>, Option<Box<ObjectMeta>>>),
+    /// Make a Job, and the account that it runs under.
+    Launch(Ask<Box<Launch>, Launched>),
+    /// Ask the API server whether an object that the cache lacks exists.
+    Confirm(Ask<Missing, bool>),
+    /// Read the resource version of the stored Scan, if there is one.
+    Verify(Ask<(), Option<String>>),
+    /// Look for a file in storage.
+    Inspect(Ask<File, Option<Stored>>),
+    /// Upload the findings at hand.
+    StoreFindings(Ask<(), ()>),
+    /// Write the status, unless the stored Scan has changed. Then publish the notices.
+    Save(Ask<Vec<Notice>, Saved>),
+    /// Turn the report into findings, and keep them at hand.
+    Parse(Ask<Parsing, Parsed>),
+    /// Count the stored findings. `Err` says why the file is no findings file.
+    Count(Ask<(), Result<FindingStats, String>>),
+    /// Change the findings at hand, or else the stored ones, and keep the result at hand.
+    Transform(Ask<Builtin<TransformHook>, Transformed>),
+    /// Start the follow-up Scans.
+    Cascade(Ask<Cascading, HookResult>),
+    /// Deliver to all of these at once. One that must wait for its turn has no result yet.
+    CallOut(Ask<Vec<Builtin<CallOutHook>>, Vec<HookResult>>),
+}
+
+/// What is to be done, and the type of the reply. It dereferences to the former.
+pub struct Ask<What, Reply> {
+    what: What,
+    to_fact: fn(What, Reply) -> Fact,
+}
+
+/// For [`Pass::observe`](super::Pass::observe).
+#[must_use]
+pub struct Answer(pub(super) Fact);
+
+impl<What, Reply> Ask<What, Reply> {
+    pub(super) fn new(what: What, to_fact: fn(What, Reply) -> Fact) -> Self {
+        Self { what, to_fact }
+    }
+
+    pub fn answer(self, reply: Reply) -> Answer {
+        Answer((self.to_fact)(self.what, reply))
+    }
+}
+
+/// What a pass learns from a reply.
+pub(super) enum Fact {
+    Done(Effect),
+    Slot(Slot),
+    Finalizers(Vec<String>, Option<Box<ObjectMeta>>),
+    Launched(Box<Launch>, Launched),
+    Existence(Missing, bool),
+    Version(Option<String>),
+    File(File, Option<Stored>),
+    FindingsStored,
+    Saved(Saved),
+    Parsed(Parsed),
+    Counted(Result<FindingStats, String>),
+    Transformed(Builtin<TransformHook>, Transformed),
+    Cascaded(HookResult),
+    CalledOut(Vec<Builtin<CallOutHook>>, Vec<HookResult>),
+}
+
+/// The actions that have nothing to report.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    /// Count the Scan in its ScanPools, whatever their limits say.
+    HoldSlot,
+    /// Give up the Scan's slots, or its place in line.
+    FreeSlot,
+    /// Tell this pod's sidecar to upload now.
+    Nudge {
+        pod: String,
+    },
+    /// Delete pods without waiting out the upload window.
     EndPods(Vec<String>),
-    /// Delete a Job. → `Done`
     EndJob(String),
-    /// Delete the report and the findings. → `Done`
+    /// Delete the report and the findings.
     DeleteFiles,
-    /// Delete the Scan, unless it has changed. → `Done`
+    /// Delete the Scan, unless it has changed.
     Expire,
+    /// Publish a notice that has no status to go with.
+    Warn(Notice),
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum ParseAction {
-    /// Turn the report into findings, and keep them at hand. → `Parsed`
-    Parse { parser: Parser, env: StringMap },
-    /// Count the stored findings. → `Counted`
-    Count,
+pub struct Parsing {
+    pub parser: Parser,
+    pub env: StringMap,
+    /// The size of the report.
+    pub bytes: u64,
 }
 
-/// Each works on the findings at hand, or else on the stored ones. → `Hooked`
+/// A built-in hook with its definition.
 #[derive(Clone, Debug, PartialEq)]
-pub enum HookAction {
-    /// Change the findings, and keep the result at hand.
-    Transform(BuiltinHook, Arc<HookEntry>),
-    /// Start the follow-up Scans. `aliases` are the ParseDefinition's `scopeLimiterAliases`.
-    Cascade { hook: String, aliases: StringMap },
-    /// Deliver to all of these at once.
-    CallOut(Vec<(BuiltinHook, Arc<HookEntry>)>),
+pub struct Builtin<Program> {
+    pub program: Program,
+    pub hook: Arc<HookEntry>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cascading {
+    pub hook: String,
+    /// The ParseDefinition's `scopeLimiterAliases`.
+    pub aliases: StringMap,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,20 +149,21 @@ pub enum Missing {
     Definition(Kind, String),
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Slot {
+    Granted,
+    /// Says which pool holds the Scan.
+    Queued(String),
+}
+
 #[derive(Clone, Debug, PartialEq)]
-pub enum Outcome {
-    Done,
-    Exists(bool),
-    Inspected(Option<Stored>),
-    /// `Err` says what holds the Scan.
-    Reserved(Result<(), String>),
-    /// The metadata of the Scan as it is stored now.
-    Updated(Box<ObjectMeta>),
-    Launched(Launched),
-    Parsed(Parsed),
-    /// `Err` says why the stored file is no findings file.
-    Counted(Result<FindingStats, String>),
-    Hooked(Vec<HookResult>),
+pub enum Saved {
+    /// With the metadata of the Scan as it is stored now.
+    Written(Box<ObjectMeta>),
+    /// Somebody else wrote first, and left this Scan, or none.
+    Conflict(Option<Box<Scan>>),
+    /// The Scan has no room for its status.
+    TooLarge,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -114,9 +186,16 @@ pub enum Launched {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Parsed {
     Findings(FindingStats),
-    /// More than the operator takes on itself.
-    TooLarge,
+    /// It takes more time or room than the driver gives one Scan.
+    TooCostly,
     Unreadable(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Transformed {
+    Ran(HookResult),
+    /// It takes more time or room than the driver gives one Scan. The findings are as they were.
+    TooCostly,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -133,40 +212,33 @@ impl HookResult {
         Self { hook: hook.into(), ..Self::default() }
     }
 
-    pub fn failed(hook: &str, cause: impl std::fmt::Display) -> Self {
+    pub fn failed(hook: &str, cause: impl fmt::Display) -> Self {
         Self { failure: Some(cause.to_string()), ..Self::succeeded(hook) }
     }
 }
 
-/// Becomes an Event.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Notice {
-    pub is_warning: bool,
-    pub reason: &'static str,
-    pub message: String,
-}
+impl<What, Reply> Deref for Ask<What, Reply> {
+    type Target = What;
 
-impl Notice {
-    pub fn warning(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { is_warning: true, reason, message: message.into() }
+    fn deref(&self) -> &What {
+        &self.what
     }
 }
 
-/// The answers so far. They are true of this pass only.
-#[derive(Debug, Default)]
-pub(super) struct Answers {
-    /// Effects that need no repeating.
-    pub done: Vec<ScanAction>,
-    pub existence: Vec<(Missing, bool)>,
-    pub files: Vec<(File, Option<Stored>)>,
-    pub slot: Option<Result<(), String>>,
-    pub launches: Vec<(Role, Launched)>,
-    pub parsed: Option<Parsed>,
-    pub counted: Option<Result<FindingStats, String>>,
-    pub hooks: Vec<HookResult>,
+impl<What: Clone, Reply> Clone for Ask<What, Reply> {
+    fn clone(&self) -> Self {
+        Self::new(self.what.clone(), self.to_fact)
+    }
 }
 
-/// The answer given to `question`, if it has been asked.
-pub(super) fn recall<Q: PartialEq, A: Clone>(answers: &[(Q, A)], question: &Q) -> Option<A> {
-    answers.iter().find(|(asked, _)| asked == question).map(|(_, answer)| answer.clone())
+impl<What: PartialEq, Reply> PartialEq for Ask<What, Reply> {
+    fn eq(&self, other: &Self) -> bool {
+        self.what == other.what
+    }
+}
+
+impl<What: fmt::Debug, Reply> fmt::Debug for Ask<What, Reply> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.what.fmt(f)
+    }
 }

@@ -3,29 +3,16 @@
 use std::ops::ControlFlow::Continue;
 
 use jiff::SignedDuration;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use scanmill_api::{ScanState, labels};
+use scanmill_api::ScanState;
 
-use super::{CATCH_UP, Pass, ScanAction, Step, World, after};
+use super::{CATCH_UP, Effect, Pass, Step, World, after};
+use crate::finalizer::other_finalizers;
 use crate::job::Role;
+use crate::schedule;
 use crate::workload::{Phase, PodView, Workload};
 
 /// How long a deleted Scan waits for a pod that might store a file after the files are gone.
 const WRITER_PATIENCE: SignedDuration = SignedDuration::from_secs(35);
-
-fn is_ours(finalizer: &str) -> bool {
-    finalizer == labels::FINALIZER || finalizer == labels::OLD_FINALIZER
-}
-
-pub(super) fn has_finalizer(metadata: &ObjectMeta) -> bool {
-    metadata.finalizers.iter().flatten().any(|finalizer| is_ours(finalizer))
-}
-
-/// The finalizers that remain when ours is removed, or `None` if the object does not carry ours.
-pub fn other_finalizers(metadata: &ObjectMeta) -> Option<Vec<String>> {
-    let others = metadata.finalizers.iter().flatten().filter(|finalizer| !is_ours(finalizer));
-    has_finalizer(metadata).then(|| others.cloned().collect())
-}
 
 impl Pass {
     pub(super) fn clean_up(&mut self, world: &World) -> Step {
@@ -48,8 +35,8 @@ impl Pass {
         {
             self.name_report(scan_type);
         }
-        self.once(ScanAction::DeleteFiles)?;
-        self.once(ScanAction::SetFinalizers(finalizers))
+        self.once(Effect::DeleteFiles)?;
+        self.set_finalizers(finalizers)
     }
 
     /// Ends Jobs that would run on though their stage is over.
@@ -81,16 +68,16 @@ impl Pass {
         }
     }
 
-    fn end_job(&self, workload: &Workload) -> Step {
+    pub(super) fn end_job(&self, workload: &Workload) -> Step {
         // The pods go first, since the garbage collector would give them their whole grace period. The Job
         // controller waits ten seconds before it replaces one, and by then the Job is gone.
         self.end_pods(workload.live_pods())?;
-        self.once(ScanAction::EndJob(workload.job.name.clone()))
+        self.once(Effect::EndJob(workload.job.name.clone()))
     }
 
     fn end_pods<'a>(&self, pods: impl Iterator<Item = &'a PodView>) -> Step {
         let pods: Vec<_> = pods.map(|pod| pod.name.clone()).collect();
-        if pods.is_empty() { Continue(()) } else { self.once(ScanAction::EndPods(pods)) }
+        if pods.is_empty() { Continue(()) } else { self.once(Effect::EndPods(pods)) }
     }
 
     pub(super) fn expire(&mut self, world: &World) -> Step {
@@ -103,9 +90,26 @@ impl Pass {
         let finished = self.saved.finished_at.as_ref().map(|time| time.0);
         if let (true, Some(ttl), Some(finished)) = (self.scan.is_settled(), ttl, finished)
             && self.is_due(after(finished, ttl), world)
+            && !self.is_still_needed(own.is_some(), world)
         {
-            self.once(ScanAction::Expire)?;
+            self.once(Effect::Expire)?;
         }
         Continue(())
+    }
+
+    /// Whether a Scan must outlast its TTL.
+    fn is_still_needed(&mut self, has_own_ttl: bool, world: &World) -> bool {
+        let awaits_recording = world.kin.schedule().is_some_and(|(schedule, runs)| {
+            schedule::awaits_recording(&schedule, runs.iter().map(AsRef::as_ref))
+        });
+        // Follow-ups are deleted with their parent, which nobody asked for by a default TTL. So a family
+        // expires from its leaves, each of which wakes its parent as it goes.
+        match if has_own_ttl { Some(0) } else { world.kin.follow_ups() } {
+            Some(follow_ups) if !awaits_recording => follow_ups > 0,
+            _ => {
+                self.wake_at(world.now + CATCH_UP);
+                true
+            }
+        }
     }
 }

@@ -1,34 +1,14 @@
 //! Whether a Job has succeeded, and if it has not, why.
 
 use jiff::{SignedDuration, Timestamp};
+use scanmill_sidecar_exit::SidecarExit;
 
-use super::record::subject;
-use super::{Pass, World};
-use crate::job::{LURKER, Role};
+use super::{Failure, Pass, World};
+use crate::job::LURKER;
 use crate::workload::{Blocker, ContainerState, ContainerView, Exit, PodView, Workload};
 
 /// How long after a Job's end its pods may still be behind in the cache.
 pub(super) const POD_LAG: SignedDuration = SignedDuration::from_secs(3);
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Failure {
-    pub reason: &'static str,
-    pub cause: String,
-}
-
-impl Failure {
-    pub fn new(reason: &'static str, cause: impl Into<String>) -> Self {
-        Self { reason, cause: cause.into() }
-    }
-
-    pub fn job_deleted() -> Self {
-        Self::new("JobDeleted", "the Job was deleted before it gave a result")
-    }
-
-    pub fn describe(&self, role: &Role) -> String {
-        subject(role) + &self.cause
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Verdict {
@@ -158,10 +138,9 @@ fn explain_pod(workload: &Workload, pod: &PodView) -> Option<Failure> {
 
 /// Why a scanner that succeeded left nothing in storage.
 pub(super) fn missing_report(workload: Option<&Workload>, file: &str) -> Failure {
-    const NO_RESULT_FILE: i32 = 3;
     let exit = workload.and_then(|workload| workload.success()?.0.container(LURKER)?.latest_exit());
     match exit {
-        Some(exit) if exit.code == NO_RESULT_FILE => {
+        Some(exit) if exit.code == SidecarExit::NoResultFile.code() => {
             Failure::new("NoResultFile", format!("it succeeded but wrote no result file {file}"))
         }
         Some(exit) if exit.code != 0 => Failure::new(

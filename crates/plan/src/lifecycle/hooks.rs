@@ -4,15 +4,25 @@ use std::cmp::Reverse;
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 
-use scanmill_api::{BuiltinHook, HookState, HookStatus, HookType, ScanCompletionHookSpec, ScanState};
+use scanmill_api::{
+    BuiltinHook, CallOutHook, HookKind, HookState, HookStatus, HookType, ScanCompletionHookSpec, ScanState,
+    ScanStatus, TransformHook,
+};
 
+use super::diagnosis::Verdict;
 use super::record::bounded;
-use super::{Action, Failure, HookAction, Missing, Notice, Pass, Step, Stored, Verdict, World};
+use super::{Action, Ask, Attempt, Builtin, Cascading, Fact, Failure, Missing, Pass, Step, Stored, World};
 use crate::catalog::{HookEntry, Kind, Program, hook_program, refers_to_objects, runs_in_process, selects};
 use crate::job::{File, Launch, Role};
+use crate::notice::Notice;
 
 /// The call-outs of one group, which go together once its Jobs are made.
-type CallOuts = Vec<(BuiltinHook, Arc<HookEntry>)>;
+type CallOuts = Vec<Builtin<CallOutHook>>;
+
+/// Whether a hook has already changed the stored findings: they are no longer the version that it was given.
+pub fn is_transformed(input_version: Option<&str>, stored_version: Option<&str>) -> bool {
+    input_version.is_some() && input_version != stored_version
+}
 
 impl Pass {
     pub(super) fn choose_hooks(&mut self, world: &World) {
@@ -53,6 +63,11 @@ impl Pass {
         }
     }
 
+    pub(super) fn cancel_hooks(&mut self) {
+        let hooks = self.status().ordered_hook_statuses.iter_mut().flatten().flatten();
+        hooks.filter(|hook| !hook.state.is_finished()).for_each(|hook| hook.state = HookState::Cancelled);
+    }
+
     pub(super) fn run_hooks(&mut self, world: &World) -> Step {
         let has_failed = self.scan.state() == ScanState::Errored;
         let groups = self.status().ordered_hook_statuses.as_ref().map_or(0, Vec::len);
@@ -70,7 +85,7 @@ impl Pass {
                 self.save()?;
                 self.verify()?;
                 self.called_out = Some(group);
-                return Break(Action::Hook(HookAction::CallOut(call_outs)));
+                return Break(Action::CallOut(Ask::new(call_outs, Fact::CalledOut)));
             }
 
             let hooks = self.group(group);
@@ -113,18 +128,25 @@ impl Pass {
                 self.end_hook(name, HookState::Failed, Some(&format!("it cannot be used: {cause}")));
             }
             Ok((Program::Builtin(builtin), spec)) if runs_in_process(builtin, &spec.pod, entry.trusted) => {
-                if builtin.changes_findings()
-                    && !refers_to_objects(&spec.pod)
-                    && self.has_large_findings(world)?
-                {
-                    self.launch_hook(name, Program::Builtin(builtin), spec, world)?;
-                } else if builtin.changes_findings() {
-                    self.transform(hook, builtin, &entry)?;
-                } else if builtin.calls_out() {
-                    self.edit_hook(name, |hook| hook.state = HookState::InProgress);
-                    call_outs.push((builtin, entry.clone()));
-                } else {
-                    self.cascade(name, world)?;
+                match builtin.kind() {
+                    HookKind::Cascade => self.cascade(name, world)?,
+                    HookKind::CallOut(_) if self.answers.called.contains(name) => {}
+                    HookKind::CallOut(program) => {
+                        self.edit_hook(name, |hook| hook.state = HookState::InProgress);
+                        call_outs.push(Builtin { program, hook: entry.clone() });
+                    }
+                    HookKind::Transform(program) if !self.is_too_costly(name, world)? => {
+                        self.transform(hook, Builtin { program, hook: entry.clone() })?;
+                    }
+                    // A Job could not read the Secrets of the operator's namespace.
+                    HookKind::Transform(_) if refers_to_objects(&spec.pod) => {
+                        let cause = "it takes more time or room than the operator gives one Scan, and with \
+                                     settings from a Secret or ConfigMap it cannot run as a Job";
+                        self.end_hook(name, HookState::Failed, Some(cause));
+                    }
+                    HookKind::Transform(_) => {
+                        self.launch_hook(name, Program::Builtin(builtin), spec, world)?;
+                    }
                 }
             }
             Ok((program, spec)) => self.launch_hook(name, program, spec, world)?,
@@ -140,14 +162,19 @@ impl Pass {
         world: &World,
     ) -> Step {
         let changes_findings = matches!(program, Program::Builtin(builtin) if builtin.changes_findings());
-        let input_version = if changes_findings { self.findings_version()? } else { None };
+        // An earlier attempt in process may have stored its change, and then failed to say so.
+        let noted = self.scan.status.iter().flat_map(ScanStatus::hooks).find(|hook| hook.hook_name == name);
+        let input_version = match noted.and_then(|hook| hook.input_version.clone()) {
+            None if changes_findings => self.findings_version()?,
+            noted => noted,
+        };
         match self
             .launch(Launch::Hook { name: name.into(), program, spec: spec.clone(), input_version }, world)?
         {
-            Ok(true) => self.begin_hook_job(name, Role::hook(name).job_name(&self.scan)),
+            Attempt::Done => self.begin_hook_job(name, Role::hook(name).job_name(&self.scan)),
             // A failed Scan's TTL waits only for hooks that are in progress.
-            Ok(false) => self.edit_hook(name, |hook| hook.state = HookState::InProgress),
-            Err(failure) => self.end_hook(name, HookState::Failed, Some(&failure.cause)),
+            Attempt::NotYet => self.edit_hook(name, |hook| hook.state = HookState::InProgress),
+            Attempt::Failed(failure) => self.end_hook(name, HookState::Failed, Some(&failure.cause)),
         }
         Continue(())
     }
@@ -168,11 +195,11 @@ impl Pass {
     /// Findings that this pass made from the report are safe to change: a retry starts from the report
     /// again. For stored ones, their version goes into status first, so that a retry which finds
     /// another version knows that the change was made.
-    fn transform(&mut self, hook: &HookStatus, builtin: BuiltinHook, entry: &Arc<HookEntry>) -> Step {
+    fn transform(&mut self, hook: &HookStatus, builtin: Builtin<TransformHook>) -> Step {
         let name = &hook.hook_name;
         if !self.progress.from_report {
             let version = self.findings_version()?;
-            if hook.input_version.is_some() && hook.input_version != version {
+            if is_transformed(hook.input_version.as_deref(), version.as_deref()) {
                 match self.count()? {
                     Ok(counts) => {
                         self.status().findings = Some(counts);
@@ -185,15 +212,19 @@ impl Pass {
             self.edit_hook(name, |hook| (hook.state, hook.input_version) = (HookState::InProgress, version));
             self.save()?;
         }
-        Break(Action::Hook(HookAction::Transform(builtin, entry.clone())))
+        Break(Action::Transform(Ask::new(builtin, Fact::Transformed)))
     }
 
-    fn has_large_findings(&self, world: &World) -> Step<bool> {
+    fn is_too_costly(&self, name: &str, world: &World) -> Step<bool> {
+        // If the hook stalls the Scan, an earlier pass has found as much, and waits to make the Job.
+        if self.answers.too_costly.iter().any(|hook| hook == name) || self.may_own_stall(&Role::hook(name)) {
+            return Continue(true);
+        }
         if self.progress.from_report {
             return Continue(false);
         }
         let size = self.stored_findings()?.map_or(0, |stored| stored.size);
-        Continue(size > world.limits.in_process_findings_bytes())
+        Continue(size > world.limits.in_process_findings_bytes)
     }
 
     fn findings_version(&self) -> Step<Option<String>> {
@@ -213,7 +244,8 @@ impl Pass {
         self.verify()?;
         let parser = world.catalog.parser(self.scan.spec.resource_mode, &self.result_type());
         let aliases = parser.and_then(|entry| entry.spec.as_ref().ok()?.scope_limiter_aliases.clone());
-        Break(Action::Hook(HookAction::Cascade { hook: name.into(), aliases: aliases.unwrap_or_default() }))
+        let cascading = Cascading { hook: name.into(), aliases: aliases.unwrap_or_default() };
+        Break(Action::Cascade(Ask::new(cascading, |_, result| Fact::Cascaded(result))))
     }
 
     /// Records how an in-process hook ended, if it has run.
@@ -262,7 +294,7 @@ impl Pass {
 fn runs_on_failure(spec: &ScanCompletionHookSpec) -> bool {
     spec.run_on_failure == Some(true)
         && spec.hook_type == HookType::ReadOnly
-        && spec.builtin.is_none_or(BuiltinHook::calls_out)
+        && spec.builtin.is_none_or(|builtin| matches!(builtin.kind(), HookKind::CallOut(_)))
 }
 
 /// By falling priority. Within one, each ReadAndWrite hook alone, then the ReadOnly hooks together.

@@ -1,8 +1,8 @@
 //! Takes a Scan from `Init` to its end.
 //!
 //! A [`Pass`] is one look at one Scan. Its driver asks for the [`Pass::next`] action, carries it out,
-//! and hands back the outcome, until the action is `Rest`. A pass may be dropped at any point: the
-//! next one starts from what is stored and comes to the same end.
+//! and hands back the answer, until the pass rests. A pass may be dropped at any point: the next one
+//! starts from what is stored and comes to the same end.
 //!
 //! Status is a working copy that is written as late as is safe, so a Scan whose parser and hooks are
 //! built in costs two status writes: one when it starts and one when it ends.
@@ -10,70 +10,46 @@
 mod action;
 mod cleanup;
 mod diagnosis;
+mod excess;
 mod hooks;
+mod jobs;
+mod learning;
 mod parse;
 mod record;
 mod scan;
+mod slot;
 #[cfg(test)]
 mod tests;
+mod world;
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use jiff::{SignedDuration, Timestamp};
 use scanmill_api::{Scan, ScanState, ScanStatus};
 
+use self::action::Fact;
 pub use self::action::{
-    Action, HookAction, HookResult, Launched, Missing, Notice, Outcome, ParseAction, Parsed, ScanAction,
-    Stored,
+    Action, Answer, Ask, Builtin, Cascading, Effect, HookResult, Launched, Missing, Next, Parsed, Parsing,
+    Saved, Slot, Stored, Transformed,
 };
-use self::action::{Answers, recall};
-pub use self::cleanup::other_finalizers;
-use self::diagnosis::{Failure, Verdict};
-use crate::catalog::Catalog;
-use crate::job::{File, Launch, Role};
-use crate::workload::Workload;
-
-/// Everything besides the Scan that decisions depend on.
-pub struct World<'a> {
-    pub now: Timestamp,
-    /// The Jobs that the Scan's UID owns.
-    pub workloads: &'a [Workload],
-    pub catalog: &'a dyn Catalog,
-    pub limits: &'a Limits,
-}
-
-#[derive(Clone, Debug)]
-pub struct Limits {
-    /// Larger reports are parsed in a Job.
-    pub in_process_report_bytes: u64,
-    /// How long a container may be unable to start before its Scan fails.
-    pub start_patience: SignedDuration,
-    /// How long after the scanner's end its report may still arrive.
-    pub upload_window: SignedDuration,
-    /// For Scans that set no `ttlSecondsAfterFinished`.
-    pub default_ttl: Option<SignedDuration>,
-}
-
-impl Limits {
-    /// The largest findings that are read or written in process. They repeat what a report says once.
-    pub fn in_process_findings_bytes(&self) -> u64 {
-        self.in_process_report_bytes.saturating_mul(8)
-    }
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            in_process_report_bytes: 64 << 20,
-            start_patience: SignedDuration::from_mins(3),
-            upload_window: crate::job::JobSettings::default().upload_window,
-            default_ttl: None,
-        }
-    }
-}
+pub use self::excess::Excess;
+pub use self::hooks::is_transformed;
+use self::learning::{Answers, Currency, recall};
+use self::record::Failure;
+pub use self::world::{Alone, Kin, Limits, Seat, World};
+use crate::job::File;
+use crate::notice::Notice;
 
 /// Either a value, or the action that must come first.
 type Step<T = ()> = ControlFlow<Action, T>;
+
+/// How far a stage, or the making of its Job, has come.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Attempt {
+    Done,
+    NotYet,
+    Failed(Failure),
+}
 
 /// How soon to look again when the cache is known to be behind.
 const CATCH_UP: SignedDuration = SignedDuration::from_secs(1);
@@ -84,8 +60,10 @@ pub struct Pass {
     scan: Scan,
     saved: ScanStatus,
     answers: Answers,
-    /// The API server has confirmed, during this pass, that `scan` is not a stale copy.
-    verified: bool,
+    currency: Currency,
+    excess: Option<Excess>,
+    /// Not even the status that tells of the excess fits.
+    is_unwritable: bool,
     progress: Progress,
     /// The group whose call-outs this pass has made and not yet written down.
     called_out: Option<usize>,
@@ -111,12 +89,19 @@ impl Pass {
             scan,
             saved,
             answers: Answers::default(),
-            verified: false,
+            currency: Currency::Unknown,
+            excess: None,
+            is_unwritable: false,
             progress: Progress::default(),
             called_out: None,
             notices: Vec::new(),
             wake: None,
         }
+    }
+
+    /// For a Scan that is past the limits, whose spec need not be whole.
+    pub fn of_excessive(scan: Scan, excess: Excess) -> Self {
+        Self { excess: Some(excess), ..Self::new(scan) }
     }
 
     /// The Scan with its working status.
@@ -129,26 +114,33 @@ impl Pass {
         &self.saved
     }
 
-    pub fn next(&mut self, world: &World) -> Action {
+    pub fn next(&mut self, world: &World) -> Next {
+        if self.currency == Currency::Outdated {
+            return Next::Outdated;
+        }
         self.wake = None;
         match self.decide(world) {
-            Break(action) => action,
-            Continue(()) => Action::Rest(self.wake),
+            Break(action) => Next::Act(action),
+            Continue(()) => Next::Rest(self.wake),
         }
     }
 
     fn decide(&mut self, world: &World) -> Step {
+        self.follow_slot(world)?;
         if self.scan.metadata.deletion_timestamp.is_some() {
-            return self.clean_up(world);
-        }
-        if self.scan.spec.suspend {
+            self.clean_up(world)?;
+        } else if let Some(excess) = self.excess.clone() {
+            self.turn_away(&excess, world)?;
+        } else if self.scan.spec.suspend {
             self.note_suspension(world);
-            return self.save();
+            self.save()?;
+        } else {
+            self.advance(world)?;
+            self.save()?;
+            self.end_leftover_jobs(world)?;
+            self.expire(world)?;
         }
-        self.advance(world)?;
-        self.save()?;
-        self.end_leftover_jobs(world)?;
-        self.expire(world)
+        self.free_unused_slot(world)
     }
 
     fn advance(&mut self, world: &World) -> Step {
@@ -169,50 +161,13 @@ impl Pass {
         }
     }
 
-    /// Takes the outcome of the action that [`Self::next`] gave last.
-    pub fn observe(&mut self, action: Action, outcome: Outcome) {
-        let answers = &mut self.answers;
-        match (action, outcome) {
-            (Action::Confirm(missing), Outcome::Exists(exists)) => answers.existence.push((missing, exists)),
-            (Action::Inspect(file), Outcome::Inspected(stored)) => answers.files.push((file, stored)),
-            (Action::Launch(launch), Outcome::Launched(result)) => {
-                answers.launches.push((launch.role(), result));
-            }
-            (_, Outcome::Reserved(slot)) => answers.slot = Some(slot),
-            (_, Outcome::Parsed(parsed)) => answers.parsed = Some(parsed),
-            (_, Outcome::Counted(counted)) => answers.counted = Some(counted),
-            (_, Outcome::Hooked(results)) => answers.hooks.extend(results),
-            (Action::Scan(action), Outcome::Updated(metadata)) => {
-                answers.done.push(action);
-                self.scan.metadata = *metadata;
-                self.verified = true;
-            }
-            (Action::Scan(action), _) => answers.done.push(action),
-            (Action::Save(_), Outcome::Updated(metadata)) => {
-                self.scan.metadata = *metadata;
-                self.saved = self.status().clone();
-                self.verified = true;
-                self.progress = Progress::default();
-                self.called_out = None;
-                self.notices.clear();
-            }
-            (Action::StoreFindings, _) => {
-                answers.files.retain(|(file, _)| *file != File::Findings);
-                answers.counted = None;
-                self.progress.unstored = false;
-            }
-            (Action::Verify, _) => self.verified = true,
-            _ => {}
-        }
-    }
-
     /// Makes everything so far durable: the findings first, then the status that tells of them.
     fn save(&mut self) -> Step {
         self.store_findings()?;
         if self.scan.status.as_ref() == Some(&self.saved) {
             return Continue(());
         }
-        Break(Action::Save(self.notices.clone()))
+        Break(Action::Save(Ask::new(self.notices.clone(), |_, saved| Fact::Saved(saved))))
     }
 
     fn store_findings(&self) -> Step {
@@ -220,75 +175,46 @@ impl Pass {
             return Continue(());
         }
         self.verify()?;
-        Break(Action::StoreFindings)
+        Break(Action::StoreFindings(Ask::new((), |(), ()| Fact::FindingsStored)))
     }
 
     /// Comes before any effect that a stale copy of the Scan would wrongly repeat.
     fn verify(&self) -> Step {
-        if self.verified { Continue(()) } else { Break(Action::Verify) }
+        match self.currency {
+            Currency::Current | Currency::Rebased => Continue(()),
+            Currency::Unknown | Currency::Outdated => {
+                Break(Action::Verify(Ask::new((), |(), version| Fact::Version(version))))
+            }
+        }
     }
 
-    fn once(&self, action: ScanAction) -> Step {
-        if self.answers.done.contains(&action) { Continue(()) } else { Break(Action::Scan(action)) }
+    fn once(&self, effect: Effect) -> Step {
+        if self.answers.done.contains(&effect) {
+            return Continue(());
+        }
+        Break(Action::Do(Ask::new(effect, |effect, ()| Fact::Done(effect))))
+    }
+
+    fn set_finalizers(&self, finalizers: Vec<String>) -> Step {
+        if self.answers.finalizers.as_ref() == Some(&finalizers) {
+            return Continue(());
+        }
+        Break(Action::SetFinalizers(Ask::new(finalizers, Fact::Finalizers)))
     }
 
     fn inspect(&self, file: File) -> Step<Option<Stored>> {
-        recall(&self.answers.files, &file).map_or(Break(Action::Inspect(file)), Continue)
+        recall(&self.answers.files, &file)
+            .map_or(Break(Action::Inspect(Ask::new(file, Fact::File))), Continue)
     }
 
     /// Whether an object that the cache lacks really is absent. If it is not, the pass looks again soon.
     fn is_absent(&mut self, missing: Missing, world: &World) -> Step<bool> {
-        let exists =
-            recall(&self.answers.existence, &missing).map_or(Break(Action::Confirm(missing)), Continue)?;
+        let known = recall(&self.answers.existence, &missing);
+        let exists = known.map_or(Break(Action::Confirm(Ask::new(missing, Fact::Existence))), Continue)?;
         if exists {
             self.wake_at(world.now + CATCH_UP);
         }
         Continue(!exists)
-    }
-
-    /// Makes a Job. `Ok(false)` means not yet.
-    fn launch(&mut self, launch: Launch, world: &World) -> Step<Result<bool, Failure>> {
-        const RETRY: SignedDuration = SignedDuration::from_secs(10);
-        match recall(&self.answers.launches, &launch.role()) {
-            None => {
-                // A repeat of the work in this pass would overwrite what the Job goes on to write.
-                if self.progress.unsaved {
-                    self.save()?;
-                }
-                self.verify()?;
-                Break(Action::Launch(Box::new(launch)))
-            }
-            Some(Launched::Running) => {
-                self.clear_stall(&launch.role());
-                Continue(Ok(true))
-            }
-            Some(Launched::Blocked(cause)) => {
-                self.stall(
-                    &launch.role(),
-                    &Failure::new("JobForbidden", format!("the Job cannot be made yet: {cause}")),
-                    world,
-                );
-                self.wake_at(world.now + RETRY);
-                Continue(Ok(false))
-            }
-            Some(Launched::Refused(cause)) => {
-                Continue(Err(Failure::new("JobRefused", format!("the Job was refused: {cause}"))))
-            }
-        }
-    }
-
-    /// How a Job that has been made is doing.
-    fn follow(&mut self, role: &Role, job_name: String, world: &World) -> Step<Verdict> {
-        if let Some(workload) = world.workload(role) {
-            return Continue(self.judge(workload, world));
-        }
-        if recall(&self.answers.launches, role).is_some() {
-            // It was made just now. If it comes and goes while its watch is down, nothing else wakes the Scan.
-            self.wake_at(world.now + world.limits.start_patience);
-            return Continue(Verdict::Running);
-        }
-        let is_gone = self.is_absent(Missing::Job(job_name), world)?;
-        Continue(if is_gone { Verdict::Deleted } else { Verdict::Running })
     }
 
     fn wake_at(&mut self, time: Timestamp) {
@@ -301,12 +227,6 @@ impl Pass {
             self.wake_at(deadline);
         }
         world.now >= deadline
-    }
-}
-
-impl<'a> World<'a> {
-    fn workload(&self, role: &Role) -> Option<&'a Workload> {
-        self.workloads.iter().find(|workload| workload.job.role == *role)
     }
 }
 

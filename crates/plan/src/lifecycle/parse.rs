@@ -5,18 +5,17 @@ use std::ops::ControlFlow::{Break, Continue};
 use scanmill_api::{FindingStats, ParseDefinitionSpec, ResourceMode, ScanCondition, ScanState};
 use scanmill_findings::Parser;
 
-use super::{Action, Failure, Missing, Notice, ParseAction, Parsed, Pass, Progress, Step, Verdict, World};
+use super::diagnosis::Verdict;
+use super::{Action, Ask, Attempt, Fact, Failure, Missing, Parsed, Parsing, Pass, Progress, Step, World};
 use crate::catalog::{Kind, Program, literal_env, parser_program, refers_to_objects};
 use crate::job::{BUILTIN_CONTAINER, File, Launch, Role};
-
-/// `Ok(false)` means not yet.
-type Attempt = Step<Result<bool, Failure>>;
+use crate::notice::Notice;
 
 impl Pass {
     pub(super) fn parse(&mut self, world: &World) -> Step {
         let has_job = self.scan.state() == ScanState::Parsing || world.workload(&Role::Parser).is_some();
         match if has_job { self.follow_parser(world)? } else { self.start_parser(world)? } {
-            Ok(true) => {
+            Attempt::Done => {
                 self.enter(ScanState::ParseCompleted);
                 self.set(ScanCondition::Parsed, true, "FindingsStored", "", world);
                 if let Some(gap) =
@@ -26,8 +25,8 @@ impl Pass {
                     self.notices.push(Notice::warning("Incomplete", gap));
                 }
             }
-            Ok(false) => {}
-            Err(failure) => self.fail(&Role::Parser, &failure, world),
+            Attempt::NotYet => {}
+            Attempt::Failed(failure) => self.fail(&Role::Parser, &failure, world),
         }
         Continue(())
     }
@@ -36,7 +35,7 @@ impl Pass {
         self.status().raw_result_type.clone().unwrap_or_default()
     }
 
-    fn start_parser(&mut self, world: &World) -> Attempt {
+    fn start_parser(&mut self, world: &World) -> Step<Attempt> {
         let (mode, name) = (self.scan.spec.resource_mode, self.result_type());
         let kind = Kind::ParseDefinition.name(mode);
         let spec = match world.catalog.parser(mode, &name) {
@@ -46,14 +45,14 @@ impl Pass {
             }
             None if self.is_absent(Missing::Definition(Kind::ParseDefinition, name.clone()), world)? => {
                 let cause = format!("there is no {kind} {name:?}, and no built-in parser of that name");
-                return Continue(Err(Failure::new("ParserNotFound", cause)));
+                return Continue(Attempt::Failed(Failure::new("ParserNotFound", cause)));
             }
-            None => return Continue(Ok(false)),
+            None => return Continue(Attempt::NotYet),
         };
         let (program, spec) = match spec.and_then(|spec| Ok((parser_program(&spec)?, spec))) {
             Ok(parser) => parser,
             Err(cause) => {
-                return Continue(Err(Failure::new(
+                return Continue(Attempt::Failed(Failure::new(
                     "InvalidParser",
                     format!("{kind} {name:?} cannot be used: {cause}"),
                 )));
@@ -67,44 +66,52 @@ impl Pass {
                 Parsed::Findings(counts) => {
                     self.status().findings = Some(counts);
                     self.progress = Progress { unstored: true, unsaved: true, from_report: true };
-                    return Continue(Ok(true));
+                    return Continue(Attempt::Done);
                 }
                 Parsed::Unreadable(cause) => {
                     let cause = format!("the report cannot be read as {}: {cause}", parser.name());
-                    return Continue(Err(Failure::new("ReportUnreadable", cause)));
+                    return Continue(Attempt::Failed(Failure::new("ReportUnreadable", cause)));
                 }
-                Parsed::TooLarge => {}
+                Parsed::TooCostly => {}
             }
         }
-        let launched = self.launch(Launch::Parser { program, spec }, world)?;
-        if launched == Ok(true) {
-            self.enter(ScanState::Parsing);
-        }
-        Continue(launched.map(|_| false))
+        Continue(match self.launch(Launch::Parser { program, spec }, world)? {
+            Attempt::Done => {
+                self.enter(ScanState::Parsing);
+                Attempt::NotYet
+            }
+            unmade => unmade,
+        })
     }
 
     fn parse_in_process(&self, parser: Parser, spec: &ParseDefinitionSpec, world: &World) -> Step<Parsed> {
+        // An earlier pass has found as much, and waits to make the Job.
+        if self.may_own_stall(&Role::Parser) {
+            return Continue(Parsed::TooCostly);
+        }
         match self.inspect(File::Report)? {
             None => Continue(Parsed::Unreadable("it is no longer in storage".into())),
-            Some(report) if report.size > world.limits.in_process_report_bytes => Continue(Parsed::TooLarge),
-            Some(_) => {
-                let parse =
-                    || Break(Action::Parse(ParseAction::Parse { parser, env: literal_env(&spec.pod) }));
+            Some(report) if report.size > world.limits.in_process_report_bytes => Continue(Parsed::TooCostly),
+            Some(report) => {
+                let parse = || {
+                    let parsing = Parsing { parser, env: literal_env(&spec.pod), bytes: report.size };
+                    Break(Action::Parse(Ask::new(parsing, |_, parsed| Fact::Parsed(parsed))))
+                };
                 self.answers.parsed.clone().map_or_else(parse, Continue)
             }
         }
     }
 
-    fn follow_parser(&mut self, world: &World) -> Attempt {
+    fn follow_parser(&mut self, world: &World) -> Step<Attempt> {
         self.enter(ScanState::Parsing);
         let role = Role::Parser;
         let verdict = match self.follow(&role, role.job_name(&self.scan), world)? {
-            Verdict::Running => return Continue(Ok(false)),
-            Verdict::Failed(failure) => return Continue(Err(self.with_hint(failure, world))),
+            Verdict::Running => return Continue(Attempt::NotYet),
+            Verdict::Failed(failure) => return Continue(Attempt::Failed(self.with_hint(failure, world))),
             verdict => verdict,
         };
         if self.inspect(File::Findings)?.is_none() {
-            return Continue(Err(match verdict {
+            return Continue(Attempt::Failed(match verdict {
                 Verdict::Deleted => Failure::job_deleted(),
                 _ => self
                     .with_hint(Failure::new("NoFindingsFile", "it succeeded but stored no findings"), world),
@@ -115,15 +122,15 @@ impl Pass {
         if self.status().findings.as_ref().is_none_or(|counts| counts.count == 0) {
             match self.count()? {
                 Ok(counts) => self.status().findings = Some(counts),
-                Err(failure) => return Continue(Err(failure)),
+                Err(failure) => return Continue(Attempt::Failed(failure)),
             }
         }
-        Continue(Ok(true))
+        Continue(Attempt::Done)
     }
 
     pub(super) fn count(&self) -> Step<Result<FindingStats, Failure>> {
-        let counted =
-            self.answers.counted.clone().map_or(Break(Action::Parse(ParseAction::Count)), Continue)?;
+        let count = Break(Action::Count(Ask::new((), |(), counted| Fact::Counted(counted))));
+        let counted = self.answers.counted.clone().map_or(count, Continue)?;
         let unreadable =
             |cause| Failure::new("FindingsUnreadable", format!("the findings cannot be read: {cause}"));
         Continue(counted.map_err(unreadable))

@@ -4,11 +4,36 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use scanmill_api::{ScanCondition, ScanState, ScanStatus};
 
-use super::{Failure, Notice, Pass, World};
+use super::{Pass, World};
 use crate::job::Role;
+use crate::notice::Notice;
 
 /// Causes quote other programs, and a status must stay small whatever they say.
 const MAX_MESSAGE_BYTES: usize = 1000;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Failure {
+    pub reason: &'static str,
+    pub cause: String,
+}
+
+impl Failure {
+    pub fn new(reason: &'static str, cause: impl Into<String>) -> Self {
+        Self { reason, cause: cause.into() }
+    }
+
+    pub fn job_deleted() -> Self {
+        Self::new("JobDeleted", "the Job was deleted before it gave a result")
+    }
+
+    pub fn describe(&self, role: &Role) -> String {
+        match role {
+            Role::Scanner => format!("Scanner: {}", self.cause),
+            Role::Parser => format!("Parser: {}", self.cause),
+            Role::Hook(name) => format!("Hook {name}: {}", self.cause),
+        }
+    }
+}
 
 impl Pass {
     pub(super) fn status(&mut self) -> &mut ScanStatus {
@@ -50,21 +75,35 @@ impl Pass {
     /// Jobs that run together share the condition: it tells of the first, until that one moves.
     pub(super) fn stall(&mut self, role: &Role, failure: &Failure, world: &World) -> Timestamp {
         match self.status().condition(ScanCondition::Stalled).cloned() {
-            Some(stalled) if !stalled.message.starts_with(&subject(role)) => return world.now,
+            Some(_) if !self.may_own_stall(role) => return world.now,
             // The cause may quote figures that change with each try.
             Some(stalled) if stalled.reason == failure.reason => return stalled.last_transition_time.0,
             _ => self.clear_stall(role),
         }
         let message = failure.describe(role);
+        self.status().stalled_job = Some(role.job_name(&self.scan));
         self.set(ScanCondition::Stalled, true, failure.reason, &message, world);
         self.notices.push(Notice::warning(failure.reason, bounded(&message)));
         world.now
     }
 
+    /// Whether the Scan is stalled by the Job of `role`. A status that names no Job may mean any.
+    pub(super) fn may_own_stall(&self, role: &Role) -> bool {
+        self.scan.status.as_ref().is_some_and(|status| {
+            status.condition(ScanCondition::Stalled).is_some()
+                && status.stalled_job.as_ref().is_none_or(|job| *job == role.job_name(&self.scan))
+        })
+    }
+
     pub(super) fn clear_stall(&mut self, role: &Role) {
-        self.status().conditions.retain(|condition| {
-            condition.type_ != ScanCondition::Stalled.name() || !condition.message.starts_with(&subject(role))
-        });
+        if self.may_own_stall(role) {
+            self.end_stall();
+        }
+    }
+
+    fn end_stall(&mut self) {
+        self.status().stalled_job = None;
+        self.status().conditions.retain(|condition| condition.type_ != ScanCondition::Stalled.name());
     }
 
     pub(super) fn complete(&mut self, world: &World) {
@@ -75,6 +114,11 @@ impl Pass {
 
     /// Ends the Scan because the stage of `role` failed.
     pub(super) fn fail(&mut self, role: &Role, failure: &Failure, world: &World) {
+        self.end_with(role, failure, world);
+        self.keep_only_failure_hooks(world);
+    }
+
+    pub(super) fn end_with(&mut self, role: &Role, failure: &Failure, world: &World) {
         let message = failure.describe(role);
         let message = bounded(&message);
         let stage = match role {
@@ -90,24 +134,14 @@ impl Pass {
         self.finish(ScanState::Errored, ScanCondition::Failed, failure.reason, message, world);
         self.notices.push(Notice::warning(failure.reason, message));
         self.progress.unsaved = true;
-        self.keep_only_failure_hooks(world);
     }
 
     fn finish(&mut self, state: ScanState, end: ScanCondition, reason: &str, message: &str, world: &World) {
         self.enter(state);
         self.status().finished_at = Some(stamp(world.now));
-        self.status().conditions.retain(|condition| condition.type_ != ScanCondition::Stalled.name());
+        self.end_stall();
         self.set(end, true, reason, message, world);
         self.set(ScanCondition::Finished, true, reason, "", world);
-    }
-}
-
-/// How messages about a stage begin.
-pub(super) fn subject(role: &Role) -> String {
-    match role {
-        Role::Scanner => "Scanner: ".into(),
-        Role::Parser => "Parser: ".into(),
-        Role::Hook(name) => format!("Hook {name}: "),
     }
 }
 

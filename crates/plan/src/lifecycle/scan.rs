@@ -5,10 +5,10 @@ use std::ops::ControlFlow::{Break, Continue};
 use jiff::{SignedDuration, Timestamp};
 use scanmill_api::{ScanCondition, ScanState, ScanTypeSpec, labels};
 
-use super::cleanup::has_finalizer;
-use super::diagnosis::{POD_LAG, missing_report};
-use super::{Action, CATCH_UP, Failure, Missing, Pass, ScanAction, Step, Verdict, World, after};
+use super::diagnosis::{POD_LAG, Verdict, missing_report};
+use super::{Action, Ask, Attempt, CATCH_UP, Effect, Fact, Failure, Missing, Pass, Slot, Step, World, after};
 use crate::catalog::Kind;
+use crate::finalizer::has_finalizer;
 use crate::job::{File, LURKER, Launch, Role, check_scan_type, report_name};
 use crate::workload::Workload;
 
@@ -29,43 +29,41 @@ impl Pass {
 
     pub(super) fn start_scanner(&mut self, world: &World) -> Step {
         match self.try_to_start(world)? {
-            Ok(true) => {
+            Attempt::Done => {
                 self.enter(ScanState::Scanning);
                 self.set(ScanCondition::Started, true, "JobCreated", "", world);
             }
-            Ok(false) => {}
-            Err(failure) => self.fail(&Role::Scanner, &failure, world),
+            Attempt::NotYet => {}
+            Attempt::Failed(failure) => self.fail(&Role::Scanner, &failure, world),
         }
         Continue(())
     }
 
-    /// `Ok(false)` means not yet.
-    fn try_to_start(&mut self, world: &World) -> Step<Result<bool, Failure>> {
+    fn try_to_start(&mut self, world: &World) -> Step<Attempt> {
         let scan_type = match (self.timeout(), self.scan_type(world)?) {
-            (Err(failure), _) | (_, Err(failure)) => return Continue(Err(failure)),
-            (_, Ok(None)) => return Continue(Ok(false)),
+            (Err(failure), _) | (_, Err(failure)) => return Continue(Attempt::Failed(failure)),
+            (_, Ok(None)) => return Continue(Attempt::NotYet),
             (_, Ok(Some(scan_type))) => scan_type,
         };
         let exists = world.workload(&Role::Scanner).is_some();
         if !exists {
-            let slot =
-                self.answers.slot.clone().map_or(Break(Action::Scan(ScanAction::Reserve)), Continue)?;
-            if let Err(holder) = slot {
+            let reserve = Break(Action::Reserve(Ask::new((), |(), slot| Fact::Slot(slot))));
+            if let Slot::Queued(holder) = self.answers.slot.clone().map_or(reserve, Continue)? {
                 self.wait_to_start("Queued", &holder, world);
-                return Continue(Ok(false));
+                return Continue(Attempt::NotYet);
             }
         }
         self.name_report(&scan_type);
         if !has_finalizer(&self.scan.metadata) {
             let mut finalizers = self.scan.metadata.finalizers.clone().unwrap_or_default();
             finalizers.push(labels::FINALIZER.into());
-            self.once(ScanAction::SetFinalizers(finalizers))?;
+            self.set_finalizers(finalizers)?;
         }
         // The finalizer comes just before the Job. One from an earlier pass means that a Job may have
         // come and gone without a status to tell of it.
-        let is_first_try = self.answers.done.iter().any(|done| matches!(done, ScanAction::SetFinalizers(_)));
+        let is_first_try = self.answers.finalizers.is_some();
         if exists || (!is_first_try && self.inspect(File::Report)?.is_some()) {
-            return Continue(Ok(true));
+            return Continue(Attempt::Done);
         }
         self.launch(Launch::Scanner(Box::new(scan_type)), world)
     }
@@ -135,7 +133,7 @@ impl Pass {
     ) -> Step<Option<Failure>> {
         let upload = workload.and_then(|workload| Upload::under_way(workload, world));
         if let Some(pod) = upload.as_ref().and_then(|upload| upload.needs_nudge.clone()) {
-            self.once(ScanAction::Nudge { pod })?;
+            self.once(Effect::Nudge { pod })?;
         }
         let may_be_stale =
             upload.as_ref().is_some_and(|upload| upload.may_replace && world.now < upload.until);

@@ -4,7 +4,6 @@
 //! the later of what the status says and what the Scans' names say. So a lost status write starts nothing
 //! twice, and neither does a Scan that has since been deleted.
 
-mod cron;
 mod retrigger;
 mod runs;
 #[cfg(test)]
@@ -21,7 +20,7 @@ use scanmill_api::{ConcurrencyPolicy, Scan, ScanTypeSpec, ScheduledScan, Schedul
 pub use timetable::Timetable;
 
 use self::runs::Runs;
-use crate::lifecycle::Notice;
+use crate::notice::Notice;
 
 /// The one condition of a ScheduledScan.
 pub const READY: &str = "Ready";

@@ -5,9 +5,8 @@ use jiff::{
     tz::{TimeZone, TimeZoneDatabase},
 };
 use scanmill_api::{GoDuration, ScheduledScanSpec};
-
-use super::cron::Cron;
-use crate::fault::FieldFault;
+use scanmill_rules::cron::Cron;
+use scanmill_rules::fault::FieldFault;
 
 const MAX_SCHEDULE_BYTES: usize = 512;
 

@@ -1,7 +1,9 @@
 //! A shared, indexed cache of one kind, holding only what its readers need.
 
+pub mod bus;
 mod feed;
 mod index;
+mod postings;
 mod store;
 mod watch;
 mod wire;
@@ -14,10 +16,10 @@ use std::{
 pub use feed::Feed;
 pub use index::Index;
 pub use watch::{Watch, WatchHandle};
-pub use wire::{Metadata, Slim, Unreadable, Wire};
+pub use wire::{Metadata, Slim, Unreadable, Wire, decode};
 
 use self::{
-    index::{Indexer, Postings},
+    postings::{Indexer, Postings},
     store::Store,
     wire::Identity,
 };

@@ -12,7 +12,7 @@ use prometheus::{IntGauge, IntGaugeVec};
 
 use super::{
     Entry,
-    index::{Indexer, Postings},
+    postings::{Indexer, Postings},
     wire::Identity,
 };
 use crate::{

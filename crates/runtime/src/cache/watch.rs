@@ -26,8 +26,8 @@ use crate::{
     with_causes,
 };
 
-/// Only one page is decoded at a time, which bounds the memory a relist takes.
-const PAGE_SIZE: u32 = 250;
+/// Only one page is decoded at a time, which bounds the memory a relist takes. An object may have 1.5 MiB.
+const PAGE_SIZE: u32 = 100;
 const RETRY: Backoff = Backoff { first: Duration::from_millis(100), limit: Duration::from_secs(3) };
 /// A watch that ran this long before failing starts its back-off anew.
 const STEADY: Duration = Duration::from_secs(10);

@@ -145,9 +145,12 @@ impl<'de, W: Wire> Deserialize<'de> for Decoded<W> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         // Finding where the object ends allocates nothing. Only a bad one is decoded again.
         let json = <&RawValue>::deserialize(deserializer)?.get();
-        let object = match serde_json::from_str::<W>(json) {
+        let object = match decode::<W>(json) {
             Ok(object) => Ok(object),
-            Err(error) => Err(Box::new(diagnose::<W>(json, &error).map_err(D::Error::custom)?)),
+            Err(reason) => {
+                let metadata = serde_json::from_str::<Slim>(json).map_err(D::Error::custom)?.metadata;
+                Err(Box::new(Unreadable { metadata, reason }))
+            }
         };
         let version = object.as_ref().map_or_else(|bad| &*bad.metadata.resource_version, W::resource_version);
         let position = ObjectMeta { resource_version: Some(version.to_owned()), ..ObjectMeta::default() };
@@ -155,16 +158,17 @@ impl<'de, W: Wire> Deserialize<'de> for Decoded<W> {
     }
 }
 
-fn diagnose<W: Wire>(json: &str, error: &serde_json::Error) -> serde_json::Result<Unreadable> {
-    // The position is within JSON that no user sees, and moves with every write.
-    let position = format!(" at line {} column {}", error.line(), error.column());
-    let problem = error.to_string().replace(&position, "");
-    let reason = match serde_path_to_error::deserialize::<_, W>(&mut serde_json::Deserializer::from_str(json))
-    {
-        Err(traced) => format!("{}: {problem}", traced.path()),
-        Ok(_) => problem,
-    };
-    Ok(Unreadable { metadata: serde_json::from_str::<Slim>(json)?.metadata, reason })
+/// The error has the path of the field, and what is wrong with it.
+pub fn decode<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> {
+    serde_json::from_str(json).map_err(|error| {
+        // The position is within JSON that no user sees, and moves with every write.
+        let position = format!(" at line {} column {}", error.line(), error.column());
+        let problem = error.to_string().replace(&position, "");
+        match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(json)) {
+            Err(traced) if traced.path().iter().next().is_some() => format!("{}: {problem}", traced.path()),
+            _ => problem,
+        }
+    })
 }
 
 impl<W> kube::Resource for Decoded<W> {

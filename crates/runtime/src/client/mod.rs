@@ -21,7 +21,7 @@ use kube::{
 };
 use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn, util::BoxCloneSyncService};
 
-use crate::lease::Leadership;
+use crate::leadership::Leadership;
 
 /// Add this to the log filter. kube logs a reply it cannot decode whole, secrets included.
 pub const LOG_DIRECTIVE: &str = "kube_client::client=error";

@@ -4,8 +4,6 @@
 //! the lease duration from when it saw the Lease change, and the leader counts its shorter renew
 //! deadline from before it sent that change.
 
-mod leadership;
-
 use std::time::Duration;
 
 use futures::{StreamExt, stream::BoxStream};
@@ -14,12 +12,11 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
 };
 use kube::{Api, Client, api::PostParams, runtime::watcher};
-pub use leadership::Leadership;
-pub(crate) use leadership::Term;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
-use self::leadership::LEADER;
+pub use crate::leadership::Leadership;
+use crate::leadership::{LEADER, Term};
 use crate::{
     ObjectKey,
     client::{LocalError, WATCH_SECONDS},

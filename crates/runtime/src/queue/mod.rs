@@ -1,27 +1,20 @@
-//! A sharded work queue that holds each key once and is fair between namespaces.
+//! A work queue that holds each key once.
 //!
-//! Shards only spread the locking. Any worker serves any shard, so a slow key holds up no other.
+//! It is sharded by namespace, and the shards take turns, so a namespace with many keys delays another by
+//! one key at most. Any worker serves any shard, so a slow key holds up no other.
 
 mod rotation;
-mod shard;
+mod state;
 
-use std::{
-    fmt::Display,
-    hash::{BuildHasher, Hash, RandomState},
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
-    time::Duration,
-};
+use std::{fmt::Display, hash::Hash, sync::Arc, time::Duration};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use tokio::{
     sync::Notify,
     time::{Instant, timeout_at},
 };
 
-use self::shard::Shard;
+use self::state::Keys;
 use crate::{Backoff, ObjectKey};
 
 /// Names a piece of work.
@@ -59,53 +52,45 @@ pub enum Outcome {
 pub struct Queue<K>(Arc<Shared<K>>);
 
 struct Shared<K> {
-    shards: Box<[Mutex<Shard<K>>]>,
-    hasher: RandomState,
-    /// The shard to look at next.
-    cursor: AtomicUsize,
+    keys: Mutex<Keys<K>>,
     changed: Notify,
     backoff: Backoff,
 }
 
 impl<K: Key> Default for Queue<K> {
     fn default() -> Self {
-        Self::new(4, Backoff { first: Duration::from_millis(50), limit: Duration::from_secs(30) })
+        Self::new(Backoff { first: Duration::from_millis(50), limit: Duration::from_secs(30) })
     }
 }
 
 impl<K: Key> Queue<K> {
-    pub fn new(shards: usize, backoff: Backoff) -> Self {
-        Self(Arc::new(Shared {
-            shards: (0..shards.max(1)).map(|number| Mutex::new(Shard::new(number))).collect(),
-            hasher: RandomState::new(),
-            cursor: AtomicUsize::new(0),
-            changed: Notify::new(),
-            backoff,
-        }))
+    pub fn new(backoff: Backoff) -> Self {
+        Self(Arc::new(Shared { keys: Mutex::new(Keys::new()), changed: Notify::new(), backoff }))
     }
 
     /// Has `key` run soon, even if it is backing off. If it is running, it runs once more after.
     pub fn add(&self, key: K, priority: Priority) {
-        self.shard(&key).add(key, priority, Instant::now());
+        self.0.keys.lock().add(key, priority, Instant::now());
         self.0.changed.notify_waiters();
     }
 
     /// Has `key` run within `delay`. The earliest request wins: any run that starts sooner stands
     /// in for this one, and must ask again if it still needs to be woken.
     pub fn add_after(&self, key: K, priority: Priority, delay: Duration) {
-        self.shard(&key).add_at(key, priority, later(Instant::now(), delay));
+        self.0.keys.lock().add_at(key, priority, later(Instant::now(), delay));
         self.0.changed.notify_waiters();
     }
 
     /// Waits for a key and holds it against every other worker. Safe to cancel.
     pub async fn next(&self) -> Claim<K> {
         loop {
-            // Made first, so that it sees whatever is added while the shards are searched.
+            // Made first, so that it sees whatever is added while the keys are searched.
             let changed = self.0.changed.notified();
             if let Some(claim) = self.try_next() {
                 return claim;
             }
-            match self.0.shards.iter().filter_map(|shard| shard.lock().next_timer()).min() {
+            let next_timer = self.0.keys.lock().next_timer();
+            match next_timer {
                 Some(due) => drop(timeout_at(due, changed).await),
                 None => changed.await,
             }
@@ -113,35 +98,22 @@ impl<K: Key> Queue<K> {
     }
 
     pub fn try_next(&self) -> Option<Claim<K>> {
-        let Shared { shards, cursor, .. } = &*self.0;
-        let (first, now) = (cursor.load(Ordering::Relaxed), Instant::now());
-        (first..first + shards.len()).map(|number| number % shards.len()).find_map(|number| {
-            let key = shards[number].lock().take(now)?;
-            cursor.store(number + 1, Ordering::Relaxed);
-            Some(Claim { queue: self.clone(), key, outcome: Outcome::Failed })
-        })
+        let key = self.0.keys.lock().take(Instant::now())?;
+        Some(Claim { queue: self.clone(), key, outcome: Outcome::Failed })
     }
 
     /// Drops the keys that `keep` rejects, except those running.
     pub fn retain(&self, keep: impl Fn(&K) -> bool) {
-        for shard in &self.0.shards {
-            shard.lock().retain(&keep);
-        }
+        self.0.keys.lock().retain(keep);
     }
 
     /// Keys waiting, running or on a timer.
     pub fn len(&self) -> usize {
-        self.0.shards.iter().map(|shard| shard.lock().len()).sum()
+        self.0.keys.lock().len()
     }
 
     pub fn is_empty(&self) -> bool {
         self.len() == 0
-    }
-
-    fn shard(&self, key: &K) -> MutexGuard<'_, Shard<K>> {
-        #[expect(clippy::cast_possible_truncation, reason = "any bits of a hash will do")]
-        let hash = self.0.hasher.hash_one(key) as usize;
-        self.0.shards[hash % self.0.shards.len()].lock()
     }
 }
 
@@ -166,7 +138,7 @@ impl<K: Key> Claim<K> {
 impl<K: Key> Drop for Claim<K> {
     fn drop(&mut self) {
         let shared = &self.queue.0;
-        self.queue.shard(&self.key).finish(&self.key, self.outcome, &shared.backoff, Instant::now());
+        shared.keys.lock().finish(&self.key, self.outcome, &shared.backoff, Instant::now());
         shared.changed.notify_waiters();
     }
 }

@@ -9,8 +9,8 @@ use super::{
 
 const SECOND: Duration = Duration::from_secs(1);
 
-fn queue(shards: usize) -> Queue<ObjectKey> {
-    Queue::new(shards, Backoff { first: SECOND, limit: SECOND * 8 })
+fn queue() -> Queue<ObjectKey> {
+    Queue::new(Backoff { first: SECOND, limit: SECOND * 8 })
 }
 
 fn key(name: impl Display) -> ObjectKey {
@@ -35,7 +35,7 @@ async fn wait_for_next(queue: &Queue<ObjectKey>, outcome: Outcome) -> Duration {
 
 #[test]
 fn a_key_added_while_it_runs_runs_once_more_afterwards() {
-    let queue = queue(4);
+    let queue = queue();
     queue.add(key("a"), Start);
     let claim = queue.try_next().unwrap();
     queue.add(key("a"), Start);
@@ -48,7 +48,7 @@ fn a_key_added_while_it_runs_runs_once_more_afterwards() {
 
 #[test]
 fn a_quiet_namespace_is_served_within_one_round_of_a_flood() {
-    let queue = queue(4);
+    let queue = queue();
     (0..5000).for_each(|number| queue.add(key(number), Finish));
     queue.add(ObjectKey::new("quiet", "lone"), Start);
     let order = drain(&queue);
@@ -58,7 +58,7 @@ fn a_quiet_namespace_is_served_within_one_round_of_a_flood() {
 
 #[test]
 fn finishing_goes_first_without_starving_starting() {
-    let queue = queue(1);
+    let queue = queue();
     (0..3).for_each(|number| queue.add(key(format!("s{number}")), Start));
     (0..17).for_each(|number| queue.add(key(format!("f{number}")), Finish));
     let kinds: String = drain(&queue).iter().map(|name| &name[..1]).collect();
@@ -67,7 +67,7 @@ fn finishing_goes_first_without_starving_starting() {
 
 #[test]
 fn a_waiting_key_is_promoted_and_never_demoted() {
-    let queue = queue(1);
+    let queue = queue();
     for (name, priority) in [("a", Start), ("b", Start), ("c", Finish), ("b", Finish), ("c", Start)] {
         queue.add(key(name), priority);
     }
@@ -76,7 +76,7 @@ fn a_waiting_key_is_promoted_and_never_demoted() {
 
 #[tokio::test(start_paused = true)]
 async fn the_earliest_timer_wins() {
-    let queue = queue(4);
+    let queue = queue();
     for delay in [Duration::MAX, SECOND * 5, SECOND * 9] {
         queue.add_after(key("a"), Start, delay);
     }
@@ -86,7 +86,7 @@ async fn the_earliest_timer_wins() {
 
 #[tokio::test(start_paused = true)]
 async fn a_sleeping_worker_wakes_for_an_earlier_timer() {
-    let queue = queue(4);
+    let queue = queue();
     queue.add_after(key("late"), Start, SECOND * 60);
     let (waited, ()) = tokio::join!(wait_for_next(&queue, Outcome::Done), async {
         tokio::time::sleep(SECOND).await;
@@ -97,7 +97,7 @@ async fn a_sleeping_worker_wakes_for_an_earlier_timer() {
 
 #[tokio::test(start_paused = true)]
 async fn failures_back_off_until_a_success() {
-    let queue = queue(4);
+    let queue = queue();
     queue.add(key("a"), Start);
     drop(queue.next().await);
     let fail = Outcome::Failed;
@@ -111,7 +111,7 @@ async fn failures_back_off_until_a_success() {
 
 #[tokio::test(start_paused = true)]
 async fn retain_drops_waiting_and_timed_keys_but_not_running_ones() {
-    let queue = queue(1);
+    let queue = queue();
     queue.add(key("running"), Start);
     let claim = queue.try_next().unwrap();
     queue.add(ObjectKey::new("other", "waiting"), Start);
@@ -130,7 +130,7 @@ async fn every_request_is_served_once_on_time_by_one_worker() {
     for seed in 0..100 {
         let mut random = fastrand::Rng::with_seed(seed);
         // Without jitter to model, a failure is a timer of zero.
-        let queue = Queue::new(random.usize(1..5), Backoff { first: Duration::ZERO, limit: Duration::ZERO });
+        let queue = Queue::new(Backoff { first: Duration::ZERO, limit: Duration::ZERO });
         let mut owed = BTreeMap::<ObjectKey, Instant>::new();
         let mut claims = Vec::<Claim<ObjectKey>>::new();
         for _ in 0..400 {

@@ -1,7 +1,7 @@
 use tokio::{task::JoinHandle, time::sleep};
 
 use super::*;
-use crate::{ObjectKey, lease::Term, queue::Priority};
+use crate::{ObjectKey, leadership::Term, queue::Priority};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -16,7 +16,7 @@ struct Bench {
 
 impl Bench {
     fn start(term: Term, names: &[&str]) -> Self {
-        let queue = Queue::new(1, crate::Backoff { first: SECOND * 100, limit: SECOND * 100 });
+        let queue = Queue::new(crate::Backoff { first: SECOND * 100, limit: SECOND * 100 });
         for name in names {
             queue.add(ObjectKey::new("team", *name), Priority::Start);
         }

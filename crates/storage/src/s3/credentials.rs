@@ -8,13 +8,12 @@ use object_store::{
     aws::{AmazonS3Builder, AmazonS3ConfigKey as Config, AwsCredential, AwsCredentialProvider},
     client::{HttpClient, HttpConnector},
 };
+use scanmill_transfer::{Error, http_client, is_loopback, root_cause};
 use url::Url;
 
 use super::bucket::own_region;
 use crate::{
-    Error, Settings, SettingsError,
-    client::is_loopback,
-    http_client, root_cause,
+    Settings, SettingsError,
     settings::{base_url, given, secret},
 };
 

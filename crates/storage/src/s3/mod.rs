@@ -11,6 +11,7 @@ use object_store::{
     path::Path,
     signer::{SignedUrlOptions, Signer as _},
 };
+use scanmill_transfer::{Client, Error, SignedUrl, element};
 use tokio::{
     sync::{Mutex, OnceCell},
     time::Instant,
@@ -20,10 +21,10 @@ use self::{
     bucket::{Bucket, DEFAULT_REGION},
     credentials::{Connector, Credentials},
 };
-use crate::{
-    Client, Error, Key, Settings, SettingsError, SignedUrl, error::element, storage::OWN_URL_LIFETIME,
-};
+use crate::{Key, Settings, SettingsError};
 
+/// The lifetime of a URL that is used at once. It is S3's allowance for clock skew.
+pub(crate) const OWN_URL_LIFETIME: Duration = Duration::from_mins(15);
 /// A URL dies with the temporary credentials that signed it. Those last an hour, so replacing them this early
 /// leaves every URL at least 50 minutes.
 const SESSION_AGE: Duration = Duration::from_mins(10);
@@ -59,7 +60,7 @@ impl Signer {
     ) -> Result<SignedUrl, Error> {
         let path = Path::parse(key.as_str()).map_err(|error| Error::BadUrl(error.to_string()))?;
         let url = self.current(client).await?.signed_url(method, &path, lifetime).await;
-        url.map(SignedUrl).map_err(credentials::failure)
+        url.map(SignedUrl::from).map_err(credentials::failure)
     }
 
     async fn current(&self, client: &Client) -> Result<AmazonS3, Error> {
@@ -92,7 +93,7 @@ impl Signer {
     async fn discover_region(&self, client: &Client, signer: &AmazonS3) -> Result<String, Error> {
         let options = SignedUrlOptions::default().with_query([("location", "")]);
         let url = signer.signed_url_opts(Method::GET, &Path::default(), OWN_URL_LIFETIME, &options).await;
-        let region = match client.document(&SignedUrl(url.map_err(credentials::failure)?)).await {
+        let region = match client.document(&url.map_err(credentials::failure)?.into()).await {
             Ok(document) => match element(&document, "LocationConstraint").unwrap_or_default() {
                 "" => DEFAULT_REGION.into(),
                 "EU" => "eu-west-1".into(),

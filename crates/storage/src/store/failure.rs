@@ -4,9 +4,7 @@ use std::io;
 
 use axum::response::{IntoResponse, Response};
 use http::{StatusCode, header};
-
-/// Repeats the error's code, because the answer to a HEAD has no body.
-pub(crate) const ERROR_CODE_HEADER: &str = "x-scanmill-error-code";
+use scanmill_transfer::ERROR_CODE_HEADER;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Failure {

@@ -1,34 +1,45 @@
 //! `scanmill store`: a small server that keeps files on a volume and serves them through signed URLs, so that
 //! a default install needs no third-party store.
 
+mod budget;
+mod connections;
 mod failure;
+mod lag;
+mod lane;
+mod listener;
 mod requests;
 mod signature;
+mod socket;
 mod volume;
 
-use std::{convert::Infallible, io, net::SocketAddr, path::PathBuf, pin::pin, sync::Arc, time::Duration};
+use std::{convert::Infallible, net::SocketAddr, path::PathBuf, pin::pin, sync::Arc, time::Duration};
 
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
+use scanmill_transfer::Secret;
 use tokio::{
     net::{TcpListener, TcpStream},
-    task::JoinSet,
-    time::{sleep, timeout},
+    time::timeout,
 };
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::{
-    failure::ERROR_CODE_HEADER,
-    signature::{Signer, SigningKey},
+pub(crate) use self::signature::{Signer, SigningKey};
+use self::{
+    connections::Connections,
+    lag::Lag,
+    listener::{accept, listen},
+    requests::Store,
+    socket::Socket,
+    volume::Volume,
 };
-use self::{requests::Store, volume::Volume};
-use crate::{Secret, SettingsError};
+use crate::SettingsError;
 
 /// How long a connection may take to send a request's headers, or stay idle.
 const HEADER_LIMIT: Duration = Duration::from_secs(30);
 /// Within the 30 s that Kubernetes grants by default.
 const DRAIN_LIMIT: Duration = Duration::from_secs(25);
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// How long a transfer may move nothing.
+const STALL_LIMIT: Duration = Duration::from_mins(1);
 
 #[derive(Debug, Clone, clap::Args)]
 #[group(id = "store")]
@@ -45,6 +56,9 @@ pub struct Settings {
     /// Largest file accepted, in bytes or with a suffix such as Mi or Gi
     #[arg(long, env = "SCANMILL_STORE_MAX_FILE_SIZE", value_name = "SIZE", default_value = "5Gi", value_parser = size)]
     pub max_file_size: u64,
+    /// Memory to stay within, which sets how many connections are served at once
+    #[arg(long, env = "SCANMILL_STORE_MEMORY_LIMIT", value_name = "SIZE", default_value = "256Mi", value_parser = size)]
+    pub memory_limit: u64,
 }
 
 /// Reads a number of bytes as Kubernetes writes it, such as `500Mi`.
@@ -53,14 +67,19 @@ pub fn size(text: &str) -> Result<u64, &'static str> {
         ("Ki", 1 << 10),
         ("Mi", 1 << 20),
         ("Gi", 1 << 30),
+        ("Ti", 1 << 40),
         ("k", 1000),
         ("M", 1_000_000),
         ("G", 1_000_000_000),
+        ("T", 1_000_000_000_000),
         ("", 1),
     ];
-    let bytes = units
-        .iter()
-        .find_map(|(suffix, unit)| text.strip_suffix(suffix)?.parse::<u64>().ok()?.checked_mul(*unit));
+    let bytes = units.iter().find_map(|(suffix, unit): &(_, u64)| {
+        let number = text.strip_suffix(suffix)?;
+        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+        let scaled = format!("{whole}{fraction}").parse::<u64>().ok()?.checked_mul(*unit)?;
+        Some(scaled / 10_u64.checked_pow(fraction.len().try_into().ok()?)?)
+    });
     bytes.filter(|bytes| *bytes > 0).ok_or("it must be a size such as 500Mi or 5Gi")
 }
 
@@ -75,6 +94,7 @@ pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
     store: Arc<Store>,
+    max_connections: usize,
 }
 
 impl Server {
@@ -87,8 +107,8 @@ impl Server {
         let volume = Volume::open(&settings.dir).map_err(|error| {
             SettingsError::new("SCANMILL_STORE_DIR", format!("{}: {error}", settings.dir.display()))
         })?;
-        let store = Store { volume: Arc::new(volume), key, max_file_size: settings.max_file_size };
-        Ok(Self { listener, address, store: Arc::new(store) })
+        let store = Arc::new(Store::new(volume, key, settings.max_file_size));
+        Ok(Self { listener, address, store, max_connections: budget::connections(settings.memory_limit) })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -96,8 +116,8 @@ impl Server {
     }
 
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
-        let Self { listener, address, store } = self;
-        tracing::info!(%address, "the store is serving");
+        let Self { listener, address, store, max_connections } = self;
+        tracing::info!(%address, max_connections, "the store is serving");
         let stopping = CancellationToken::new();
         let (volume, stop_sweep) = (Arc::clone(&store.volume), stopping.clone());
         tokio::task::spawn_blocking(move || {
@@ -106,47 +126,36 @@ impl Server {
             }
         });
 
-        let (mut shutdown, mut connections) = (pin!(shutdown), JoinSet::new());
-        loop {
-            tokio::select! {
-                () = &mut shutdown => break,
-                Some(_) = connections.join_next() => {}
-                accepted = listener.accept() => match accepted {
-                    Ok((socket, _)) => drop(connections.spawn(converse(socket, Arc::clone(&store), stopping.clone()))),
-                    Err(error) => {
-                        tracing::warn!(%error, "cannot accept a connection");
-                        sleep(ACCEPT_PAUSE).await;
-                    }
-                },
+        let mut connections = Connections::new(max_connections);
+        let admit = async {
+            loop {
+                let stream = accept(&listener).await;
+                connections.make_room().await;
+                let lag = Arc::new(Lag::new());
+                connections
+                    .spawn(Arc::clone(&lag), converse(stream, lag, Arc::clone(&store), stopping.clone()));
             }
+        };
+        tokio::select! {
+            () = shutdown => {}
+            () = admit => {}
         }
         drop(listener);
         stopping.cancel();
-        if timeout(DRAIN_LIMIT, async { while connections.join_next().await.is_some() {} }).await.is_err() {
-            tracing::warn!(transfers = connections.len(), "stopping with transfers unfinished");
+        if timeout(DRAIN_LIMIT, connections.all_end()).await.is_err() {
+            tracing::warn!(transfers = connections.count(), "stopping with transfers unfinished");
         }
     }
 }
 
-async fn listen(address: &str) -> io::Result<TcpListener> {
-    match address.strip_prefix(':') {
-        // The IPv6 wildcard serves both families, where the kernel has IPv6.
-        Some(port) => match TcpListener::bind(format!("[::]:{port}")).await {
-            Err(_) => TcpListener::bind(format!("0.0.0.0:{port}")).await,
-            bound => bound,
-        },
-        None => TcpListener::bind(address).await,
-    }
-}
-
-async fn converse(socket: TcpStream, store: Arc<Store>, stopping: CancellationToken) {
-    // Without it answers are only slower.
-    let _ = socket.set_nodelay(true);
+async fn converse(stream: TcpStream, lag: Arc<Lag>, store: Arc<Store>, stopping: CancellationToken) {
+    let socket = Socket::new(stream, Arc::clone(&lag));
     let service = service_fn(|request: http::Request<_>| async {
-        Ok::<_, Infallible>(store.answer(request.map(axum::body::Body::new)).await)
+        lag.saw_request();
+        Ok::<_, Infallible>(store.answer(request.map(axum::body::Body::new), &lag).await)
     });
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(HEADER_LIMIT);
+    builder.timer(TokioTimer::new()).header_read_timeout(HEADER_LIMIT).max_buf_size(budget::CHUNK_BYTES);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), service));
     let ended = tokio::select! {
         ended = &mut connection => ended,
@@ -167,10 +176,10 @@ mod tests {
     #[test]
     fn sizes_are_written_as_in_kubernetes() {
         assert_eq!(
-            [size("12"), size("2k"), size("3Mi"), size("5Gi")],
-            [Ok(12), Ok(2000), Ok(3 << 20), Ok(5 << 30)]
+            [size("12"), size("2k"), size("3Mi"), size("1.5Gi")],
+            [Ok(12), Ok(2000), Ok(3 << 20), Ok(3 << 29)]
         );
-        for text in ["", "0", "-1", "1.5Gi", "5GB", "99999999999Gi"] {
+        for text in ["", "0", "-1", "1.5.0Gi", "5GB", "99999999999Gi"] {
             assert!(size(text).is_err(), "{text}");
         }
     }

@@ -1,41 +1,58 @@
 //! Answers one request.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{fs::File, io, mem, sync::Arc, time::Duration};
 
 use axum::{
     body::{Body, BodyDataStream, HttpBody},
     response::{IntoResponse, Response},
 };
-use futures::StreamExt;
+use futures::{StreamExt, stream};
 use http::{Method, Request, StatusCode, header, request::Parts};
 use jiff::Timestamp;
 use tokio::time::timeout;
 
 use super::{
-    SigningKey,
+    STALL_LIMIT, SigningKey,
+    budget::{CHUNK_BYTES, WideChunks},
     failure::Failure,
+    lag::Lag,
+    lane::Lane,
     volume::{Volume, version},
 };
 use crate::Key;
 
-const STALL_LIMIT: Duration = Duration::from_mins(1);
 const LINGER_LIMIT: Duration = Duration::from_secs(2);
 
 pub(super) struct Store {
     pub volume: Arc<Volume>,
-    pub key: SigningKey,
-    pub max_file_size: u64,
+    key: SigningKey,
+    max_file_size: u64,
+    /// Apart from the writes, so that no read waits behind a queue of syncs.
+    reads: Lane,
+    writes: Lane,
+    wide_chunks: WideChunks,
 }
 
 impl Store {
-    pub async fn answer(&self, request: Request<Body>) -> Response {
+    pub fn new(volume: Volume, key: SigningKey, max_file_size: u64) -> Self {
+        Self {
+            volume: Arc::new(volume),
+            key,
+            max_file_size,
+            reads: Lane::new(),
+            writes: Lane::new(),
+            wide_chunks: WideChunks::new(),
+        }
+    }
+
+    pub async fn answer(&self, request: Request<Body>, lag: &Arc<Lag>) -> Response {
         let (request, body) = request.into_parts();
         if request.uri.path() == "/healthz" {
             return "ok\n".into_response();
         }
         let announced = body.size_hint().lower();
         let mut body = body.into_data_stream();
-        let failure = match self.act(&request, announced, &mut body).await {
+        let failure = match self.act(&request, announced, &mut body, lag).await {
             Ok(response) => return response,
             Err(failure) => failure,
         };
@@ -58,23 +75,26 @@ impl Store {
         request: &Parts,
         announced: u64,
         body: &mut BodyDataStream,
+        lag: &Arc<Lag>,
     ) -> Result<Response, Failure> {
         let key = self.key.verify(&request.method, &request.uri, Timestamp::now())?;
         match request.method {
-            Method::GET | Method::HEAD => self.read(key).await,
+            Method::GET | Method::HEAD => self.read(key, lag).await,
             Method::PUT if announced > self.max_file_size => Err(Failure::TooLarge(self.max_file_size)),
-            Method::PUT => self.write(key, body).await,
+            Method::PUT => self.write(key, body, lag).await,
             Method::DELETE => {
-                self.on_volume(move |volume| volume.delete(&key)).await?;
+                self.on_volume(&self.writes, lag, move |volume| volume.delete(&key)).await?;
                 Ok(StatusCode::NO_CONTENT.into_response())
             }
             _ => Err(Failure::BadMethod),
         }
     }
 
-    async fn read(&self, key: Key) -> Result<Response, Failure> {
-        let (file, metadata) =
-            self.on_volume(move |volume| volume.read(&key)).await?.ok_or(Failure::Absent)?;
+    async fn read(&self, key: Key, lag: &Arc<Lag>) -> Result<Response, Failure> {
+        let (file, metadata) = self
+            .on_volume(&self.reads, lag, move |volume| volume.read(&key))
+            .await?
+            .ok_or(Failure::Absent)?;
         let modified = Timestamp::try_from(metadata.modified()?).unwrap_or_default();
         let described = [
             (header::CONTENT_LENGTH, metadata.len().to_string()),
@@ -88,29 +108,55 @@ impl Store {
             (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
             (header::CACHE_CONTROL, "no-store"),
         ];
-        Ok((described, inert, Body::from_stream(crate::Body::file(file)?.chunks())).into_response())
+        Ok((described, inert, self.content(file, lag)?).into_response())
     }
 
-    async fn write(&self, key: Key, body: &mut BodyDataStream) -> Result<Response, Failure> {
-        let mut draft = self.on_volume(Volume::draft).await?;
-        let mut size = 0;
+    fn content(&self, file: File, lag: &Arc<Lag>) -> io::Result<Body> {
+        let chunk_size = self.wide_chunks.if_spare();
+        let chunks = scanmill_transfer::Body::file(file)?.chunks_of(chunk_size.bytes()).boxed();
+        let download = (chunks, self.reads.clone(), Arc::clone(lag), chunk_size);
+        Ok(Body::from_stream(stream::unfold(download, |(mut chunks, lane, lag, chunk_size)| async {
+            let chunk = lane.run(&lag, chunks.next()).await?;
+            Some((chunk, (chunks, lane, lag, chunk_size)))
+        })))
+    }
+
+    async fn write(&self, key: Key, body: &mut BodyDataStream, lag: &Lag) -> Result<Response, Failure> {
+        let mut draft = self.on_volume(&self.writes, lag, Volume::draft).await?;
+        let (chunk_size, mut gathered, mut size) = (self.wide_chunks.if_spare(), Vec::new(), 0);
         while let Some(chunk) = timeout(STALL_LIMIT, body.next()).await.map_err(|_| Failure::Stalled)? {
             let chunk = chunk.map_err(|_| Failure::Incomplete)?;
             size += chunk.len() as u64;
             if size > self.max_file_size {
                 return Err(Failure::TooLarge(self.max_file_size));
             }
-            draft = self.on_volume(move |_| draft.write(&chunk).map(|()| draft)).await?;
+            // What arrives is narrow, so a wide chunk is gathered for as long as another piece would fit.
+            if gathered.len() + chunk.len() + CHUNK_BYTES <= chunk_size.bytes() {
+                gathered.extend_from_slice(&chunk);
+                continue;
+            }
+            let earlier = mem::take(&mut gathered);
+            let write = move |_: &Volume| {
+                draft.write(&earlier)?;
+                draft.write(&chunk).map(|()| draft)
+            };
+            draft = self.on_volume(&self.writes, lag, write).await?;
         }
-        let metadata = self.on_volume(move |volume| volume.commit(draft, &key)).await?;
+        let finish = move |volume: &Volume| {
+            draft.write(&gathered)?;
+            volume.commit(draft, &key)
+        };
+        let metadata = self.on_volume(&self.writes, lag, finish).await?;
         Ok([(header::ETAG, version(&metadata))].into_response())
     }
 
     async fn on_volume<T: Send + 'static>(
         &self,
+        lane: &Lane,
+        lag: &Lag,
         work: impl FnOnce(&Volume) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
         let volume = Arc::clone(&self.volume);
-        tokio::task::spawn_blocking(move || work(&volume)).await?
+        lane.run(lag, async { tokio::task::spawn_blocking(move || work(&volume)).await }).await?
     }
 }

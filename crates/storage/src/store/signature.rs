@@ -9,10 +9,11 @@ use http::{Method, Uri};
 use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use ring::hmac;
+use scanmill_transfer::SignedUrl;
 use url::Url;
 
 use super::failure::Failure;
-use crate::{Key, SettingsError, SignedUrl};
+use crate::{Key, SettingsError};
 
 const PREFIX: &str = "/files/";
 const MIN_KEY_BYTES: usize = 16;
@@ -68,6 +69,6 @@ impl Signer {
         let mut url = self.base.clone();
         url.set_path(&format!("{base}{PREFIX}{key}"));
         url.set_query(Some(&format!("expires={expires}&signature={tag}")));
-        SignedUrl(url)
+        url.into()
     }
 }

@@ -4,14 +4,19 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result};
 use axum::Router;
-use scanmill_storage::{Error, Key, Settings, Storage, store};
+use scanmill_storage::{Key, Settings, Storage, store};
 use scanmill_testkit::{Garage, Minio, random_name};
+use scanmill_transfer::Error;
 use tempfile::TempDir;
 use tokio::{net::TcpListener, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
 pub const HOUR: Duration = Duration::from_hours(1);
 pub const MAX_FILE_SIZE: usize = 8 << 20;
+/// Little enough that a test can fill the store.
+const MEMORY_LIMIT: u64 = 42 << 20;
+/// What that limit allows.
+pub const MAX_CONNECTIONS: usize = 32;
 
 pub fn bucket(endpoint: &str, access_key: &str, secret_key: &str) -> Settings {
     Settings {
@@ -53,6 +58,7 @@ impl VolumeStore {
             dir: dir.path().into(),
             key: "a key for the tests\n".into(),
             max_file_size: MAX_FILE_SIZE as u64,
+            memory_limit: MEMORY_LIMIT,
         };
         let (server, stop) = (store::Server::bind(&own).await?, CancellationToken::new());
         let address = server.address();

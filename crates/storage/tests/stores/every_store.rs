@@ -5,7 +5,8 @@ use std::{io::Write, time::Duration};
 use anyhow::{Context, Result};
 use futures::TryStreamExt;
 use jiff::Timestamp;
-use scanmill_storage::{Client, Error, Method, Settings, SignedUrl, Spool, Storage};
+use scanmill_storage::{Settings, Storage};
+use scanmill_transfer::{Client, Error, Method, SignedUrl, Spool};
 
 use crate::backends::{self, HOUR, VolumeStore, failure, new_key, read};
 

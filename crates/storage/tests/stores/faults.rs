@@ -6,8 +6,9 @@ use anyhow::{Context, Result};
 use axum::Router;
 use http::StatusCode;
 use parking_lot::Mutex;
-use scanmill_storage::{Body, Client, Error, Method, Settings, SignedUrl, Storage};
+use scanmill_storage::{Settings, Storage};
 use scanmill_testkit::free_address;
+use scanmill_transfer::{Body, Client, Error, Method, SignedUrl};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::{TcpListener, TcpStream},

@@ -14,8 +14,9 @@ use http::{HeaderMap, StatusCode};
 use jiff::Timestamp;
 use object_store::aws::{AwsAuthorizer, AwsCredential};
 use parking_lot::Mutex;
-use scanmill_storage::{Error, Method, Settings, Storage};
+use scanmill_storage::{Settings, Storage};
 use scanmill_testkit::{Minio, free_address, http_client};
+use scanmill_transfer::{Error, Method};
 use serde_json::json;
 use tempfile::NamedTempFile;
 

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod backends;
+mod crowds;
 mod every_store;
 mod faults;
 mod iam;

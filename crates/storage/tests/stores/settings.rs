@@ -1,7 +1,8 @@
 //! Settings as an operator's environment gives them. Nothing here sends a request.
 
 use clap::{Args, Command, FromArgMatches};
-use scanmill_storage::{Method, ScanFields, Settings, Storage, store};
+use scanmill_storage::{ScanFields, Settings, Storage, store};
+use scanmill_transfer::Method;
 
 use crate::backends::HOUR;
 

@@ -4,8 +4,9 @@ use std::{collections::HashSet, fs, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
-use scanmill_storage::{Key, Method};
+use scanmill_storage::Key;
 use scanmill_testkit::{eventually, get, http_client};
+use scanmill_transfer::Method;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,

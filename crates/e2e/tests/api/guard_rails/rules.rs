@@ -1,6 +1,6 @@
 //! The CRDs' rules and the webhook's checks, as the API server applies them and as `scanmill validate` does.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -15,7 +15,7 @@ use super::cases::{CRD_RULES, Case, WEBHOOK_CHECKS, expand};
 use super::{is_refused, object, policy_for, refuses_key};
 
 /// A namespace that may tolerate `gpu`, its policy, and the processes that enforce that.
-async fn guarded() -> Result<(Tenant, String, (Operator, Store))> {
+pub(super) async fn guarded() -> Result<(Tenant, String, (Operator, Store))> {
     let (team, store) = (Tenant::fresh().await?, Store::start().await?);
     let policy = policy_for(&team.namespace, "allowlist: [{key: gpu}, {key: example.com/a_b.c}]");
     team.apply(&[&policy]).await?;
@@ -27,7 +27,7 @@ async fn guarded() -> Result<(Tenant, String, (Operator, Store))> {
 }
 
 /// Runs `scanmill validate` with no cluster in reach. `Err` holds what it printed if it failed.
-fn validate(namespace: &str, paths: &[PathBuf]) -> Result<Result<String, String>> {
+pub(super) fn validate(namespace: &str, paths: &[PathBuf]) -> Result<Result<String, String>> {
     let mut command = Command::new(binary("scanmill")?);
     let output = command.env_clear().args(["validate", "-R", "-n", namespace]).args(paths).output()?;
     let printed = String::from_utf8([output.stdout, output.stderr].concat())?;
@@ -83,7 +83,7 @@ fn no_rule_lacks_a_case() {
 }
 
 /// A dry run, without kubectl's limit on size or its time to start.
-async fn create(team: &Tenant, object: DynamicObject) -> Result<String> {
+pub(super) async fn create(team: &Tenant, object: DynamicObject) -> Result<String> {
     let kind = GroupVersionKind::try_from(object.types.as_ref().context("it has no kind")?)?;
     let (client, resource) = (team.client.clone(), ApiResource::from_gvk(&kind));
     let api = if kind.kind.starts_with("Cluster") || kind.group == "scanmill.dev" {
@@ -207,17 +207,22 @@ async fn the_largest_objects_fit_the_run_time_budget_and_larger_ones_are_refused
 }
 
 #[tokio::test]
-async fn the_shipped_manifests_and_the_recorded_ones_are_accepted() -> Result<()> {
-    let mut folders = vec![workspace_path("examples"), workspace_path("deploy/scanners")];
-    match std::env::var_os("SCANMILL_REFERENCE") {
-        Some(reference) => folders.push(Path::new(&reference).join("manifests")),
-        None => eprintln!("SKIPPED the recordings: SCANMILL_REFERENCE is not set"),
-    }
+async fn the_shipped_manifests_are_accepted() -> Result<()> {
+    are_accepted(&[workspace_path("examples"), workspace_path("deploy/scanners")]).await
+}
+
+#[tokio::test]
+#[ignore = "needs SCANMILL_REFERENCE"]
+async fn the_recorded_manifests_are_accepted() -> Result<()> {
+    are_accepted(&[crate::reference::reference("manifests")?]).await
+}
+
+async fn are_accepted(folders: &[PathBuf]) -> Result<()> {
     let (team, _, _processes) = guarded().await?;
-    for folder in &folders {
+    for folder in folders {
         let folder = format!("--filename={}", folder.display());
         team.cluster.kubectl(&["create", "--dry-run=server", "--recursive", &folder]).await?;
     }
-    validate(&team.namespace, &folders)?.unwrap();
+    validate(&team.namespace, folders)?.unwrap();
     Ok(())
 }

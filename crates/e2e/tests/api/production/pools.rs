@@ -101,6 +101,35 @@ async fn a_pool_limits_only_what_it_selects_and_each_namespace_by_itself() -> Re
 }
 
 #[tokio::test]
+async fn namespaces_take_turns_whatever_their_priorities_and_across_a_restart() -> Result<()> {
+    let (noisy, quiet, store) = (tenant().await?, tenant().await?, Store::start().await?);
+    let pool = random_name("pool");
+    apply_pool(&pool, &[&noisy, &quiet], "maxRunning: 1").await?;
+    let namespaces = format!("{},{}", noisy.namespace, quiet.namespace);
+    let command = Operator::on(&noisy.cluster)?.args(["--namespaces", &namespaces, "--cluster-resources"]);
+    let operator = command.envs(store.env()).start().await?;
+    submit(&noisy, "n1", json!({"priority": i32::MAX})).await?;
+    runs(&noisy, "n1").await?;
+    for (tenant, name, priority) in
+        [(&noisy, "n2", i32::MAX), (&noisy, "n3", i32::MAX), (&quiet, "low", -1), (&quiet, "high", 0)]
+    {
+        submit(tenant, name, json!({"priority": priority})).await?;
+        waits(tenant, name, &pool).await?;
+    }
+
+    noisy.deliver("n1", nmap_report(&[])).await?;
+    runs(&quiet, "high").await?;
+    quiet.deliver("high", nmap_report(&[])).await?;
+    runs(&noisy, "n2").await?;
+
+    operator.stop()?;
+    apply_pool(&pool, &[&noisy, &quiet], "maxRunning: 2").await?;
+    operator.restart().await?;
+    runs(&quiet, "low").await?;
+    waits(&noisy, "n3", &pool).await
+}
+
+#[tokio::test]
 async fn a_pool_counts_scans_that_ran_before_it_and_follows_its_edits() -> Result<()> {
     let (rig, pool) = (rig(&[]).await?, random_name("pool"));
     for name in ["one", "two"] {

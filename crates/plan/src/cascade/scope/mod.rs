@@ -8,14 +8,12 @@ mod boundary;
 mod tests;
 
 use scanmill_api::{ScopeLimiter, ScopeRequirement, StringMap};
+use scanmill_rules::fault::FieldFault;
+use scanmill_rules::template::{Aliases, Rendered, Template};
 use serde_json::Value;
 
 use self::boundary::{Boundary, Side};
 use super::SCOPE_PREFIX;
-use crate::{
-    fault::FieldFault,
-    template::{Aliases, Rendered, Template},
-};
 
 const FIELD: &str = "spec.cascades.scopeLimiter";
 

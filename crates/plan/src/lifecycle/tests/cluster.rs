@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use scanmill_api::{
-    FindingStats, HookType, ParseDefinitionSpec, ResourceMode, Scan, ScanStatus, ScanTypeSpec,
+    FindingStats, HookType, ParseDefinitionSpec, ResourceMode, Scan, ScanStatus, ScanTypeSpec, ScheduledScan,
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -15,8 +15,8 @@ use serde_json::{Value, json};
 use crate::catalog::{Catalog, Entry, HookEntry};
 use crate::job::{File, Launch, Role};
 use crate::lifecycle::{
-    Action, HookAction, HookResult, Launched, Limits, Missing, Outcome, ParseAction, Parsed, Pass,
-    ScanAction, Stored, World,
+    Action, Answer, Effect, Excess, HookResult, Kin, Launched, Limits, Missing, Next, Parsed, Pass, Saved,
+    Seat, Slot, Stored, Transformed, World, is_transformed,
 };
 use crate::workload::{JobEnd, JobView, Workload};
 
@@ -72,7 +72,28 @@ pub struct Cluster {
     /// Everything that was carried out.
     pub log: Vec<Action>,
     pub jobs_made: HashMap<Role, usize>,
+    pub limits: Limits,
+    pub seat: Seat,
+    pub follow_ups: Option<usize>,
+    pub schedule: Option<Arc<ScheduledScan>>,
+    pub excess: Option<Excess>,
+    /// Whether a status still fits into the stored Scan.
+    pub has_room: bool,
+    /// Hooks that are too costly to run in process, or whose receiver is busy.
+    pub held_back: Vec<String>,
+    /// Whether a quota keeps Jobs from being made.
+    pub forbids_jobs: bool,
     writers: Vec<Role>,
+}
+
+impl Kin for Cluster {
+    fn follow_ups(&self) -> Option<usize> {
+        self.follow_ups
+    }
+
+    fn schedule(&self) -> Option<(Arc<ScheduledScan>, Vec<Arc<Scan>>)> {
+        Some((self.schedule.clone()?, vec![Arc::new(self.scan().clone())]))
+    }
 }
 
 impl Cluster {
@@ -94,6 +115,14 @@ impl Cluster {
             findings: None,
             log: Vec::new(),
             jobs_made: HashMap::new(),
+            limits: Limits::default(),
+            seat: Seat::None,
+            follow_ups: Some(0),
+            schedule: None,
+            excess: None,
+            has_room: true,
+            held_back: Vec::new(),
+            forbids_jobs: false,
             writers: Vec::new(),
         }
     }
@@ -150,93 +179,128 @@ impl Cluster {
         workloads: &[Workload],
         fault: &mut dyn FnMut() -> Fault,
     ) -> Option<Option<Timestamp>> {
-        let (mut pass, mut at_hand) = (Pass::new(scan), None);
+        let mut pass = match self.excess.clone() {
+            Some(excess) => Pass::of_excessive(scan, excess),
+            None => Pass::new(scan),
+        };
+        let mut at_hand = None;
         for _ in 0..200 {
-            let limits = Limits::default();
-            let action =
-                pass.next(&World { now: self.now, workloads, catalog: &self.definitions, limits: &limits });
-            if let Action::Rest(until) = action {
-                return Some(until);
-            }
+            let Self { now, seat, .. } = *self;
+            let world =
+                World { now, workloads, catalog: &self.definitions, kin: self, seat, limits: &self.limits };
+            let action = match pass.next(&world) {
+                Next::Act(action) => action,
+                Next::Rest(until) => return Some(until),
+                Next::Outdated => return None,
+            };
             let fault = Some(fault()).filter(|fault| *fault != Fault::Fails)?;
-            let outcome =
-                self.perform(&action, pass.scan(), &mut at_hand).filter(|_| fault == Fault::None)?;
-            pass.observe(action, outcome);
+            let answer = self.perform(action, pass.scan(), &mut at_hand);
+            pass.observe(Some(answer).filter(|_| fault == Fault::None)?);
         }
         panic!("the pass does not end: {:?}", self.log.last());
     }
 
-    /// `None` is a conflict.
-    fn perform(&mut self, action: &Action, ours: &Scan, at_hand: &mut Option<Findings>) -> Option<Outcome> {
+    /// The effects that were carried out.
+    pub fn effects(&self) -> Vec<Effect> {
+        let effect =
+            |action: &Action| if let Action::Do(ask) = action { Some(Effect::clone(ask)) } else { None };
+        self.log.iter().filter_map(effect).collect()
+    }
+
+    fn perform(&mut self, action: Action, ours: &Scan, at_hand: &mut Option<Findings>) -> Answer {
         let is_current = ours.metadata.resource_version == self.scan().metadata.resource_version;
-        let is_conditional =
-            matches!(action, Action::Verify | Action::Save(_) | Action::Scan(ScanAction::SetFinalizers(_)));
-        if is_conditional && !is_current {
-            return None;
-        }
         self.log.push(action.clone());
-        Some(match action {
-            Action::Save(_) => self.update(|scan| scan.status.clone_from(&ours.status)),
-            Action::Scan(ScanAction::SetFinalizers(list)) => {
-                self.update(|it| it.metadata.finalizers = Some(list.clone()))
+        match action {
+            Action::Do(ask) => {
+                self.apply(&ask);
+                ask.answer(())
             }
-            Action::Scan(ScanAction::Reserve) => Outcome::Reserved(Ok(())),
-            Action::Launch(launch) => self.launch(launch),
-            Action::Confirm(Missing::Job(name)) => {
-                Outcome::Exists(self.jobs.iter().any(|it| it.job.name == *name))
+            Action::Verify(ask) => ask.answer(self.scan().metadata.resource_version.clone()),
+            Action::Save(ask) if !is_current => {
+                ask.answer(Saved::Conflict(Some(Box::new(self.scan().clone()))))
             }
-            Action::Confirm(Missing::Definition(..)) => Outcome::Exists(false),
-            Action::Inspect(file) => {
-                let version = match file {
+            Action::Save(ask) if !self.has_room => ask.answer(Saved::TooLarge),
+            Action::Save(ask) => {
+                ask.answer(Saved::Written(self.update(|scan| scan.status.clone_from(&ours.status))))
+            }
+            Action::SetFinalizers(ask) => {
+                let written =
+                    is_current.then(|| self.update(|scan| scan.metadata.finalizers = Some(ask.to_vec())));
+                ask.answer(written)
+            }
+            Action::Reserve(ask) => {
+                self.seat = Seat::Scarce;
+                ask.answer(Slot::Granted)
+            }
+            Action::Launch(ask) => {
+                let launched = self.launch(&ask);
+                ask.answer(launched)
+            }
+            Action::Confirm(ask) => {
+                let exists =
+                    matches!(&*ask, Missing::Job(name) if self.jobs.iter().any(|it| it.job.name == *name));
+                ask.answer(exists)
+            }
+            Action::Inspect(ask) => {
+                let version = match *ask {
                     File::Report => self.has_report.then(String::new),
                     File::Findings => self.findings.as_ref().map(|findings| findings.join(" ")),
                 };
-                Outcome::Inspected(version.map(|version| Stored { size: 1, version }))
+                ask.answer(version.map(|version| Stored { size: 1, version }))
             }
-            Action::Parse(ParseAction::Parse { .. }) => {
-                Outcome::Parsed(Parsed::Findings(counts(at_hand.insert(vec!["parser".into()]))))
+            Action::StoreFindings(ask) => {
+                self.findings.clone_from(at_hand);
+                ask.answer(())
             }
-            Action::Parse(ParseAction::Count) => {
-                Outcome::Counted(Ok(counts(self.findings.as_ref().unwrap())))
+            Action::Parse(ask) => ask.answer(Parsed::Findings(counts(at_hand.insert(vec!["parser".into()])))),
+            Action::Count(ask) => ask.answer(Ok(counts(self.findings.as_ref().unwrap()))),
+            Action::Transform(ask) if self.held_back.contains(&ask.hook.name) => {
+                ask.answer(Transformed::TooCostly)
             }
-            Action::Hook(HookAction::Transform(_, hook)) => {
+            Action::Transform(ask) => {
                 let findings = at_hand.get_or_insert_with(|| self.findings.clone().unwrap());
-                findings.push(hook.name.clone());
-                Outcome::Hooked(vec![HookResult {
-                    changed: Some(counts(findings)),
-                    ..HookResult::succeeded(&hook.name)
-                }])
+                findings.push(ask.hook.name.clone());
+                let result =
+                    HookResult { changed: Some(counts(findings)), ..HookResult::succeeded(&ask.hook.name) };
+                ask.answer(Transformed::Ran(result))
             }
-            Action::Hook(HookAction::Cascade { hook, .. }) => {
-                Outcome::Hooked(vec![HookResult::succeeded(hook)])
+            Action::Cascade(ask) => {
+                let result = HookResult::succeeded(&ask.hook);
+                ask.answer(result)
             }
-            Action::Hook(HookAction::CallOut(hooks)) => {
-                Outcome::Hooked(hooks.iter().map(|(_, hook)| HookResult::succeeded(&hook.name)).collect())
+            Action::CallOut(ask) => {
+                let names = ask.iter().map(|it| &it.hook.name).filter(|name| !self.held_back.contains(name));
+                let results = names.map(|name| HookResult::succeeded(name)).collect();
+                ask.answer(results)
             }
-            other => {
-                self.apply(other, at_hand.as_ref());
-                Outcome::Done
-            }
-        })
-    }
-
-    fn apply(&mut self, action: &Action, at_hand: Option<&Findings>) {
-        match action {
-            Action::StoreFindings => self.findings = at_hand.cloned(),
-            Action::Scan(ScanAction::EndJob(job)) => self.jobs.retain(|it| it.job.name != *job),
-            Action::Scan(ScanAction::DeleteFiles) => (self.has_report, self.findings) = (false, None),
-            _ => {}
         }
     }
 
-    fn update(&mut self, edit: impl FnOnce(&mut Scan)) -> Outcome {
-        self.edit(edit);
-        Outcome::Updated(Box::new(self.scan().metadata.clone()))
+    fn apply(&mut self, effect: &Effect) {
+        match effect {
+            Effect::HoldSlot => self.seat = Seat::Scarce,
+            Effect::FreeSlot => self.seat = Seat::None,
+            Effect::EndJob(job) => self.jobs.retain(|it| it.job.name != *job),
+            Effect::DeleteFiles => (self.has_report, self.findings) = (false, None),
+            Effect::Nudge { .. } | Effect::EndPods(_) | Effect::Expire | Effect::Warn(_) => {}
+        }
     }
 
-    fn launch(&mut self, launch: &Launch) -> Outcome {
+    fn update(&mut self, edit: impl FnOnce(&mut Scan)) -> Box<ObjectMeta> {
+        self.edit(edit);
+        Box::new(self.scan().metadata.clone())
+    }
+
+    fn launch(&mut self, launch: &Launch) -> Launched {
+        if self.forbids_jobs {
+            return Launched::Blocked("exceeded quota".into());
+        }
         let role = launch.role();
-        if matches!(launch, Launch::Hook { spec, .. } if spec.hook_type == HookType::ReadAndWrite) {
+        let stored = self.findings.as_ref().map(|findings| findings.join(" "));
+        if let Launch::Hook { spec, input_version, .. } = launch
+            && spec.hook_type == HookType::ReadAndWrite
+            && !is_transformed(input_version.as_deref(), stored.as_deref())
+        {
             self.writers.push(role.clone());
         }
         if !self.jobs.iter().any(|workload| workload.job.role == role) {
@@ -253,7 +317,7 @@ impl Cluster {
             };
             self.jobs.push(Workload { job: Arc::new(job), pods: Vec::new() });
         }
-        Outcome::Launched(Launched::Running)
+        Launched::Running
     }
 }
 

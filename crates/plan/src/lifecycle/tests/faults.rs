@@ -1,12 +1,12 @@
 //! Random pipelines under duplicated, late and lost events, failed requests, lost replies and restarts.
 
 use fastrand::Rng;
-use scanmill_api::{HookState, HookType, ScanState};
+use scanmill_api::{HookKind, HookState, HookType, ScanState};
 use serde_json::json;
 
 use super::cluster::{Cluster, Definitions, Fault, entry};
 use crate::job::Role;
-use crate::lifecycle::{Action, HookAction};
+use crate::lifecycle::{Action, Seat};
 use crate::workload::Workload;
 
 fn random_pipeline(random: &mut Rng) -> Cluster {
@@ -46,7 +46,7 @@ fn run_with_faults(cluster: &mut Cluster, random: &mut Rng) -> bool {
     // How far the cache has come with each kind. They lag apart, and skip what a relist would skip.
     let (mut seen_scan, mut seen_jobs) = (0, 0);
     for _ in 0..random.usize(20..200) {
-        match random.u8(..12) {
+        match random.u8(..13) {
             0 | 1 => has_failure |= end_a_job(cluster, random),
             2 | 3 => seen_scan = random.usize(seen_scan..cluster.versions.len()),
             4 | 5 => seen_jobs = random.usize(seen_jobs..job_history.len()),
@@ -55,6 +55,11 @@ fn run_with_faults(cluster: &mut Cluster, random: &mut Rng) -> bool {
                 (seen_scan, seen_jobs) = (random.usize(..=seen_scan), random.usize(..=seen_jobs));
             }
             7 => cluster.edit(|scan| scan.metadata.labels = Some([("edited".into(), "yes".into())].into())),
+            // The operator's budgets hold some hooks back, for now.
+            8 => {
+                cluster.held_back =
+                    (0..6).filter(|_| random.u8(..3) == 0).map(|it| format!("hook-{it}")).collect();
+            }
             _ => {
                 let mut fault = || match random.u8(..12) {
                     0 => Fault::Fails,
@@ -71,6 +76,7 @@ fn run_with_faults(cluster: &mut Cluster, random: &mut Rng) -> bool {
         cluster.pass_time(1);
         job_history.push(cluster.jobs.clone());
     }
+    cluster.held_back.clear();
     for _ in 0..20 {
         has_failure |= end_a_job(cluster, random);
         cluster.reconcile();
@@ -90,6 +96,7 @@ fn every_scan_ends_with_no_job_made_twice_and_no_change_applied_twice() {
         assert!(cluster.jobs_made.values().all(|&times| times == 1), "seed {seed}: {:?}", cluster.jobs_made);
         assert!(status.hooks().all(|hook| hook.state.is_finished()), "seed {seed}: {status:?}");
         assert!(!cluster.jobs.iter().any(Workload::is_running), "seed {seed}");
+        assert_eq!(cluster.seat, Seat::None, "seed {seed}");
         if has_failure {
             assert_eq!(status.state, Some(ScanState::Errored), "seed {seed}");
             errored += 1;
@@ -102,12 +109,10 @@ fn every_scan_ends_with_no_job_made_twice_and_no_change_applied_twice() {
         let expected: Vec<_> =
             ["parser".to_owned()].into_iter().chain(writers.map(|it| it.hook_name.clone())).collect();
         assert_eq!(cluster.findings, Some(expected), "seed {seed}");
-        for webhook in
-            cluster.definitions.hooks.iter().filter(|it| {
-                it.spec.as_ref().unwrap().builtin.is_some_and(scanmill_api::BuiltinHook::calls_out)
-            })
-        {
-            let is_call = |action: &Action| matches!(action, Action::Hook(HookAction::CallOut(hooks)) if hooks.iter().any(|it| it.1 == *webhook));
+        for webhook in cluster.definitions.hooks.iter().filter(|it| {
+            it.spec.as_ref().unwrap().builtin.is_some_and(|it| matches!(it.kind(), HookKind::CallOut(_)))
+        }) {
+            let is_call = |action: &Action| matches!(action, Action::CallOut(ask) if ask.iter().any(|it| it.hook == *webhook));
             assert!(cluster.log.iter().any(is_call), "seed {seed}: {} was never called", webhook.name);
         }
         done += 1;

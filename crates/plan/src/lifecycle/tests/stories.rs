@@ -5,14 +5,15 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use scanmill_api::{HookState, ScanCondition, ScanState};
+use scanmill_sidecar_exit::SidecarExit;
 use serde_json::{Value, json};
 
 use super::cluster::{Cluster, Definitions, Fault, entry};
 use crate::job::Role;
-use crate::lifecycle::{Action, ScanAction};
+use crate::lifecycle::{Action, Effect};
 use crate::workload::{Blocker, ContainerState, ContainerView, Exit, Phase, PodView, Unstarted};
 
-fn started(spec: &Value, hooks: &[(&str, Value)]) -> Cluster {
+pub fn started(spec: &Value, hooks: &[(&str, Value)]) -> Cluster {
     let hooks = hooks.iter().map(|(name, spec)| entry(name, spec.clone())).collect();
     let mut cluster = Cluster::new(spec, Definitions { parser: None, hooks });
     cluster.reconcile();
@@ -38,7 +39,7 @@ fn show_scanner_pod(cluster: &mut Cluster, containers: Vec<(&str, ContainerState
     cluster.workload(&Role::Scanner).pods = vec![Arc::new(pod)];
 }
 
-fn failure_reason(cluster: &Cluster) -> Option<String> {
+pub fn failure_reason(cluster: &Cluster) -> Option<String> {
     cluster.status().condition(ScanCondition::Failed).map(|failed| failed.reason.clone())
 }
 
@@ -51,7 +52,7 @@ fn a_pipeline_of_built_ins_costs_two_status_writes_and_one_upload() {
 
     assert_eq!(cluster.scan().state(), ScanState::Done);
     assert_eq!(cluster.log.iter().filter(|action| matches!(action, Action::Save(_))).count(), 2);
-    assert_eq!(cluster.log.iter().filter(|action| **action == Action::StoreFindings).count(), 1);
+    assert_eq!(cluster.log.iter().filter(|action| matches!(action, Action::StoreFindings(_))).count(), 1);
     let actions = cluster.log.len();
     cluster.reconcile();
     assert_eq!(cluster.log.len(), actions, "a finished Scan costs nothing");
@@ -79,15 +80,18 @@ fn hooks_run_by_falling_priority_with_writers_alone_and_first() {
 #[test]
 fn each_way_for_a_scanner_to_fail_has_its_own_reason() {
     for (scanner, lurker, job_failure, reason) in [
-        (2, 5, Some("BackoffLimitExceeded"), "NonZeroExit"),
-        (137, 5, Some("BackoffLimitExceeded"), "OutOfMemory"),
-        (143, 5, Some("DeadlineExceeded"), "DeadlineExceeded"),
-        (0, 3, None, "NoResultFile"),
-        (0, 4, None, "UploadFailed"),
+        (2, SidecarExit::ScannerFailed, Some("BackoffLimitExceeded"), "NonZeroExit"),
+        (137, SidecarExit::ScannerFailed, Some("BackoffLimitExceeded"), "OutOfMemory"),
+        (143, SidecarExit::ScannerFailed, Some("DeadlineExceeded"), "DeadlineExceeded"),
+        (0, SidecarExit::NoResultFile, None, "NoResultFile"),
+        (0, SidecarExit::UploadFailed, None, "UploadFailed"),
     ] {
         let mut cluster = started(&json!({}), &[]);
         let now = cluster.now;
-        show_scanner_pod(&mut cluster, vec![("lurker", exited(lurker, now)), ("main", exited(scanner, now))]);
+        show_scanner_pod(
+            &mut cluster,
+            vec![("lurker", exited(lurker.code(), now)), ("main", exited(scanner, now))],
+        );
         cluster.end_job(&Role::Scanner, job_failure);
         cluster.has_report = false;
         cluster.pass_time(5);
@@ -134,7 +138,10 @@ fn a_pod_that_no_node_takes_stalls_the_scan_until_it_starts() {
 fn an_evicted_scanner_that_exits_with_zero_gets_another_attempt() {
     let mut cluster = started(&json!({}), &[]);
     let now = cluster.now;
-    show_scanner_pod(&mut cluster, vec![("lurker", exited(5, now)), ("main", exited(0, now))]);
+    show_scanner_pod(
+        &mut cluster,
+        vec![("lurker", exited(SidecarExit::ScannerFailed.code(), now)), ("main", exited(0, now))],
+    );
     Arc::make_mut(&mut cluster.workload(&Role::Scanner).pods[0]).phase = Phase::Gone;
     cluster.reconcile();
     assert_eq!((cluster.scan().state(), cluster.jobs.len()), (ScanState::Scanning, 1));
@@ -146,7 +153,7 @@ fn a_scanner_that_outlives_its_failed_job_is_ended_soon() {
     show_scanner_pod(&mut cluster, vec![("main", ContainerState::Live)]);
     cluster.end_job(&Role::Scanner, Some("DeadlineExceeded"));
     cluster.reconcile();
-    assert_eq!(cluster.log.last(), Some(&Action::Scan(ScanAction::EndPods(vec!["pod".into()]))));
+    assert_eq!(cluster.effects().last(), Some(&Effect::EndPods(vec!["pod".into()])));
     assert_eq!(cluster.jobs.len(), 1);
 }
 
@@ -166,7 +173,7 @@ fn a_pod_that_a_mesh_keeps_alive_is_nudged_and_ended_once_the_report_is_stored()
     ];
     show_scanner_pod(&mut cluster, containers);
     assert!(cluster.reconcile().is_some());
-    assert!(cluster.log.contains(&Action::Scan(ScanAction::Nudge { pod: "pod".into() })));
+    assert!(cluster.effects().contains(&Effect::Nudge { pod: "pod".into() }));
     assert_eq!(cluster.scan().state(), ScanState::Scanning);
 
     cluster.has_report = true;
@@ -224,7 +231,7 @@ fn the_ttl_counts_from_the_end_of_the_scan_whenever_the_operator_looks() {
     assert_eq!(cluster.reconcile(), Some(due));
     cluster.pass_time(10);
     cluster.reconcile();
-    assert_eq!(cluster.log.last(), Some(&Action::Scan(ScanAction::Expire)));
+    assert_eq!(cluster.effects().last(), Some(&Effect::Expire));
 }
 
 #[test]

@@ -1,0 +1,84 @@
+//! Tells other systems about a Scan, each as soon as it has a place at that receiver.
+
+use std::sync::Arc;
+
+use futures::future::join_all;
+use scanmill_api::{CallOutHook, Scan};
+use scanmill_plan::lifecycle::{Builtin, HookResult};
+use scanmill_steps::{Allowance, Host, Letter, Meter, stage};
+use scanmill_transfer::Spool;
+
+use super::findings::Overrun;
+use super::{Reconcile, hook_settings};
+use crate::error::Result;
+
+impl Reconcile<'_> {
+    pub(super) async fn call_out(&mut self, hooks: &[Builtin<CallOutHook>]) -> Result<Vec<HookResult>> {
+        self.room.turn.label("hook");
+        let size = match self.findings_size().await? {
+            Ok(size) => size,
+            Err(cause) => {
+                return Ok(hooks.iter().map(|it| HookResult::failed(&it.hook.name, &cause)).collect());
+            }
+        };
+        let bytes = message_bytes(size.unwrap_or_default());
+        let placed: Vec<_> = hooks.iter().filter(|it| self.room.receiver(&it.hook.name, bytes)).collect();
+        if placed.is_empty() {
+            return Ok(Vec::new());
+        }
+
+        // Everything that can fail and be retried comes before the first message.
+        if let Some(size) = size {
+            self.fetch_findings_of(size).await?;
+        }
+        let (scan, mut letters) = (Arc::new(self.scans.files.linked(self.scan()).await?), Vec::new());
+        for builtin in placed {
+            let letter = self.compose(builtin, scan.clone(), bytes).await?;
+            letters.push((&builtin.hook.name, letter));
+        }
+        self.findings = None;
+        self.room.keep_only_receivers();
+
+        let calls = letters.into_iter().map(|(name, letter)| {
+            let (scan, place) = (&scan, self.room.hand_over(name));
+            async move {
+                let result = stage::deliver(name, letter, scan).await;
+                drop(place);
+                result
+            }
+        });
+        let calls = join_all(calls);
+        self.room.wait_for(calls).await
+    }
+
+    /// `Err` is the hook's end.
+    #[expect(clippy::result_large_err, reason = "a letter is larger still")]
+    async fn compose(
+        &mut self,
+        Builtin { program, hook }: &Builtin<CallOutHook>,
+        scan: Arc<Scan>,
+        bytes: u64,
+    ) -> Result<Result<Letter, HookResult>> {
+        let failed = |cause| Err(HookResult::failed(&hook.name, cause));
+        let settings = match hook_settings::resolve(self.client(), &self.scans.namespace, hook).await? {
+            Ok(settings) => settings,
+            Err(cause) => return Ok(failed(cause)),
+        };
+        let (name, call, thread) = (hook.name.clone(), (*program, Host::Operator), self.room.thread().await?);
+        let compose = move |findings: Option<&mut Spool>, meter: &Meter| {
+            stage::compose(&name, call, &settings, &scan, findings, meter)
+        };
+        let allow = |this: &Self, size| Allowance { bytes, ..this.allowance(size, Overrun::Fails) };
+        let outcome = if self.findings.is_some() {
+            self.on_findings(&thread, allow, move |findings, meter| compose(Some(findings), meter)).await?
+        } else {
+            self.metered(&thread, allow(self, 0), move |meter| compose(None, meter)).await?
+        };
+        Ok(outcome.unwrap_or_else(failed))
+    }
+}
+
+/// A message holds the findings, which may grow a little as they are written again, and the Scan.
+fn message_bytes(findings: u64) -> u64 {
+    findings + findings / 8 + scanmill_api::limits::MAX_OBJECT_BYTES as u64
+}

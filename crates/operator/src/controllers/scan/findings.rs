@@ -1,0 +1,134 @@
+//! A pass's files: fetching and storing them, and metered work on the findings at hand.
+
+use std::io::{self, Seek, SeekFrom};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use scanmill_plan::job::File;
+use scanmill_plan::lifecycle::Stored;
+use scanmill_runtime::threads::Thread;
+use scanmill_steps::{Allowance, Meter};
+use scanmill_transfer::Spool;
+
+use super::Reconcile;
+use crate::error::{Error, Result};
+
+/// Every step gets a second of processor time, and another for this many bytes. Parsers are over ten
+/// times as fast.
+const BYTES_PER_SECOND: u64 = 4 << 20;
+/// A build that is not optimised needs this much longer for the same work.
+const SLOWNESS: u64 = if cfg!(debug_assertions) { 10 } else { 1 };
+
+/// What becomes of work that takes more than its time.
+#[derive(Clone, Copy)]
+pub enum Overrun {
+    MovesToAJob,
+    /// So it is given ten times as long.
+    Fails,
+}
+
+impl Reconcile<'_> {
+    pub(super) async fn inspect(&mut self, file: File) -> Result<Option<Stored>> {
+        let Ok(key) = self.scans.files.key(self.scan(), file) else { return Ok(None) };
+        self.room.transfer().await?;
+        let stored = self.scans.files.storage.head(&key).await?;
+        Ok(stored.map(|stored| Stored { size: stored.size, version: stored.version }))
+    }
+
+    /// Fetches a file of `bytes`, with `spool` to hold it and what is made of it.
+    pub(super) async fn download(&mut self, file: File, bytes: u64, spool: u64) -> Result<Spool> {
+        self.findings = None;
+        self.room.spool(spool).await?;
+        self.room.transfer().await?;
+        let files = &self.scans.files;
+        Ok(files.storage.download(&files.key(self.scan(), file)?, bytes).await?.ok_or(Error::Stale)?.1)
+    }
+
+    pub(super) async fn store_findings(&mut self) -> Result {
+        self.room.transfer().await?;
+        let (files, body) = (&self.scans.files, self.findings.as_ref().ok_or(Error::Stale)?.body()?);
+        files.storage.put(&files.key(self.scan(), File::Findings)?, body).await?;
+        Ok(())
+    }
+
+    /// The spool for findings of this size and for what a hook makes of them.
+    pub(super) fn spool_for(&self, findings: u64) -> u64 {
+        findings + (3 * findings + (1 << 20)).min(self.scans.limits.in_process_findings_bytes)
+    }
+
+    /// The size of the findings at hand, or else of the stored ones. `Err` says that it is too large.
+    pub(super) async fn findings_size(&mut self) -> Result<Result<Option<u64>, String>> {
+        if let Some(findings) = &mut self.findings {
+            return Ok(Ok(Some(findings.seek(SeekFrom::End(0))?)));
+        }
+        let limit = self.scans.limits.in_process_findings_bytes;
+        Ok(match self.inspect(File::Findings).await? {
+            Some(stored) if stored.size > limit => Err(format!(
+                "the findings take more than {limit} bytes; --max-report-size and --spool-size raise that"
+            )),
+            stored => Ok(stored.map(|stored| stored.size)),
+        })
+    }
+
+    /// Brings the findings to hand. `Err` says why there are none.
+    pub(super) async fn fetch_findings(&mut self) -> Result<Result<(), String>> {
+        match self.findings_size().await? {
+            Ok(Some(size)) => self.fetch_findings_of(size).await.map(Ok),
+            Ok(None) => Ok(Err("the findings are no longer in storage".into())),
+            Err(cause) => Ok(Err(cause)),
+        }
+    }
+
+    pub(super) async fn fetch_findings_of(&mut self, size: u64) -> Result {
+        if self.findings.is_none() {
+            self.findings = Some(self.download(File::Findings, size, self.spool_for(size)).await?);
+        }
+        Ok(())
+    }
+
+    /// What work on a file of this size may take. It may write as much as the pass has spool left for.
+    pub(super) fn allowance(&self, size: u64, overrun: Overrun) -> Allowance {
+        let seconds = SLOWNESS * (1 + size / BYTES_PER_SECOND);
+        Allowance {
+            time: Duration::from_secs(if matches!(overrun, Overrun::Fails) { 10 * seconds } else { seconds }),
+            bytes: self
+                .room
+                .spool_bytes()
+                .saturating_sub(size)
+                .min(self.scans.limits.in_process_findings_bytes),
+            cancelled: self.room.cancelled.clone(),
+        }
+    }
+
+    /// Runs `work` under a meter. `Err` says that it panicked.
+    pub(super) async fn metered<T: Send + 'static>(
+        &self,
+        thread: &Thread,
+        allowance: Allowance,
+        work: impl FnOnce(&Meter) -> io::Result<T> + Send + 'static,
+    ) -> Result<Result<T, String>> {
+        match thread.run(move || work(&allowance.start())).await {
+            _ if self.room.cancelled.is_cancelled() => Err(Error::Stale),
+            Ok(done) => Ok(Ok(done?)),
+            Err(panicked) => Ok(Err(panicked.to_string())),
+        }
+    }
+
+    /// The same on the findings, which have been fetched and stay at hand, even through a panic.
+    pub(super) async fn on_findings<T: Send + 'static>(
+        &mut self,
+        thread: &Thread,
+        allow: impl FnOnce(&Self, u64) -> Allowance,
+        work: impl FnOnce(&mut Spool, &Meter) -> io::Result<T> + Send + 'static,
+    ) -> Result<Result<T, String>> {
+        let mut findings = self.findings.take().ok_or(Error::Stale)?;
+        let allowance = allow(self, findings.seek(SeekFrom::End(0))?);
+        findings.rewind()?;
+        let shared = Arc::new(Mutex::new(findings));
+        let lent = shared.clone();
+        let outcome = self.metered(thread, allowance, move |meter| work(&mut lent.lock(), meter)).await;
+        self.findings = Some(std::mem::take(&mut *shared.lock()));
+        outcome
+    }
+}

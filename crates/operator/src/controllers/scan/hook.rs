@@ -1,0 +1,101 @@
+//! The hook reconciler: changes findings and starts follow-up Scans, in process.
+
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt};
+use scanmill_api::{Scan, TransformHook};
+use scanmill_plan::cascade::Child;
+use scanmill_plan::catalog::refers_to_objects;
+use scanmill_plan::lifecycle::{Builtin, Cascading, HookResult, Transformed};
+use scanmill_plan::notice::Notice;
+use scanmill_steps::stage;
+
+use super::findings::Overrun;
+use super::{Reconcile, hook_settings};
+use crate::api::{self, Created};
+use crate::error::Result;
+
+/// A wide cascade takes this much of the request limit, and leaves the rest to other Scans.
+const CHILDREN_AT_ONCE: usize = 8;
+
+impl Reconcile<'_> {
+    pub(super) async fn transform(
+        &mut self,
+        Builtin { program, hook }: &Builtin<TransformHook>,
+    ) -> Result<Transformed> {
+        self.room.turn.label("hook");
+        let failed = |cause| Transformed::Ran(HookResult::failed(&hook.name, cause));
+        let settings = match self.fetch_findings().await? {
+            Ok(()) => hook_settings::resolve(self.client(), &self.scans.namespace, hook).await?,
+            Err(cause) => Err(cause),
+        };
+        let settings = match settings {
+            Ok(settings) => settings,
+            Err(cause) => return Ok(failed(cause)),
+        };
+        let is_bound_here = hook.spec.as_ref().is_ok_and(|spec| refers_to_objects(&spec.pod));
+        let overrun = if is_bound_here { Overrun::Fails } else { Overrun::MovesToAJob };
+        let (name, program, thread) = (hook.name.clone(), *program, self.room.thread().await?);
+        let outcome = self.on_findings(
+            &thread,
+            |this, size| this.allowance(size, overrun),
+            move |findings, meter| stage::transform(&name, program, &settings, findings, meter),
+        );
+        Ok(outcome.await?.unwrap_or_else(failed))
+    }
+
+    pub(super) async fn cascade(&mut self, cascading: &Cascading) -> Result<HookResult> {
+        self.room.turn.label("hook");
+        let hook = &cascading.hook;
+        if let Err(cause) = self.fetch_findings().await? {
+            return Ok(HookResult::failed(hook, cause));
+        }
+        let (mut rules, mut unreadable) = (Vec::new(), Vec::new());
+        for (_, rule) in self.scans.shared.caches.rules.list_in(&self.key.namespace) {
+            match rule {
+                Ok(rule) => rules.push(rule),
+                Err(rule) => {
+                    unreadable.push(Notice::warning("InvalidCascadingRule", format!("CascadingRule {rule}")));
+                }
+            }
+        }
+        let mut memory = self.room.children().await?;
+        let (cascading, parent, thread) = (cascading.clone(), self.scan().clone(), self.room.thread().await?);
+        let outcome = self.on_findings(
+            &thread,
+            |this, size| this.allowance(size, Overrun::Fails),
+            move |findings, meter| {
+                stage::cascade(&cascading, &parent, rules.iter().map(Arc::as_ref), findings, meter)
+            },
+        );
+        let (mut result, children) =
+            outcome.await?.unwrap_or_else(|cause| (HookResult::failed(hook, cause), Vec::new()));
+        result.notices.extend(unreadable);
+
+        drop(thread);
+        memory.shrink_to(children.iter().map(|child| child.json.len() as u64).sum());
+        if let Some(refusal) = self.room.wait_for(self.create_children(children)).await?? {
+            result.failure.get_or_insert(refusal);
+        }
+        Ok(result)
+    }
+
+    /// Creates every child that can be created, and tells of those that cannot.
+    async fn create_children(&self, children: Vec<Child>) -> Result<Option<String>> {
+        let (client, namespace, total) = (self.client().clone(), self.key.namespace.clone(), children.len());
+        let create = move |child: Child| {
+            let (client, namespace) = (client.clone(), namespace.clone());
+            async move { api::create_from_json::<Scan>(&client, Some(&namespace), child.json).await }
+        };
+        let answers: Vec<_> =
+            futures::stream::iter(children).map(create).buffered(CHILDREN_AT_ONCE).try_collect().await?;
+        let mut refusals = answers.into_iter().filter_map(|answer| match answer {
+            Created::Exists => None,
+            Created::Forbidden(cause) | Created::Invalid(cause) => Some(cause),
+        });
+        let first = refusals.next();
+        Ok(first.map(|first| {
+            format!("{} of {total} follow-up Scans were refused: {first}", refusals.count() + 1)
+        }))
+    }
+}

@@ -1,0 +1,4 @@
+//! What every replica answers, leader or not.
+
+pub mod admission;
+pub mod grants;

@@ -1,0 +1,112 @@
+//! What a pass has been told. It is true of that pass only.
+
+use scanmill_api::{FindingStats, Scan};
+
+use super::action::{
+    Answer, Effect, Fact, HookResult, Launched, Missing, Parsed, Saved, Slot, Stored, Transformed,
+};
+use super::{Excess, Pass, Progress};
+use crate::job::{File, Role};
+
+#[derive(Debug, Default)]
+pub(super) struct Answers {
+    /// Effects that need no repeating.
+    pub done: Vec<Effect>,
+    /// The finalizers that this pass has written.
+    pub finalizers: Option<Vec<String>>,
+    pub existence: Vec<(Missing, bool)>,
+    pub files: Vec<(File, Option<Stored>)>,
+    pub slot: Option<Slot>,
+    pub launches: Vec<(Role, Launched)>,
+    pub parsed: Option<Parsed>,
+    pub counted: Option<Result<FindingStats, String>>,
+    pub hooks: Vec<HookResult>,
+    /// Hooks that the driver will not run itself.
+    pub too_costly: Vec<String>,
+    /// Hooks that have had their chance to call out.
+    pub called: Vec<String>,
+}
+
+/// The answer given to `question`, if it has been asked.
+pub(super) fn recall<Q: PartialEq, A: Clone>(answers: &[(Q, A)], question: &Q) -> Option<A> {
+    answers.iter().find(|(asked, _)| asked == question).map(|(_, answer)| answer.clone())
+}
+
+/// What a pass knows of how its copy of the Scan stands to the stored one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Currency {
+    Unknown,
+    /// The API server has confirmed, during this pass, that they are the same.
+    Current,
+    /// They differed in nothing that matters, so the pass has taken on the stored version, once.
+    Rebased,
+    Outdated,
+}
+
+impl Pass {
+    /// Takes the answer to the action that [`Self::next`] gave last.
+    pub fn observe(&mut self, Answer(fact): Answer) {
+        let answers = &mut self.answers;
+        match fact {
+            Fact::Done(effect) => answers.done.push(effect),
+            Fact::Slot(slot) => answers.slot = Some(slot),
+            Fact::Launched(launch, launched) => answers.launches.push((launch.role(), launched)),
+            Fact::Existence(missing, exists) => answers.existence.push((missing, exists)),
+            Fact::File(file, stored) => answers.files.push((file, stored)),
+            Fact::Parsed(parsed) => answers.parsed = Some(parsed),
+            Fact::Counted(counted) => answers.counted = Some(counted),
+            Fact::Transformed(_, Transformed::Ran(result)) | Fact::Cascaded(result) => {
+                answers.hooks.push(result);
+            }
+            Fact::Transformed(builtin, Transformed::TooCostly) => {
+                answers.too_costly.push(builtin.hook.name.clone());
+            }
+            Fact::CalledOut(builtins, results) => {
+                answers.called.extend(builtins.iter().map(|builtin| builtin.hook.name.clone()));
+                answers.hooks.extend(results);
+            }
+            Fact::FindingsStored => {
+                answers.files.retain(|(file, _)| *file != File::Findings);
+                answers.counted = None;
+                self.progress.unstored = false;
+            }
+            Fact::Finalizers(finalizers, Some(metadata)) => {
+                answers.finalizers = Some(finalizers);
+                (self.scan.metadata, self.currency) = (*metadata, Currency::Current);
+            }
+            Fact::Version(version @ Some(_)) if version == self.scan.metadata.resource_version => {
+                self.currency = Currency::Current;
+            }
+            Fact::Saved(Saved::Written(metadata)) => {
+                (self.scan.metadata, self.currency) = (*metadata, Currency::Current);
+                self.saved = self.status().clone();
+                (self.progress, self.called_out) = (Progress::default(), None);
+                self.notices.clear();
+            }
+            // A new label must not make this pass's hooks run again.
+            Fact::Saved(Saved::Conflict(Some(stored))) if self.may_write_over(&stored) => {
+                self.scan.metadata.resource_version = stored.metadata.resource_version;
+                self.currency = Currency::Rebased;
+            }
+            Fact::Saved(Saved::TooLarge) => {
+                self.is_unwritable = self.excess.replace(Excess::Size) == Some(Excess::Size);
+                self.scan.status = Some(self.saved.clone());
+                self.notices.clear();
+                self.progress = Progress::default();
+            }
+            Fact::Finalizers(_, None) | Fact::Version(_) | Fact::Saved(Saved::Conflict(_)) => {
+                self.currency = Currency::Outdated;
+            }
+        }
+    }
+
+    /// Whether `stored` differs from the copy that the pass began with only in ways that change no decision.
+    fn may_write_over(&self, stored: &Scan) -> bool {
+        let (status, ours) = (stored.status.clone().unwrap_or_default(), &self.scan.metadata);
+        self.currency != Currency::Rebased
+            && (&stored.metadata.uid, stored.metadata.generation) == (&ours.uid, ours.generation)
+            && (status.state, &status.ordered_hook_statuses)
+                == (self.saved.state, &self.saved.ordered_hook_statuses)
+            && status.findings == self.saved.findings
+    }
+}

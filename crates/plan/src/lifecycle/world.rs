@@ -1,0 +1,86 @@
+//! Everything besides the Scan that a pass's decisions depend on.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use scanmill_api::{Scan, ScheduledScan};
+
+use crate::catalog::Catalog;
+use crate::job::Role;
+use crate::workload::Workload;
+
+pub struct World<'a> {
+    pub now: Timestamp,
+    /// The Jobs that the Scan's UID owns.
+    pub workloads: &'a [Workload],
+    pub catalog: &'a dyn Catalog,
+    pub kin: &'a dyn Kin,
+    pub seat: Seat,
+    pub limits: &'a Limits,
+}
+
+/// The objects that a Scan belongs to, and those that belong to it.
+pub trait Kin: Sync {
+    /// How many follow-up Scans it has. `None` while some may be unknown.
+    fn follow_ups(&self) -> Option<usize>;
+
+    /// The schedule that started it, with all of that schedule's Scans.
+    fn schedule(&self) -> Option<(Arc<ScheduledScan>, Vec<Arc<Scan>>)>;
+}
+
+/// For a Scan that has no kin.
+pub struct Alone;
+
+impl Kin for Alone {
+    fn follow_ups(&self) -> Option<usize> {
+        Some(0)
+    }
+
+    fn schedule(&self) -> Option<(Arc<ScheduledScan>, Vec<Arc<Scan>>)> {
+        None
+    }
+}
+
+/// What the ScanPools have on record for the Scan.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Seat {
+    #[default]
+    None,
+    InLine,
+    /// It may run, and no pool limits it.
+    Free,
+    /// It holds a slot that another Scan might want.
+    Scarce,
+}
+
+#[derive(Clone, Debug)]
+pub struct Limits {
+    /// Larger reports are parsed in a Job.
+    pub in_process_report_bytes: u64,
+    /// Larger findings are changed in a Job.
+    pub in_process_findings_bytes: u64,
+    /// How long a container may be unable to start before its Scan fails.
+    pub start_patience: SignedDuration,
+    /// How long after the scanner's end its report may still arrive.
+    pub upload_window: SignedDuration,
+    /// For Scans that set no `ttlSecondsAfterFinished`.
+    pub default_ttl: Option<SignedDuration>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            in_process_report_bytes: u64::MAX,
+            in_process_findings_bytes: u64::MAX,
+            start_patience: SignedDuration::from_mins(3),
+            upload_window: crate::job::JobSettings::default().upload_window,
+            default_ttl: None,
+        }
+    }
+}
+
+impl<'a> World<'a> {
+    pub(super) fn workload(&self, role: &Role) -> Option<&'a Workload> {
+        self.workloads.iter().find(|workload| workload.job.role == *role)
+    }
+}

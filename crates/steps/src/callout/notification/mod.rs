@@ -1,0 +1,174 @@
+//! `notification`: one summary to each channel, of the findings that the channel's rules match.
+
+pub(crate) mod config;
+mod email;
+mod message;
+mod slack;
+mod smtp;
+mod teams;
+
+use std::io::Read;
+
+use futures::future::join_all;
+use reqwest::header::HeaderMap;
+use scanmill_findings::{Error, FindingsReader, Summary};
+use scanmill_rules::pattern::AnyOf;
+use serde_json::Value;
+
+use self::config::{ChannelConfig, Kind};
+use self::email::Email;
+use self::message::{Message, has_failed};
+use self::slack::Slack;
+use self::teams::Teams;
+use super::http::Endpoint;
+use super::{Call, Delivery, Host};
+use crate::{ChannelFailure, DeliveryError, Meter, Settings, SetupError};
+
+const SLACK_CHANNEL_ANNOTATION: &str = "notification.securecodebox.io/slack-channel";
+const RECIPIENT_ANNOTATION: &str = "notification.securecodebox.io/email-recipient";
+
+pub(super) struct Notification {
+    channels: Vec<Channel>,
+}
+
+struct Channel {
+    label: String,
+    /// A finding counts when it matches all of them.
+    rules: Vec<AnyOf>,
+    skips_empty: bool,
+    transport: Transport,
+    /// The annotation with which a Scan may choose the audience.
+    annotation: Option<&'static str>,
+}
+
+enum Transport {
+    Slack(Slack),
+    Teams(Teams),
+    Email(Email),
+}
+
+impl Notification {
+    pub fn new(settings: &Settings) -> Result<Self, SetupError> {
+        let channels = config::channels(settings)?.into_iter().zip(1..);
+        let channels = channels.map(|((kind, config), number)| Channel::new(kind, config, number, settings));
+        Ok(Self { channels: channels.collect::<Result<_, _>>()? })
+    }
+
+    /// Each channel's summary, from one pass over the file.
+    pub fn count(&self, file: impl Read, meter: &Meter) -> Result<Vec<Summary>, Error> {
+        let mut summaries = vec![Summary::default(); self.channels.len()];
+        for finding in FindingsReader::new(file) {
+            meter.step()?;
+            let finding = Value::from(finding?);
+            let mut matched = Vec::new();
+            for (channel, summary) in self.channels.iter().zip(&mut summaries) {
+                if channel.rules.iter().all(|rule| rule.matches(&finding)) {
+                    matched.push(summary);
+                }
+            }
+            if let Value::Object(fields) = finding {
+                let finding = fields.into();
+                for summary in matched {
+                    summary.add(&finding);
+                }
+            }
+        }
+        Ok(summaries)
+    }
+
+    pub async fn deliver(
+        &self,
+        call: &Call<'_>,
+        summaries: Option<Vec<Summary>>,
+    ) -> Result<Delivery, DeliveryError> {
+        let mut delivery = Delivery::default();
+        let mut sends = Vec::new();
+        for (index, channel) in self.channels.iter().enumerate() {
+            let summary = summaries.as_ref().map(|summaries| &summaries[index]);
+            let is_whole = !has_failed(call.scan) && call.scan.incompleteness().is_none();
+            if channel.skips_empty && summary.is_some_and(|found| found.count == 0) && is_whole {
+                continue;
+            }
+            let audience = channel.audience(call, &mut delivery.ignored_annotations);
+            let message = Message::new(call.scan, summary, !channel.rules.is_empty());
+            let key = call.idempotency_key.as_ref().map(|key| format!("{key}.{}", index + 1));
+            sends.push(async move { channel.send(&message, audience, key.as_deref(), call).await });
+        }
+
+        let mut failures = Vec::new();
+        for outcome in join_all(sends).await {
+            match outcome {
+                Ok(()) => delivery.sent += 1,
+                Err(failure) => failures.push(failure),
+            }
+        }
+        if failures.is_empty() {
+            Ok(delivery)
+        } else {
+            Err(DeliveryError::Undelivered { failures, sent: delivery.sent })
+        }
+    }
+}
+
+impl Channel {
+    fn new(
+        kind: Kind,
+        config: ChannelConfig,
+        number: usize,
+        settings: &Settings,
+    ) -> Result<Self, SetupError> {
+        let label =
+            config.name.map_or_else(|| format!("channel {number}"), |name| format!("channel {name:?}"));
+        let setting = format!("the endPoint of {label}");
+        let address = || {
+            let written = config.end_point.as_deref().ok_or_else(|| SetupError::Missing(setting.clone()))?;
+            match settings.optional(written) {
+                Some(value) => Ok(value),
+                None if written.contains([':', '@', '/']) => Ok(written),
+                None => Err(SetupError::Missing(format!("{written}, {setting},"))),
+            }
+        };
+        let endpoint = || Endpoint::new(&setting, address()?, HeaderMap::new());
+        let (transport, annotation) = match kind {
+            Kind::Slack => (Transport::Slack(Slack::webhook(endpoint()?)), None),
+            Kind::SlackApp => (Transport::Slack(Slack::app(settings)?), Some(SLACK_CHANNEL_ANNOTATION)),
+            Kind::Teams => (Transport::Teams(Teams::new(endpoint()?, settings)), None),
+            Kind::Email => {
+                (Transport::Email(Email::new(&setting, address()?, settings)?), Some(RECIPIENT_ANNOTATION))
+            }
+        };
+        let rules = config.rules.into_iter().flatten().map(|rule| rule.matches.compile()).collect();
+        Ok(Self {
+            label,
+            rules,
+            skips_empty: config.skip_notification_on_zero_findings,
+            transport,
+            annotation,
+        })
+    }
+
+    /// The recipients or Slack channel that the Scan asks for, if it may.
+    fn audience<'a>(&self, call: &Call<'a>, ignored: &mut Vec<&'static str>) -> Option<&'a str> {
+        let annotation = self.annotation?;
+        let wanted = call.scan.metadata.annotations.as_ref()?.get(annotation).filter(|it| !it.is_empty())?;
+        if call.host == Host::Operator && !ignored.contains(&annotation) {
+            ignored.push(annotation);
+        }
+        (call.host == Host::Tenant).then_some(wanted)
+    }
+
+    async fn send(
+        &self,
+        message: &Message,
+        audience: Option<&str>,
+        key: Option<&str>,
+        call: &Call<'_>,
+    ) -> Result<(), ChannelFailure> {
+        let outcome = match &self.transport {
+            Transport::Slack(slack) => slack.send(message, audience, key, call.patience).await,
+            Transport::Teams(teams) => teams.send(message, key, call.patience).await,
+            Transport::Email(email) => email.send(message, audience, key, call.patience).await,
+        };
+        outcome.map_err(|cause| ChannelFailure { channel: self.label.clone(), cause })
+    }
+}

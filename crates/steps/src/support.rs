@@ -1,0 +1,41 @@
+//! What a caller can learn about a hook before it has all of the hook's settings.
+
+use std::path::{Path, PathBuf};
+
+use scanmill_api::{BuiltinHook, CallOutHook, HookKind};
+
+use crate::callout::notification::config;
+use crate::{Settings, SetupError, Transform};
+
+/// Variables with which a stock image can be made to do what no built-in hook does.
+const NODE_VARIABLES: [&str; 3] = ["NODE_OPTIONS", "NODE_TLS_REJECT_UNAUTHORIZED", "NODE_EXTRA_CA_CERTS"];
+
+/// The files that belong in [`Settings::files`] if the hook's container has them. None has to exist.
+pub fn config_files(hook: BuiltinHook) -> Vec<PathBuf> {
+    if hook == BuiltinHook::Notification { config::files() } else { Vec::new() }
+}
+
+/// Whether the built-in hook can stand in for the stock image. The error names what it lacks.
+///
+/// `known` may be partial, such as the literal `env` values alone: a missing setting is no objection
+/// here, and shows when the hook is set up. `mount_paths` are those of its `volumeMounts`.
+pub fn supports<'a>(
+    hook: BuiltinHook,
+    known: &Settings,
+    mount_paths: impl IntoIterator<Item = &'a str>,
+) -> Result<(), SetupError> {
+    if let Some(variable) = NODE_VARIABLES.iter().find(|name| known.env.contains_key(**name)) {
+        return Err(SetupError::Unsupported(format!("the variable {variable}")));
+    }
+    let unless_missing =
+        |outcome| if matches!(outcome, Err(SetupError::Missing(_))) { Ok(()) } else { outcome };
+    match hook.kind() {
+        HookKind::Transform(hook) => unless_missing(Transform::new(hook, known).map(drop)),
+        HookKind::CallOut(CallOutHook::Notification) => {
+            config::refuse_templates(mount_paths.into_iter().map(Path::new))?;
+            config::refuse_smtp_options(known)?;
+            unless_missing(config::channels(known).map(drop))
+        }
+        HookKind::CallOut(CallOutHook::GenericWebhook) | HookKind::Cascade => Ok(()),
+    }
+}
