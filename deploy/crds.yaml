@@ -2520,8 +2520,8 @@ spec:
             properties:
               conditions:
                 description: >-
-                  Started, Scanned, Parsed, Incomplete, Stalled, Complete, Failed and Finished,
-                  each with its reason.
+                  Started, Scanned, Parsed, Incomplete, Stalled, Notified, Restored, Complete,
+                  Failed and Finished, each with its reason.
                 items:
                   properties:
                     lastTransitionTime:
@@ -2551,6 +2551,14 @@ spec:
                 x-kubernetes-list-type: map
               errorDescription:
                 description: Why the Scan is Errored.
+                type: string
+              filesUid:
+                description: >-
+                  The UID under which the files are stored. That of a restored Scan is the
+                  original's.
+                type: string
+              findingDigest:
+                description: The SHA-256 of the findings when the Scan finished.
                 type: string
               findingDownloadLink:
                 description: A signed GET link to the findings, good for 7 days.
@@ -2599,6 +2607,9 @@ spec:
                 description: When the Scan became Done or Errored.
                 format: date-time
                 type: string
+              linkRenewalUrl:
+                description: Where whoever has read this status gets fresh links.
+                type: string
               orderedHookStatuses:
                 description: The hooks in the order they run. Those in one inner list run together.
                 items:
@@ -2633,6 +2644,9 @@ spec:
                     type: object
                   type: array
                 type: array
+              rawResultDigest:
+                description: The SHA-256 of the report when the Scan finished.
+                type: string
               rawResultDownloadLink:
                 description: A signed GET link to the report, good for 7 days.
                 type: string

@@ -55,8 +55,22 @@ metadata:
   # Without it, every policy would stop until someone adopts it.
   annotations: {helm.sh/resource-policy: keep}
 ---
+# Source: scanmill/templates/keys.yaml
+# The authority behind the operator's and the store's TLS. Empty here: the init container `keys` fills it.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: scanmill-authority
+  namespace: "scanmill-system"
+  labels:
+    app.kubernetes.io/name: scanmill
+    app.kubernetes.io/instance: "scanmill"
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+---
 # Source: scanmill/templates/store.yaml
-# Empty here: the init container store-key fills it.
+# Empty here: the init container `keys` fills it.
 apiVersion: v1
 kind: Secret
 metadata:
@@ -69,6 +83,7 @@ metadata:
   annotations:
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
+
 ---
 # Source: scanmill/templates/webhook.yaml
 # The operator keeps its certificates here.
@@ -171,7 +186,7 @@ rules:
     verbs: [list, watch]
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [get, list, watch, create, delete]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, patch, delete]
@@ -207,11 +222,14 @@ rules:
     resources: [clusterscantypes, clusterparsedefinitions, clusterscancompletionhooks]
     verbs: [get, list, watch]
   - apiGroups: [scanmill.dev]
-    resources: [scanpools]
+    resources: [scanpools, tolerationpolicies]
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch]
+  # The keys that sign pods' tokens. Kubernetes shows them to every account, unless a cluster is hardened.
+  - nonResourceURLs: [/openid/v1/jwks]
+    verbs: [get]
   # Events about these kinds go to the namespace `default`.
   - apiGroups: [events.k8s.io]
     resources: [events]
@@ -276,9 +294,6 @@ rules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [scanmill-webhook.scanmill-system]
     verbs: [get, update]
-  - apiGroups: [scanmill.dev]
-    resources: [tolerationpolicies]
-    verbs: [list, watch]
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]
@@ -367,6 +382,41 @@ rules:
     resourceNames: [scanmill-webhook-authors]
     verbs: [get, update]
 ---
+# Source: scanmill/templates/downloads.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill-store-proxy
+  namespace: scanmill-system
+rules:
+  # Downloads and fresh links, from outside the cluster. Each still takes a signature or a proof from a Scan's status.
+  - apiGroups: [""]
+    resources: [services/proxy]
+    resourceNames:
+      - https:scanmill:8443
+      - https:scanmill-store:9443
+      - http:scanmill-store:9000
+      - scanmill-store:9000
+    verbs: [get]
+---
+# Source: scanmill/templates/keys.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill-keys
+  namespace: scanmill-system
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: ["scanmill-authority","scanmill-store"]
+    verbs: [get, patch]
+---
 # Source: scanmill/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -383,41 +433,10 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [e341d981.securecodebox.io]
-    verbs: [get, update]
+    verbs: [get, list, watch, update]
   # The settings of cluster-scoped hooks.
   - apiGroups: [""]
     resources: [secrets, configmaps]
-    verbs: [get]
----
-# Source: scanmill/templates/store.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  labels:
-    app.kubernetes.io/instance: scanmill
-    app.kubernetes.io/name: scanmill
-  name: scanmill-store-key
-  namespace: scanmill-system
-rules:
-  - apiGroups: [""]
-    resources: [secrets]
-    resourceNames: [scanmill-store]
-    verbs: [get, patch]
----
-# Source: scanmill/templates/store.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  labels:
-    app.kubernetes.io/instance: scanmill
-    app.kubernetes.io/name: scanmill
-  name: scanmill-store-proxy
-  namespace: scanmill-system
-rules:
-  # Downloads from outside the cluster. The store still wants a signature on each.
-  - apiGroups: [""]
-    resources: [services/proxy]
-    resourceNames: ["scanmill-store:9000", "http:scanmill-store:9000"]
     verbs: [get]
 ---
 # Source: scanmill/templates/webhook.yaml
@@ -454,46 +473,7 @@ subjects:
     namespace: scanmill-system
 
 ---
-# Source: scanmill/templates/rbac.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  labels:
-    app.kubernetes.io/instance: scanmill
-    app.kubernetes.io/name: scanmill
-  name: scanmill
-  namespace: scanmill-system
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: scanmill
-subjects:
-  - kind: ServiceAccount
-    name: scanmill
-    namespace: scanmill-system
----
-# Source: scanmill/templates/store.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  labels:
-    app.kubernetes.io/instance: scanmill
-    app.kubernetes.io/name: scanmill
-  name: scanmill-store-key
-  namespace: scanmill-system
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: scanmill-store-key
-subjects:
-  - kind: ServiceAccount
-    name: scanmill
-    namespace: scanmill-system
-  - kind: ServiceAccount
-    name: scanmill-store
-    namespace: scanmill-system
----
-# Source: scanmill/templates/store.yaml
+# Source: scanmill/templates/downloads.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
@@ -511,6 +491,46 @@ subjects:
     kind: Group
     name: system:authenticated
 
+---
+# Source: scanmill/templates/keys.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill-keys
+  namespace: scanmill-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: scanmill-keys
+subjects:
+  - kind: ServiceAccount
+    name: scanmill
+    namespace: scanmill-system
+  - kind: ServiceAccount
+    name: scanmill-store
+    namespace: scanmill-system
+
+---
+# Source: scanmill/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill
+  namespace: scanmill-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: scanmill
+subjects:
+  - kind: ServiceAccount
+    name: scanmill
+    namespace: scanmill-system
 ---
 # Source: scanmill/templates/webhook.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -549,6 +569,7 @@ spec:
   ports:
     - {name: metrics, port: 8080, targetPort: metrics, appProtocol: http}
     - {name: renewal, port: 8082, targetPort: renewal, appProtocol: http}
+    - {name: renewal-tls, port: 8443, targetPort: renewal-tls, appProtocol: https}
 ---
 # Source: scanmill/templates/store.yaml
 apiVersion: v1
@@ -567,6 +588,7 @@ spec:
     app.kubernetes.io/component: store
   ports:
     - {name: http, port: 9000, targetPort: http}
+    - {name: https, port: 9443, targetPort: https, appProtocol: https}
 ---
 # Source: scanmill/templates/webhook.yaml
 apiVersion: v1
@@ -615,10 +637,13 @@ spec:
       serviceAccountName: scanmill
       # A Service named s3 would otherwise set S3_PORT.
       enableServiceLinks: false
-      # Whichever pod comes first makes the store's key, so no rendering of the chart holds or changes it.
+      # Whichever pod comes first makes the keys, so no rendering of the chart holds or changes them.
       initContainers:
-        - name: store-key
-          args: [store-key, scanmill-store]
+        - name: keys
+          args:
+            - keys
+            - --authority=scanmill-authority
+            - --store=scanmill-store
           image: "localhost/scanmill:0.1.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
@@ -671,6 +696,12 @@ spec:
             - operator
             - --leader-elect
           env:
+            - name: SCANMILL_AUTHORITY_KEY
+              valueFrom:
+                secretKeyRef: {name: scanmill-authority, key: key}
+            - name: SCANMILL_AUTHORITY_CERT
+              valueFrom:
+                secretKeyRef: {name: scanmill-authority, key: ca.crt}
             - name: SCANMILL_STORE_KEY
               valueFrom:
                 secretKeyRef:
@@ -688,17 +719,18 @@ spec:
               valueFrom:
                 resourceFieldRef: {resource: limits.memory}
             - name: SCANMILL_RENEWAL_URL
-              value: "http://scanmill.scanmill-system.svc:8082"
+              value: "https://scanmill.scanmill-system.svc:8443"
             - name: SCANMILL_SPOOL_SIZE
               value: "2Gi"
             - name: SCANMILL_STORE_URL
-              value: "http://scanmill-store.scanmill-system.svc:9000"
+              value: "https://scanmill-store.scanmill-system.svc:9443"
             - name: SCANMILL_WEBHOOK_NAME
               value: "scanmill-webhook"
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 8081}
             - {name: renewal, containerPort: 8082}
+            - {name: renewal-tls, containerPort: 8443}
             - {name: webhook, containerPort: 9443}
           readinessProbe:
             httpGet: {path: /readyz, port: health}
@@ -750,10 +782,13 @@ spec:
       serviceAccountName: scanmill-store
       # A Service named s3 would otherwise set S3_PORT.
       enableServiceLinks: false
-      # Whichever pod comes first makes the store's key, so no rendering of the chart holds or changes it.
+      # Whichever pod comes first makes the keys, so no rendering of the chart holds or changes them.
       initContainers:
-        - name: store-key
-          args: [store-key, scanmill-store]
+        - name: keys
+          args:
+            - keys
+            - --authority=scanmill-authority
+            - --store=scanmill-store
           image: "localhost/scanmill:0.1.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
@@ -789,6 +824,7 @@ spec:
           args:
             - store
             - --dir=/data
+            - --tls-host=scanmill-store.scanmill-system.svc
             - --max-file-size=2Gi
             - --log-format=text
           env:
@@ -797,17 +833,22 @@ spec:
                 secretKeyRef:
                   name: "scanmill-store"
                   key: key
+            - name: SCANMILL_AUTHORITY_KEY
+              valueFrom:
+                secretKeyRef: {name: scanmill-authority, key: key}
             - name: SCANMILL_STORE_MEMORY_LIMIT
               valueFrom:
                 resourceFieldRef: {resource: limits.memory}
           ports:
             - {name: http, containerPort: 9000}
+            - {name: https, containerPort: 9443}
+          # Not /healthz: a store that cannot write must still be read, and have files deleted.
           readinessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /livez, port: http}
             periodSeconds: 5
             timeoutSeconds: 5
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /livez, port: http}
             timeoutSeconds: 5
             failureThreshold: 6
           resources:

@@ -3,7 +3,7 @@
 use divan::Bencher;
 use scanmill_api::{ParseDefinitionSpec, Scan, ScanType};
 use scanmill_plan::catalog::Program;
-use scanmill_plan::job::{Grants, JobSettings, Launch};
+use scanmill_plan::job::{JobSettings, Launch};
 
 const SCAN: &str = "
 apiVersion: execution.securecodebox.io/v1
@@ -29,6 +29,6 @@ fn build(bencher: Bencher, launch: &Launch) {
     let scan: Scan = serde_saphyr::from_str(SCAN).expect("a Scan");
     // About as long as a signed S3 URL.
     let urls = vec![format!("https://storage.test/{}", "x".repeat(350)); launch.accesses().len()];
-    let (grants, settings) = (Grants { urls, renewal_token: String::new() }, JobSettings::default());
-    bencher.counter(1usize).bench_local(|| serde_json::to_vec(&launch.build(&scan, &grants, &settings)));
+    let settings = JobSettings::default();
+    bencher.counter(1usize).bench_local(|| serde_json::to_vec(&launch.build(&scan, &urls, &settings)));
 }

@@ -19,7 +19,11 @@ pub const FINALIZER: &str = "s3.storage.securecodebox.io/scan-files";
 /// What older secureCodeBox releases wrote in place of [`FINALIZER`].
 pub const OLD_FINALIZER: &str = "s3.storage.securecodebox.io";
 
-/// On a scanner Job: the SHA-256 of the token with which its sidecar may renew the upload URL.
+/// On a Scan: what its files' keys were made of, so that an edit or a restore loses none.
+pub const FILES: &str = "scanmill.dev/files";
+/// On a follow-up Scan: the name and the UID of the Scan that began its cascade, as `NAME/UID`.
+pub const CASCADE_ROOT: &str = "scanmill.dev/cascade-root";
+/// On a scanner Job that release 0.1.0 made: the SHA-256 of the token with which its sidecar renews its URL.
 pub const RENEWAL_DIGEST: &str = "scanmill.dev/renewal-digest";
 /// On a scanner pod: tells the sidecar that the scanner succeeded though the pod lives on.
 pub const SCANNER_SUCCEEDED: &str = "scanmill.dev/scanner-succeeded";

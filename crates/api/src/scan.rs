@@ -115,6 +115,15 @@ impl Scan {
         self.state().is_finished() && !hooks.any(|hook| hook.state == HookState::InProgress)
     }
 
+    /// Whether findings were stored. A later hook that fails does not change that.
+    pub fn has_findings(&self) -> bool {
+        let Some(status) = &self.status else { return false };
+        // secureCodeBox writes no conditions, and writes empty counts from the start.
+        let is_counted = status.findings.as_ref().is_some_and(|counts| counts.count > 0);
+        let is_parsed = status.condition(ScanCondition::Parsed).map_or(is_counted, |it| it.status == "True");
+        is_parsed || self.state() == ScanState::Done
+    }
+
     /// What the Scan did not look at, and why.
     pub fn incompleteness(&self) -> Option<&str> {
         let status = self.status.as_ref()?;

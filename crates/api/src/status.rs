@@ -15,7 +15,7 @@ pub struct ScanStatus {
     /// The stage that the Scan is in. Done and Errored are final.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<ScanState>,
-    /// Started, Scanned, Parsed, Incomplete, Stalled, Complete, Failed and Finished, each with its reason.
+    /// Started, Scanned, Parsed, Incomplete, Stalled, Notified, Restored, Complete, Failed and Finished, each with its reason.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -34,6 +34,18 @@ pub struct ScanStatus {
     /// The report's file name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub raw_result_file: Option<String>,
+    /// The UID under which the files are stored. That of a restored Scan is the original's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files_uid: Option<String>,
+    /// The SHA-256 of the report when the Scan finished.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub raw_result_digest: Option<String>,
+    /// The SHA-256 of the findings when the Scan finished.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finding_digest: Option<String>,
+    /// Where whoever has read this status gets fresh links.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub link_renewal_url: Option<String>,
     /// A signed GET link to the report, good for 7 days.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub raw_result_download_link: Option<String>,
@@ -89,8 +101,12 @@ pub enum ScanCondition {
     Parsed,
     /// The report says that some target was not scanned. Absent otherwise.
     Incomplete,
-    /// A Job or its pod cannot start. Absent otherwise.
+    /// A Job, its pod or a follow-up Scan cannot start. Absent otherwise.
     Stalled,
+    /// False if a notification failed. Absent otherwise.
+    Notified,
+    /// The status was taken from storage, for a Scan that came from a backup. Absent otherwise.
+    Restored,
     /// The Scan is Done.
     Complete,
     /// The Scan is Errored.
@@ -107,6 +123,8 @@ impl ScanCondition {
             Self::Parsed => "Parsed",
             Self::Incomplete => "Incomplete",
             Self::Stalled => "Stalled",
+            Self::Notified => "Notified",
+            Self::Restored => "Restored",
             Self::Complete => "Complete",
             Self::Failed => "Failed",
             Self::Finished => "Finished",
@@ -117,6 +135,18 @@ impl ScanCondition {
 impl ScanStatus {
     pub fn condition(&self, wanted: ScanCondition) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.type_ == wanted.name())
+    }
+
+    /// Without what is signed, which is most of a status and cheap to make again.
+    pub fn without_links(self) -> Self {
+        Self {
+            link_renewal_url: None,
+            raw_result_download_link: None,
+            raw_result_head_link: None,
+            finding_download_link: None,
+            finding_head_link: None,
+            ..self
+        }
     }
 
     /// Every hook, in the order they run.

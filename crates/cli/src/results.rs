@@ -9,7 +9,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result};
 use futures::{StreamExt, stream};
-use scanmill_api::{Scan, ScanCondition, ScanState};
+use scanmill_api::{Scan, ScanState};
 use tempfile::TempDir;
 
 use crate::cluster::{Cluster, Connection, Name};
@@ -93,7 +93,7 @@ impl Results {
                 .map_err(|error| format!("Cannot fetch the findings of {name}: {error:#}"))
                 .map(|()| (name, path))
         };
-        let parsed = scans.iter().filter(|scan| has_findings(scan)).enumerate();
+        let parsed = scans.iter().filter(|scan| scan.has_findings()).enumerate();
         let fetched: Vec<_> = stream::iter(parsed).map(fetch).buffered(DOWNLOADS_AT_ONCE).collect().await;
         let mut results = Self { scans, scratch: vec![folder], ..Self::default() };
         for file in fetched {
@@ -162,14 +162,4 @@ pub fn stopped_in(name: &str) -> String {
 
 pub fn open(name: &str, path: &Path) -> Result<File> {
     File::open(path).with_context(|| format!("cannot open {name}"))
-}
-
-/// A Scan that a hook failed has findings all the same. secureCodeBox writes no conditions.
-fn has_findings(scan: &Scan) -> bool {
-    let is_parsed = scan.status.as_ref().is_some_and(|status| {
-        status
-            .condition(ScanCondition::Parsed)
-            .map_or(status.findings.as_ref().is_some_and(|it| it.count > 0), |it| it.status == "True")
-    });
-    is_parsed || scan.state() == ScanState::Done
 }

@@ -2,6 +2,9 @@
 
 use std::fmt::Write;
 
+/// Of the token that a pod shows the operator.
+pub const AUDIENCE: &str = "scanmill.dev/grants";
+
 /// A ScanType `nmap` whose reports go to the built-in parser.
 pub const NMAP_TYPE: &str = "
 apiVersion: execution.securecodebox.io/v1

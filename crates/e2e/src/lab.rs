@@ -1,10 +1,11 @@
 //! A namespace whose operator reaches the API server through a proxy, on either kind of storage.
 
+use std::net::Ipv4Addr;
 use std::ops::Deref;
 
 use anyhow::{Context, Result, ensure};
 use scanmill_testkit::proxy::{Fault, Request};
-use scanmill_testkit::{Minio, Operator, OperatorCommand, Proxy, Store, eventually};
+use scanmill_testkit::{Minio, Operator, OperatorCommand, Proxy, Store, eventually, free_address};
 
 use crate::Tenant;
 
@@ -81,6 +82,12 @@ impl Deref for Lab {
     fn deref(&self) -> &Tenant {
         &self.tenant
     }
+}
+
+/// Has pods ask the operator for their URLs, as under the chart.
+pub fn with_grants(operator: OperatorCommand) -> OperatorCommand {
+    let address = free_address(Ipv4Addr::LOCALHOST).expect("loopback has a free port");
+    operator.args([format!("--renewal-bind-address={address}"), format!("--renewal-url=http://{address}")])
 }
 
 pub fn is_status_write(request: &Request) -> bool {

@@ -13,9 +13,9 @@ mod tenant;
 mod unchecked;
 
 pub use chart::Release;
-pub use fixtures::{NMAP_TYPE, nmap_report, scan};
+pub use fixtures::{AUDIENCE, NMAP_TYPE, nmap_report, scan};
 pub use invocation::{Invocation, Printed, cli};
-pub use lab::{Lab, is_job_creation, is_status_write};
+pub use lab::{Lab, is_job_creation, is_status_write, with_grants};
 pub use played::PlayedJob;
 pub use receiver::Receiver;
 pub use rig::{Rig, control_plane, install_crds};

@@ -7,7 +7,7 @@ use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Container, Pod, PodSpec};
 use kube::api::{Patch, PatchParams, PostParams};
 use kube::{Api, Resource, ResourceExt};
-use scanmill_api::labels;
+use scanmill_api::{StringMap, labels};
 use scanmill_testkit::{binary, eventually, get, http_client};
 use serde_json::{Value, json};
 
@@ -40,6 +40,15 @@ impl Tenant {
         scanner.succeed().await
     }
 
+    /// Makes the Job's pod, and gives the token that the kubelet would project into it for `audience`.
+    pub async fn pod_token(&self, job: &PlayedJob, audience: &str) -> Result<String> {
+        let pod = job.pod(json!({})).await?;
+        let account = job.pod_spec().service_account_name.context("the pod has no account")?;
+        let flags = [format!("--audience={audience}"), format!("--bound-object-name={}", pod.name_any())];
+        let create = ["create", "token", &account, "--bound-object-kind=Pod", &flags[0], &flags[1]];
+        Ok(self.cluster.kubectl(&create).await?.trim().into())
+    }
+
     /// Runs the `scanmill job` of a built-in as a process, with its container's arguments, plain
     /// variables and account.
     pub async fn run(&self, job: &PlayedJob) -> Result<Output> {
@@ -69,6 +78,19 @@ impl PlayedJob {
 
     pub fn lurker(&self) -> Option<Container> {
         self.pod_spec().init_containers?.into_iter().find(|container| container.name == "lurker")
+    }
+
+    /// The sidecar's plain variables.
+    pub fn sidecar_env(&self) -> StringMap {
+        let env = self.lurker().and_then(|lurker| lurker.env).into_iter().flatten();
+        env.filter_map(|it| Some((it.name, it.value?))).collect()
+    }
+
+    /// Asks the operator for the Job's URLs, as its sidecar does.
+    pub async fn ask_for_urls(&self, token: &str) -> Result<Vec<String>> {
+        let url = self.sidecar_env().remove("SCANMILL_GRANTS_URL").context("the Job holds its URLs")?;
+        let answer = http_client()?.post(url).bearer_auth(token).send().await?.error_for_status()?;
+        Ok(answer.text().await?.lines().map(Into::into).collect())
     }
 
     /// A parser's or hook's URLs, or the one that a scanner's sidecar uploads to.

@@ -33,6 +33,12 @@ impl Receiver {
         Ok(Self { url, bodies, _server: server })
     }
 
+    /// Answers no request until this time has passed.
+    pub async fn hang_for(&self, time: std::time::Duration) {
+        let _held = self.bodies.lock().await;
+        tokio::time::sleep(time).await;
+    }
+
     pub async fn bodies(&self) -> Vec<Value> {
         self.bodies.lock().await.clone()
     }

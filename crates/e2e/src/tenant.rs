@@ -123,6 +123,20 @@ impl Tenant {
         Ok(serde_json::from_str(&get(&link).await?)?)
     }
 
+    /// Spoils the Scan's link, as the end of the credentials that signed it would. A user who may only get Scans
+    /// must see its open port all the same.
+    pub async fn findings_are_read_through_a_dead_link(&self, scan: &str) -> Result<()> {
+        let link = self.reaches(scan, ScanState::Done).await?.finding_download_link.unwrap_or_default();
+        self.patch_status(scan, json!({"findingDownloadLink": link.replace("ignature=", "ignature=00")}))
+            .await?;
+        self.cluster.kubectl(&["create", "role", "reader", "--verb=get", "--resource=scans"]).await?;
+        self.cluster.kubectl(&["create", "rolebinding", "reader", "--role=reader", "--user=reader"]).await?;
+        let reader = self.cluster.as_user("reader", &["system:authenticated"]).await?;
+        let read =
+            async || crate::cli(&reader, &format!("findings {scan} -n {} -o json", self.namespace), 0).await;
+        eventually("the reader gets a fresh link", read).await?.says(&["Open Port"]).map(drop)
+    }
+
     /// The Jobs that the Scan of this name owns now.
     pub async fn jobs_of(&self, scan: &str) -> Result<Vec<Job>> {
         let uid = self.api::<Scan>().get(scan).await?.uid();

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Container, PodSpec};
 use scanmill_api::{RESULTS_FOLDER, Scan, ScanTypeSpec, StringMap};
-use scanmill_plan::job::{Grants, JobSettings, LURKER, Launch};
+use scanmill_plan::job::{JobSettings, LURKER, Launch};
 use scanmill_rules::variables::{expand, resolve};
 
 /// Kubernetes' default.
@@ -32,8 +32,7 @@ impl ScannerCommand {
         if own_command.is_none() {
             return Err(needs_pod("a scanner with no command runs its image's entrypoint, which"));
         }
-        let grants = Grants { urls: vec![String::new()], renewal_token: String::new() };
-        let job = Launch::Scanner(Box::new(scan_type.clone())).build(scan, &grants, &JobSettings::default());
+        let job = Launch::Scanner(Box::new(scan_type.clone())).build(scan, &[], &JobSettings::default());
         let job = job.spec.unwrap_or_default();
         let pod = job.template.spec.unwrap_or_default();
         let scanner = only_container(&pod).map_err(|what| needs_pod(&what))?;

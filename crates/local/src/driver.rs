@@ -7,7 +7,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use scanmill_api::{CallOutHook, Scan, ScanState};
+use scanmill_plan::admission::Policies;
+use scanmill_plan::cascade::Lineages;
 use scanmill_plan::catalog::{HookEntry, literal_env};
 use scanmill_plan::job::{File, Launch};
 use scanmill_plan::lifecycle::{
@@ -38,12 +41,14 @@ struct Driver<'a> {
     findings: Option<Spool>,
     /// How often they have been stored.
     version: u32,
+    lineages: Arc<Mutex<Lineages>>,
     children: Vec<Scan>,
 }
 
 /// Takes a Scan to its end, and gives the Scans that it starts.
 pub async fn drive(
     cluster: Arc<StandIn>,
+    lineages: Arc<Mutex<Lineages>>,
     scan: Scan,
     folder: PathBuf,
     crate::Settings { follow, observer, .. }: crate::Settings,
@@ -57,6 +62,7 @@ pub async fn drive(
         command: None,
         findings: None,
         version: 0,
+        lineages,
         children: Vec::new(),
     };
     let result = driver.drive(follow).await;
@@ -108,13 +114,21 @@ impl Driver<'_> {
 
     /// Makes one pass, at `earliest` or now, and says when the next is due.
     async fn settle(&mut self, earliest: Timestamp) -> Result<Option<Timestamp>> {
-        let limits = Limits::default();
+        let (limits, policies) = (&Limits::default(), &Policies::default());
         self.pass = Pass::new(self.pass.scan().clone());
         let workloads: Vec<_> = self.workload.iter().cloned().collect();
         loop {
             let now = Timestamp::now().max(earliest);
             let (catalog, kin, seat) = (&self.namespace, &Alone, Seat::None);
-            match self.pass.next(&World { now, workloads: &workloads, catalog, kin, seat, limits: &limits }) {
+            match self.pass.next(&World {
+                now,
+                workloads: &workloads,
+                catalog,
+                kin,
+                seat,
+                policies: Some(policies),
+                limits,
+            }) {
                 Next::Act(action) => {
                     let answer = self.perform(action).await?;
                     self.pass.observe(answer);
@@ -130,9 +144,13 @@ impl Driver<'_> {
         Ok(match action {
             Action::Do(ask) => ask.answer(()),
             Action::Reserve(ask) => ask.answer(Slot::Granted),
-            Action::SetFinalizers(ask) => ask.answer(Some(metadata)),
+            Action::Mark(ask) => ask.answer(Some(metadata)),
             Action::Verify(ask) => ask.answer(metadata.resource_version),
             Action::Confirm(ask) => ask.answer(false),
+            Action::Reclaim(ask) => ask.answer(false),
+            // Nobody else can reach the folder, and it is gone after the run.
+            Action::Digest(ask) => ask.answer(None),
+            Action::Recall(ask) => ask.answer(None),
             Action::Launch(ask) => {
                 let launched = self.launch(&ask).map_or_else(Launched::Refused, |()| Launched::Running);
                 ask.answer(launched)
@@ -161,7 +179,12 @@ impl Driver<'_> {
                 let results = self.call_out(&ask).await?;
                 ask.answer(results)
             }
-            Action::StoreFindings(ask) => ask.answer(self.store_findings()?),
+            Action::Store(ask) => {
+                if ask.file == File::Findings {
+                    self.store_findings()?;
+                }
+                ask.answer(true)
+            }
             Action::Save(ask) => {
                 self.tell(&ask);
                 ask.answer(Saved::Written(metadata))
@@ -215,8 +238,11 @@ impl Driver<'_> {
     fn cascade(&mut self, cascading: &Cascading) -> Result<HookResult> {
         let (parent, rules, findings) =
             (self.pass.scan(), self.namespace.rules(), at_hand(&mut self.findings)?);
-        let (result, children) =
+        let (mut result, mut children) =
             block_in_place(|| stage::cascade(cascading, parent, rules, findings, &unmetered()))?;
+        let mut lineages = self.lineages.lock();
+        stage::fall_short(&mut result, lineages.admit(parent, &mut children));
+        lineages.made(parent, children.iter().map(|child| child.name.as_str()));
         for child in children {
             let mut child = child.scan()?;
             admit(&mut child.metadata);
@@ -245,6 +271,7 @@ impl Driver<'_> {
         match file {
             File::Report => self.command.as_ref().map(|command| command.report.clone()),
             File::Findings => Some(self.folder.join("findings.json")),
+            File::EarlierFindings | File::Record => None,
         }
     }
 

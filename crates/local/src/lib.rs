@@ -47,13 +47,19 @@ pub async fn run(
     let parallel = settings.parallel.min(cluster.pool_limit);
     let mut waiting = VecDeque::from(cluster.scans.clone());
     let (cluster, mut running, mut ended) = (Arc::new(cluster), JoinSet::new(), Vec::new());
+    let lineages = Arc::default();
     loop {
         while running.len() < parallel
             && let Some(scan) = waiting.pop_front()
         {
             let number = ended.len() + running.len();
-            let driven =
-                driver::drive(cluster.clone(), scan, scratch.join(number.to_string()), settings.clone());
+            let driven = driver::drive(
+                cluster.clone(),
+                Arc::clone(&lineages),
+                scan,
+                scratch.join(number.to_string()),
+                settings.clone(),
+            );
             running.spawn(async move { driven.await.map(|(ended, children)| (number, ended, children)) });
         }
         let next = tokio::select! {

@@ -125,6 +125,9 @@ pub fn admit(metadata: &mut ObjectMeta) {
     metadata.creation_timestamp = Some(Time(Timestamp::now()));
     metadata.resource_version = Some("1".into());
     metadata.deletion_timestamp = None;
+    if let Some(annotations) = &mut metadata.annotations {
+        annotations.remove(scanmill_api::labels::FILES);
+    }
 }
 
 fn key(metadata: &ObjectMeta) -> (Option<String>, String) {

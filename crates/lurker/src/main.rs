@@ -2,27 +2,30 @@
 //!
 //! It runs as a native sidecar and sleeps, without a request or a timer, until the kubelet sends SIGTERM or the
 //! operator nudges it. A stored result counts as proof that the scanner succeeded, so it uploads only once it
-//! knows that.
+//! knows that. Beside a parser or a hook, it is the [`relay`] to their files instead.
 
+mod grants;
 mod nudge;
 mod pod;
 mod ready;
-mod renewal;
+mod relay;
 mod report;
 mod result_file;
 mod scanner;
 mod upload;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{net::SocketAddr, path::PathBuf, process::ExitCode};
 
 use clap::Parser;
-use scanmill_transfer::{Secret, SignedUrl};
+use scanmill_transfer::{Client, Secret};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::{
+    grants::Grants,
     pod::OwnPod,
-    renewal::Renewal,
+    relay::Relay,
     report::{Failure, Report},
+    upload::Destination,
 };
 
 /// Uploads a scanner's result file once the scanner has succeeded
@@ -32,6 +35,9 @@ struct Args {
     /// Wait until the lurker in this container can take SIGTERM, then exit
     #[arg(long)]
     ready: bool,
+    /// Serve a parser's or hook's files at this address until SIGTERM
+    #[arg(long, value_name = "ADDRESS", conflicts_with = "ready")]
+    relay: Option<SocketAddr>,
     #[command(flatten)]
     task: Option<Task>,
     /// Where to leave one line on how it ended
@@ -40,7 +46,7 @@ struct Args {
     /// Folder that the result may not link out of; for a result elsewhere, the result's own folder
     #[arg(long, value_name = "PATH", default_value = "/home/securecodebox")]
     results_dir: PathBuf,
-    /// Folder with the service account's `token` and `ca.crt`
+    /// Folder with the service account's `token` and `ca.crt`, and the `grants-token` for the operator
     #[arg(long, value_name = "PATH", default_value = "/var/run/secrets/kubernetes.io/serviceaccount")]
     service_account_dir: PathBuf,
     /// File that stops being empty when the operator has seen the scanner succeed
@@ -49,7 +55,7 @@ struct Args {
 }
 
 #[derive(clap::Args)]
-#[group(conflicts_with = "ready")]
+#[group(conflicts_with_all = ["ready", "relay"])]
 struct Task {
     /// Name of the scanner's container
     #[arg(long, value_name = "NAME")]
@@ -57,9 +63,9 @@ struct Task {
     /// The result file
     #[arg(long, value_name = "PATH")]
     file: PathBuf,
-    /// Signed URL to upload it to
+    /// Signed URL to upload it to [default: the one that SCANMILL_GRANTS_URL gives]
     #[arg(long)]
-    url: Secret,
+    url: Option<Secret>,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -68,40 +74,75 @@ async fn main() -> ExitCode {
     let terminate = signal(SignalKind::terminate());
     let args = Args::parse();
     let report = Report::new(&args.termination_log);
-    let ended = match (&args.task, terminate) {
-        (None, _) => return ready::wait().await,
-        (Some(task), Ok(terminate)) => lurk(&args, task, terminate, &report).await,
-        (Some(_), Err(error)) => Err(Failure::Usage(format!("cannot handle SIGTERM: {error}"))),
+    let ended = match (&args.task, args.relay, terminate) {
+        (None, None, _) => return ready::wait().await,
+        (_, _, Err(error)) => Err(Failure::Usage(format!("cannot handle SIGTERM: {error}"))),
+        (Some(task), _, Ok(terminate)) => lurk(&args, task, terminate, &report).await,
+        (None, Some(address), Ok(terminate)) => match relay(&args, address, terminate).await {
+            Ok(()) => return ExitCode::SUCCESS,
+            Err(failure) => Err(failure),
+        },
     };
     report.end(ended)
 }
 
 /// Returns the number of bytes uploaded.
 async fn lurk(args: &Args, task: &Task, mut terminate: Signal, report: &Report<'_>) -> Result<u64, Failure> {
-    let url: SignedUrl =
-        task.url.expose().parse().map_err(|error| Failure::Usage(format!("--url: {error}")))?;
+    let url = task.url.as_ref().map(|url| url.expose().parse()).transpose();
+    let url = url.map_err(|error| Failure::Usage(format!("--url: {error}")))?;
+    let mut destination = Destination { url, client: storage_client()?, grants: args.grants()? };
+    if destination.url.is_none() && destination.grants.is_none() {
+        return Err(Failure::Usage("neither --url nor SCANMILL_GRANTS_URL is given".into()));
+    }
     let pod = OwnPod::from_env(&args.service_account_dir)?;
-    let renewal = Renewal::from_env()?;
     let _announcement = ready::announce();
 
-    let upload = async {
-        let body = result_file::open(&task.file, &args.results_dir)?;
-        upload::persist(body, url, renewal.as_ref(), report).await
+    let succeeded = async {
+        tokio::select! {
+            biased;
+            () = nudge::arrives(args.nudge_file.as_deref()) => Ok(true),
+            _ = terminate.recv() => {
+                let confirmed = scanner::confirm_success(async || pod.read().await, &task.container, report);
+                confirmed.await.map(|()| false)
+            }
+        }
     };
-    tokio::select! {
-        biased;
-        () = nudge::arrives(args.nudge_file.as_deref()) => {
-            let ended = upload.await;
-            report.note(&report::summary(&ended));
-            // The kubelet would start a sidecar that exits again.
-            terminate.recv().await;
-            ended
-        }
-        _ = terminate.recv() => {
-            scanner::confirm_success(async || pod.read().await, &task.container, report).await?;
-            upload.await
-        }
+    let prepared = async {
+        destination.prepare().await;
+        std::future::pending().await
+    };
+    let is_nudged = tokio::select! {
+        is_nudged = succeeded => is_nudged?,
+        never = prepared => never,
+    };
+    let ended =
+        async { destination.persist(result_file::open(&task.file, &args.results_dir)?, report).await };
+    let ended = ended.await;
+    if is_nudged {
+        report.note(&report::summary(&ended));
+        // The kubelet would start a sidecar that exits again.
+        terminate.recv().await;
     }
+    ended
+}
+
+async fn relay(args: &Args, address: SocketAddr, mut terminate: Signal) -> Result<(), Failure> {
+    let grants = args.grants()?.ok_or_else(|| Failure::Usage("SCANMILL_GRANTS_URL is not set".into()))?;
+    Relay { grants, client: storage_client()? }.start(address).await?;
+    let _announcement = ready::announce();
+    terminate.recv().await;
+    Ok(())
+}
+
+impl Args {
+    fn grants(&self) -> Result<Option<Grants>, Failure> {
+        Grants::from_env(self.service_account_dir.join("grants-token"))
+    }
+}
+
+fn storage_client() -> Result<Client, Failure> {
+    let client = grants::authority().map_or_else(|| Ok(Client::new()), |pem| Client::trusting(&pem));
+    client.map_err(|error| Failure::Usage(format!("SCANMILL_AUTHORITY_CERT: {error}")))
 }
 
 /// A variable that is set and not blank.

@@ -12,8 +12,9 @@ use scanmill_sidecar_exit::SidecarExit;
 
 const ENVIRONMENT: &str = "\
 Environment:
-  NAMESPACE, POD_NAME                       This pod
-  SCANMILL_RENEW_URL, SCANMILL_RENEW_TOKEN  Where to get a fresh upload URL";
+  NAMESPACE, POD_NAME      This pod
+  SCANMILL_GRANTS_URL      Where the operator gives out signed URLs
+  SCANMILL_AUTHORITY_CERT  The certificate behind the operator's and the store's TLS";
 
 /// The kubelet keeps the end of a longer message, and the start is what matters.
 const MAX_LINE_CHARS: usize = 1000;

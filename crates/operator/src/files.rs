@@ -1,8 +1,11 @@
-//! A Scan's two files in storage: their keys, their URLs and the links in its status.
+//! A Scan's files in storage: their keys, their URLs and the links in its status.
 
+use std::io::BufReader;
 use std::time::Duration;
 
-use scanmill_api::{Scan, ScanStatus};
+use futures::future::try_join_all;
+use scanmill_api::{Scan, ScanStatus, limits};
+use scanmill_plan::home::{Home, Place, Record};
 use scanmill_plan::job::{Access, File, Role};
 use scanmill_plan::links::Renewal;
 use scanmill_storage::{Key, KeyError, MAX_URL_LIFETIME, ScanFields, Storage};
@@ -12,9 +15,13 @@ use crate::error::{Result, StartError};
 use crate::metrics;
 use crate::settings::Settings;
 
+/// For a link that is followed at once. It is S3's allowance for clock skew.
+const BRIEF: Duration = Duration::from_mins(15);
+
 pub struct Files {
     pub storage: Storage,
     pub renewal: Renewal,
+    renewal_url: Option<String>,
     scanner_urls: Duration,
     parser_urls: Duration,
     hook_urls: Duration,
@@ -22,77 +29,112 @@ pub struct Files {
 
 impl Files {
     pub fn new(settings: &Settings) -> Result<Self, StartError> {
-        // A URL that cannot be renewed must outlast the scan.
-        let scanner_default =
-            if settings.renewal_url.is_some() { Duration::from_hours(1) } else { MAX_URL_LIFETIME };
+        let storage = Storage::new(&settings.storage)?.observed(metrics::storage_request);
+        let (mut scanner_urls, mut period) = (Duration::from_hours(1), settings.renew_links_after);
+        // What nobody can ask to have renewed must last, or be renewed unasked.
+        if settings.renewal_url.is_none() {
+            scanner_urls = MAX_URL_LIFETIME;
+            period = storage.credential_life().map_or(period, |life| period.min(life * 4 / 5));
+        }
         Ok(Self {
-            storage: Storage::new(&settings.storage)?.observed(metrics::storage_request),
+            storage,
             renewal: Renewal {
-                period: settings.renew_links_after.try_into().unwrap_or(jiff::SignedDuration::MAX),
+                period: period.try_into().unwrap_or(jiff::SignedDuration::MAX),
                 started: jiff::Timestamp::now(),
             },
-            scanner_urls: settings.pods.url_expiration_scan.unwrap_or(scanner_default),
+            renewal_url: settings.renewal_path("links"),
+            scanner_urls: settings.pods.url_expiration_scan.unwrap_or(scanner_urls),
             parser_urls: settings.pods.url_expiration_parser,
             hook_urls: settings.pods.url_expiration_hook,
         })
     }
 
-    pub fn key(&self, scan: &Scan, file: File) -> Result<Key, KeyError> {
-        let fields = ScanFields {
-            uid: scan.uid_str(),
-            namespace: scan.namespace_name(),
-            name: scan.name(),
-            scan_type: &scan.spec.scan_type,
-            labels: scan.metadata.labels.as_ref(),
-            annotations: scan.metadata.annotations.as_ref(),
-        };
-        self.storage.key(&fields, file.name(scan))
+    pub fn key(&self, place: &Place, file: File) -> Result<Key, KeyError> {
+        self.key_in(place.home(), place.scan, file)
     }
 
-    /// A URL for the Job of `role`.
-    pub async fn grant(&self, scan: &Scan, role: &Role, access: Access) -> Result<String> {
+    /// The URLs for the Job of `role`.
+    pub async fn grant(&self, place: &Place<'_>, role: &Role, accesses: &[Access]) -> Result<Vec<String>> {
         let lifetime = match role {
             Role::Scanner => self.scanner_urls,
             Role::Parser => self.parser_urls,
             Role::Hook(_) => self.hook_urls,
         };
-        match access {
+        let sign = |&access| match access {
             // A hook may hear of a Scan that failed before its report had a name. Neither file exists.
-            Access::Get(file) if file.name(scan).is_empty() => {
-                self.sign(scan, Method::GET, File::Findings, lifetime).await
+            Access::Get(file) if file.name(place.scan).is_empty() => {
+                self.sign(place, Method::GET, File::Findings, lifetime)
             }
-            Access::Get(file) => self.sign(scan, Method::GET, file, lifetime).await,
-            Access::Put(file) => self.sign(scan, Method::PUT, file, lifetime).await,
-        }
+            Access::Get(file) => self.sign(place, Method::GET, file, lifetime),
+            Access::Put(file) => self.sign(place, Method::PUT, file, lifetime),
+        };
+        try_join_all(accesses.iter().map(sign).collect::<Vec<_>>()).await
+    }
+
+    pub async fn brief_link(&self, place: &Place<'_>, file: File) -> Result<String> {
+        self.sign(place, Method::GET, file, BRIEF).await
     }
 
     /// The Scan's status with fresh links, once there is a report to link to.
-    pub async fn linked_status(&self, scan: &Scan) -> Result<ScanStatus> {
-        let mut status = scan.status.clone().unwrap_or_default();
-        if self.key(scan, File::Report).is_ok() {
-            let link = async |method, file| self.sign(scan, method, file, MAX_URL_LIFETIME).await.map(Some);
+    pub async fn linked_status(&self, place: &Place<'_>) -> Result<ScanStatus> {
+        let (scan, mut status) = (place.scan, place.scan.status.clone().unwrap_or_default());
+        if self.key(place, File::Report).is_ok() {
+            let link = async |method, file| self.sign(place, method, file, MAX_URL_LIFETIME).await.map(Some);
             status.raw_result_download_link = link(Method::GET, File::Report).await?;
             status.raw_result_head_link = link(Method::HEAD, File::Report).await?;
             status.finding_download_link = link(Method::GET, File::Findings).await?;
             status.finding_head_link = link(Method::HEAD, File::Findings).await?;
+            status.link_renewal_url = self
+                .renewal_url
+                .as_ref()
+                .map(|url| format!("{url}/{}/{}", scan.namespace_name(), scan.name()));
         }
         Ok(status)
     }
 
     /// The Scan as parsers and hooks are to see it. The cached copy has no links.
-    pub async fn linked(&self, scan: &Scan) -> Result<Scan> {
-        let status = Some(self.linked_status(scan).await?);
-        Ok(Scan { metadata: scan.metadata.clone(), spec: scan.spec.clone(), status })
+    pub async fn linked(&self, place: &Place<'_>) -> Result<Scan> {
+        let status = Some(self.linked_status(place).await?);
+        Ok(Scan { metadata: place.scan.metadata.clone(), spec: place.scan.spec.clone(), status })
+    }
+
+    /// The record in a home that `scan` only claims. Whatever else lies there is no record.
+    pub async fn record(&self, home: &Home, scan: &Scan) -> Result<Option<Record>> {
+        let Ok(key) = self.key_in(home, scan, File::Record) else { return Ok(None) };
+        match self.storage.download(&key, limits::MAX_OBJECT_BYTES as u64).await {
+            Err(scanmill_transfer::Error::OverLimit { .. }) => Ok(None),
+            stored => Ok(stored?.and_then(|(_, json)| serde_json::from_reader(BufReader::new(json)).ok())),
+        }
     }
 
     /// A file that has no valid key was never stored.
-    pub async fn delete(&self, scan: &Scan) -> Result {
-        let keys = [File::Report, File::Findings].into_iter().filter_map(|file| self.key(scan, file).ok());
-        futures::future::try_join_all(keys.map(async |key| self.storage.delete(&key).await)).await?;
+    pub async fn delete(&self, place: &Place<'_>) -> Result {
+        let keys: Vec<_> = File::ALL.into_iter().filter_map(|file| self.key(place, file).ok()).collect();
+        try_join_all(keys.iter().map(|key| self.storage.delete(key))).await?;
         Ok(())
     }
 
-    async fn sign(&self, scan: &Scan, method: Method, file: File, lifetime: Duration) -> Result<String> {
-        Ok(self.storage.sign(method, &self.key(scan, file)?, lifetime).await?.expose().to_owned())
+    fn key_in(&self, home: &Home, scan: &Scan, file: File) -> Result<Key, KeyError> {
+        let fields = ScanFields {
+            uid: &home.uid,
+            namespace: &home.namespace,
+            name: &home.name,
+            scan_type: home.scan_type.as_ref().unwrap_or(&scan.spec.scan_type),
+            labels: Some(&home.labels),
+            annotations: Some(&home.annotations),
+        };
+        let key = self.storage.key(&fields, file.name(scan))?;
+        // A namespace that has used up its share must still be able to end its Scans.
+        Ok(if file == File::Record { key.owned_by(None) } else { key })
+    }
+
+    async fn sign(
+        &self,
+        place: &Place<'_>,
+        method: Method,
+        file: File,
+        lifetime: Duration,
+    ) -> Result<String> {
+        Ok(self.storage.sign(method, &self.key(place, file)?, lifetime).await?.expose().to_owned())
     }
 }

@@ -84,13 +84,7 @@ pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<(), 
     let starting = readiness.pending("starting the watches");
     admin::serve(&settings.health_probe_bind_address, admin::health_routes(&readiness)).await?;
     admin::serve(&settings.metrics_bind_address, admin::metrics_routes()).await?;
-    if settings.renewal_url.is_some() {
-        admin::serve(
-            &settings.renewal_bind_address,
-            grants::routes(caches.clone(), files, readiness.clone()),
-        )
-        .await?;
-    }
+    grants::serve(&settings, unfenced.clone(), caches.clone(), files, &readiness, shutdown.clone()).await?;
     let reviewer = Reviewer { client: unfenced, caches: caches.clone(), authors };
     let webhook = admission::serve(
         &settings.webhook,

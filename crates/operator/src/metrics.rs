@@ -10,6 +10,8 @@ use prometheus::{HistogramVec, IntCounterVec, IntGaugeVec};
 use scanmill_api::{Scan, ScanCondition, ScanState, ScanStatus};
 use scanmill_findings::Severity;
 use scanmill_plan::counts;
+use scanmill_plan::lifecycle::NOTIFICATION_FAILED;
+use scanmill_plan::notice::Notice;
 use scanmill_plan::pool::Ledger;
 use scanmill_runtime::metrics::{SECONDS, counters, gauges, histograms};
 use scanmill_transfer::{Method, Outcome};
@@ -32,6 +34,7 @@ struct Metrics {
     done: IntCounterVec,
     errored: IntCounterVec,
     failures: IntCounterVec,
+    failed_notifications: IntCounterVec,
     scans: IntGaugeVec,
     stalled: IntGaugeVec,
     stages: HistogramVec,
@@ -48,6 +51,11 @@ static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
     done: counters("securecodebox_scans_done_count", "Scans that became Done.", &["scan_type"]),
     errored: counters("securecodebox_scans_errored_count", "Scans that became Errored.", &["scan_type"]),
     failures: counters("scanmill_scan_failures_total", "Scans that became Errored, by reason.", &["reason"]),
+    failed_notifications: counters(
+        "scanmill_notification_failures_total",
+        "Notification hooks that failed.",
+        &[],
+    ),
     scans: gauges("scanmill_scans", "Scans that exist, by state.", &["state"]),
     stalled: gauges("scanmill_scans_stalled", "Scans whose Job or pod cannot start.", &[]),
     stages: histograms(
@@ -87,6 +95,7 @@ pub fn follow(caches: &Caches) {
     for severity in Severity::ALL.map(label) {
         METRICS.findings.with_label_values(&[severity]);
     }
+    METRICS.failed_notifications.with_label_values::<&str>(&[]);
     for (stage, _) in STAGES {
         METRICS.stages.with_label_values(&[stage]);
     }
@@ -106,7 +115,8 @@ pub fn status_written(before: &ScanStatus, scan: &Scan) {
     let (Some(status), old, new) = (&scan.status, before.state.unwrap_or_default(), scan.state()) else {
         return;
     };
-    if old == new {
+    // What a restored Scan did was counted when it did it.
+    if old == new || status.state.is_none() || status.condition(ScanCondition::Restored).is_some() {
         return;
     }
     let scan_type = [scan_type_label(&scan.spec.scan_type)];
@@ -139,6 +149,12 @@ pub fn status_written(before: &ScanStatus, scan: &Scan) {
                 .observe(ended.duration_since(began).as_secs_f64().max(0.0));
         }
         began = ended;
+    }
+}
+
+pub fn notice_given(notice: &Notice) {
+    if notice.reason == NOTIFICATION_FAILED {
+        METRICS.failed_notifications.with_label_values::<&str>(&[]).inc();
     }
 }
 

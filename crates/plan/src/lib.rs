@@ -9,6 +9,7 @@ pub mod catalog;
 pub mod counts;
 pub mod discovery;
 pub mod finalizer;
+pub mod home;
 pub mod job;
 pub mod lifecycle;
 pub mod links;

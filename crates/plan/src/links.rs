@@ -52,6 +52,12 @@ pub fn renewed_conditions(scan: &Scan, now: Timestamp) -> Vec<Condition> {
     others.cloned().chain([linked]).collect()
 }
 
+/// Shows that one has read the Scan's status, without giving its link away.
+pub fn proof(scan: &Scan) -> Option<String> {
+    let link = scan.status.as_ref()?.finding_download_link.as_deref().filter(|link| !link.is_empty())?;
+    Some(names::digest(&[link]))
+}
+
 fn request(scan: &Scan) -> Option<String> {
     scan.annotations().get(REQUEST).map(|value| format!("request {:.12}", names::digest(&[value])))
 }

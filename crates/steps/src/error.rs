@@ -19,11 +19,12 @@ impl SetupError {
     }
 }
 
+/// Every receiver has had all its attempts, and `sent` of them took their message.
 #[derive(Debug, thiserror::Error)]
-pub enum DeliveryError {
-    /// Every receiver has had all its attempts, and `sent` of them took their message.
-    #[error("{}", failures.iter().map(ToString::to_string).collect::<Vec<_>>().join("; "))]
-    Undelivered { failures: Vec<ChannelFailure>, sent: usize },
+#[error("{}", failures.iter().map(ToString::to_string).collect::<Vec<_>>().join("; "))]
+pub struct DeliveryError {
+    pub failures: Vec<ChannelFailure>,
+    pub sent: usize,
 }
 
 /// A receiver that did not get its message.

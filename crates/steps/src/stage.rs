@@ -8,7 +8,7 @@ use std::io::{self, Read, Seek};
 use jiff::Timestamp;
 use scanmill_api::{CallOutHook, CascadingRule, FindingStats, Scan, StringMap, TransformHook};
 use scanmill_findings::{Context, Error, FindingsReader, Parser};
-use scanmill_plan::cascade::{Cascade, Child};
+use scanmill_plan::cascade::{Cascade, Child, Reason};
 use scanmill_plan::counts;
 use scanmill_plan::lifecycle::{Cascading, HookResult, Parsed, Transformed};
 use scanmill_plan::notice::Notice;
@@ -117,6 +117,12 @@ pub fn cascade<'a>(
         ..HookResult::succeeded(name)
     };
     Ok((result, outcome.children))
+}
+
+/// Fails a cascade whose children were not all admitted, for this cause.
+pub fn fall_short(result: &mut HookResult, cause: Option<String>) {
+    result.notices.extend(cause.iter().map(|cause| Notice::warning(Reason::TooManyChildren.as_str(), cause)));
+    result.failure = result.failure.take().or(cause);
 }
 
 /// The first half of a hook that tells another system, which blocks. `Err` is the hook's end.

@@ -9,7 +9,11 @@ const MAX_SEGMENT_BYTES: usize = 255;
 
 /// A relative path that means the same in a URL, a bucket and a folder, and cannot leave any of them.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Key(String);
+pub struct Key {
+    path: String,
+    /// The namespace whose share of the volume store the file takes.
+    owner: Option<String>,
+}
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum KeyError {
@@ -27,7 +31,15 @@ pub enum KeyError {
 
 impl Key {
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.path
+    }
+
+    pub fn owned_by(self, namespace: Option<&str>) -> Self {
+        Self { owner: namespace.map(Into::into), ..self }
+    }
+
+    pub(crate) fn owner(&self) -> Option<&str> {
+        self.owner.as_deref()
     }
 }
 
@@ -42,14 +54,14 @@ impl FromStr for Key {
         } else if text.contains(char::is_control) {
             Err(KeyError::ControlCharacter(text.into()))
         } else {
-            Ok(Self(text.into()))
+            Ok(Self { path: text.into(), owner: None })
         }
     }
 }
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.path)
     }
 }
 

@@ -20,6 +20,10 @@ pub struct Settings {
     #[arg(long, env = "SCANMILL_STORE_KEY", value_name = "KEY", hide_env_values = true)]
     pub store_key: Option<Secret>,
 
+    /// The certificate, as PEM, of the authority behind the store's and the operator's TLS
+    #[arg(long, env = "SCANMILL_AUTHORITY_CERT", value_name = "PEM", hide_env_values = true)]
+    pub authority_cert: Option<String>,
+
     /// Host of the S3 service, with or without a port
     #[arg(long, env = "S3_ENDPOINT", value_name = "HOST")]
     pub s3_endpoint: Option<String>,
@@ -93,6 +97,10 @@ impl SettingsError {
 }
 
 impl Settings {
+    pub fn authority(&self) -> Option<&str> {
+        given(&self.authority_cert)
+    }
+
     pub fn key_template(&self) -> Result<KeyTemplate, SettingsError> {
         let parsed = given(&self.s3_url_template).map(str::parse).transpose();
         Ok(parsed.map_err(|error| SettingsError::new("S3_URL_TEMPLATE", error))?.unwrap_or_default())

@@ -50,17 +50,20 @@ impl Signer {
 impl Storage {
     /// Checks the settings. It sends no request, so a store that is down does not stop a start.
     pub fn new(settings: &Settings) -> Result<Self, SettingsError> {
-        let template = settings.key_template()?;
-        if !template.is_unique() {
-            tracing::warn!(
-                "S3_URL_TEMPLATE lacks .Scan.UID, so Scans with the same name can share their files"
-            );
-        }
+        let client = settings.authority().map_or_else(|| Ok(Client::new()), Client::trusting);
         Ok(Self {
+            template: Arc::new(settings.key_template()?),
             signer: Arc::new(Signer::new(settings)?),
-            template: Arc::new(template),
-            client: Client::new(),
+            client: client.map_err(|error| SettingsError::new("SCANMILL_AUTHORITY_CERT", error))?,
         })
+    }
+
+    /// How long a URL is sure to last, if that is less than it says.
+    pub fn credential_life(&self) -> Option<Duration> {
+        match &*self.signer {
+            Signer::S3(bucket) => bucket.credential_life(),
+            Signer::Store(_) => None,
+        }
     }
 
     /// See [`Client::observed`].
@@ -70,7 +73,7 @@ impl Storage {
 
     /// The key of a Scan's file under the configured template.
     pub fn key(&self, scan: &ScanFields<'_>, filename: &str) -> Result<Key, KeyError> {
-        self.template.render(scan, filename)
+        Ok(self.template.render(scan, filename)?.owned_by(Some(scan.namespace)))
     }
 
     pub fn client(&self) -> &Client {
@@ -111,6 +114,16 @@ impl Storage {
     /// See [`Client::put`].
     pub async fn put(&self, key: &Key, body: impl Into<Body>) -> Result<String, Error> {
         self.client.put(&self.own_url(Method::PUT, key).await?, body).await
+    }
+
+    /// See [`Client::replace`].
+    pub async fn replace(&self, key: &Key, body: Body, version: Option<&str>) -> Result<bool, Error> {
+        self.client.replace(&self.own_url(Method::PUT, key).await?, body, version).await
+    }
+
+    /// See [`Client::copy`].
+    pub async fn copy(&self, from: &Key, to: &Key) -> Result<bool, Error> {
+        self.client.copy(&self.own_url(Method::GET, from).await?, &self.own_url(Method::PUT, to).await?).await
     }
 
     /// See [`Client::delete`].

@@ -77,9 +77,39 @@ impl KeyTemplate {
         key.parse()
     }
 
-    /// Whether two Scans never share a key, whatever they are called.
-    pub(crate) fn is_unique(&self) -> bool {
-        self.0.contains(&Part::Uid)
+    /// Whether Scans of two namespaces never share a key, whatever they are called.
+    pub fn keeps_namespaces_apart(&self) -> bool {
+        self.0.contains(&Part::Uid) || (0..self.0.len()).any(|at| self.shows_namespace(at))
+    }
+
+    /// Namespace `a` with Scan `b-c` must not read as `a-b` with `c`. So the namespace is the first field between
+    /// two slashes, and what follows it can be no part of a name.
+    fn shows_namespace(&self, at: usize) -> bool {
+        let is_name = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+        let (before, after) = self.0.split_at(at);
+        let is_first = match before {
+            [] | [Part::Text(_)] => true,
+            [.., last] => matches!(last, Part::Text(text) if text.contains('/')),
+        };
+        is_first
+            && match after {
+                [Part::Namespace] => true,
+                [Part::Namespace, Part::Text(text), ..] => !text.chars().all(is_name),
+                _ => false,
+            }
+    }
+
+    /// The labels that keys are made of.
+    pub fn labels(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|part| if let Part::Label(name) = part { Some(&**name) } else { None })
+    }
+
+    pub fn annotations(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|part| if let Part::Annotation(name) = part { Some(&**name) } else { None })
+    }
+
+    pub fn has_scan_type(&self) -> bool {
+        self.0.contains(&Part::ScanType)
     }
 }
 
@@ -197,6 +227,23 @@ mod tests {
             "/{{ .Scan.UID }}/{{ .Filename }}".parse::<KeyTemplate>(),
             Err(TemplateError::Key(_))
         ));
+    }
+
+    #[test]
+    fn only_a_uid_or_a_namespace_that_stands_out_keeps_tenants_apart() {
+        for (template, expected) in [
+            ("<Name>-<UID>/", true),
+            ("scans/<Namespace>/<Name>/", true),
+            ("<Name>/of-<Namespace>-files/", true),
+            ("<Namespace>_<Name>/", true),
+            ("<Name>/", false),
+            ("<Namespace>-<Name>/", false),
+            ("<Name>-<Namespace>/", false),
+            ("<Labels.team><Namespace>/<Name>/", false),
+        ] {
+            let text = template.replace('<', "{{ .Scan.").replace('>', " }}") + "{{ .Filename }}";
+            assert_eq!(text.parse::<KeyTemplate>().unwrap().keeps_namespaces_apart(), expected, "{text}");
+        }
     }
 
     #[test]

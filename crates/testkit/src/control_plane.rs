@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;
+use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::{Namespace, ServiceAccount};
 use kube::Api;
 use tempfile::TempDir;
@@ -59,6 +60,7 @@ pub struct ControlPlane {
     controllers: Vec<Process>,
     api_server: Process,
     etcd: Process,
+    etcd_url: String,
     pub(crate) pki: Pki,
     _dir: TempDir,
 }
@@ -99,7 +101,7 @@ impl ControlPlane {
         let api_server = Process::spawn("kube-apiserver", command)?;
 
         let admin = Cluster::from_kubeconfig(&pki.kubeconfig)?;
-        let mut plane = Self { admin, controllers: Vec::new(), api_server, etcd, pki, _dir: dir };
+        let mut plane = Self { admin, controllers: Vec::new(), api_server, etcd, etcd_url, pki, _dir: dir };
         plane.wait_for_api_server().await?;
         if let Some(crds) = &options.crds {
             plane.create_crds(crds).await?;
@@ -116,6 +118,15 @@ impl ControlPlane {
 
     pub fn api_server(&self) -> &Process {
         &self.api_server
+    }
+
+    /// Puts an object straight into etcd, with the UID and the status that it has. `key` is as in
+    /// `/registry/jobs/NAMESPACE/NAME`.
+    pub async fn plant(&self, key: &str, object: &serde_json::Value) -> Result<()> {
+        let [key, value] = [key.into(), object.to_string()].map(|text| ByteString(text.into_bytes()));
+        let request = crate::http_client()?.post(format!("{}/v3/kv/put", self.etcd_url));
+        request.json(&serde_json::json!({"key": key, "value": value})).send().await?.error_for_status()?;
+        Ok(())
     }
 
     /// etcd, the API server, and the controller manager and scheduler if they run.

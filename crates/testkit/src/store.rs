@@ -26,12 +26,21 @@ impl Store {
         Self::start_from(&binary("scanmill")?, ip).await
     }
 
+    /// With more flags.
+    pub async fn start_with(flags: &[&str]) -> Result<Self> {
+        Self::launch(&binary("scanmill")?, Ipv4Addr::LOCALHOST.into(), flags).await
+    }
+
     /// Runs the `scanmill` binary at `program`.
     pub async fn start_from(program: &Path, ip: IpAddr) -> Result<Self> {
+        Self::launch(program, ip, &[]).await
+    }
+
+    async fn launch(program: &Path, ip: IpAddr, flags: &[&str]) -> Result<Self> {
         let (dir, address) = (scratch_dir()?, free_address(ip)?);
         let key = format!("{:032x}", fastrand::u128(..));
         let mut command = Command::new(program);
-        command.args(["store", "--listen", &address.to_string(), "--dir"]).arg(dir.path());
+        command.args(["store", "--listen", &address.to_string(), "--dir"]).arg(dir.path()).args(flags);
         command.env_clear().env("SCANMILL_STORE_KEY", &key);
         let server = Server::start("store", command, format!("http://{address}/healthz")).await?;
         Ok(Self { address, key, server, dir })

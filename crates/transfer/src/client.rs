@@ -8,10 +8,10 @@ use std::{
 };
 
 use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt, stream::BoxStream};
-use http::{Method, header};
+use futures::{Stream, StreamExt, TryStreamExt, stream::BoxStream};
+use http::{Method, StatusCode, header};
 use jiff::Timestamp;
-use reqwest::{RequestBuilder, Response};
+use reqwest::{Certificate, RequestBuilder, Response};
 use tokio::{
     sync::watch,
     time::{Instant, sleep, timeout},
@@ -101,12 +101,22 @@ pub struct Client {
     /// By TLS or not, then by loopback or not. Only TLS needs, and pays for, the system's CAs; and no proxy
     /// can reach a port-forward on loopback.
     pools: Arc<[[OnceLock<reqwest::Client>; 2]; 2]>,
+    /// Trusted beside the system's CAs.
+    authorities: Arc<[Certificate]>,
     observer: Option<Arc<Observer>>,
 }
 
 impl Client {
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// One that also trusts the certificates in `pem`.
+    pub fn trusting(pem: &str) -> Result<Self, Error> {
+        match Certificate::from_pem_bundle(pem.as_bytes())? {
+            none if none.is_empty() => Err(Error::Setup("it holds no certificate in PEM".into())),
+            authorities => Ok(Self { authorities: authorities.into(), ..Self::default() }),
+        }
     }
 
     /// Calls `observer` with the method, outcome and time to the answer of every request, retries included.
@@ -117,14 +127,14 @@ impl Client {
     /// Starts a download, or gives `None` if the store says that there is no such file. The size is 0 if a
     /// proxy hides it.
     pub async fn get(&self, url: &SignedUrl) -> Result<Option<(Stored, ByteStream)>, Error> {
-        let response = unless_absent(retry(|| self.send(Method::GET, url, None)).await)?;
+        let response = unless_absent(retry(|| self.send(Method::GET, url)).await)?;
         Ok(response.map(|response| (describe(&response), content(response))))
     }
 
     /// Downloads a file of at most `limit` bytes. The spool is positioned at its start.
     pub async fn download(&self, url: &SignedUrl, limit: u64) -> Result<Option<(Stored, Spool)>, Error> {
         let attempt = || async {
-            let response = self.send(Method::GET, url, None).await?;
+            let response = self.send(Method::GET, url).await?;
             let stored = describe(&response);
             let within_limit = |size| if size <= limit { Ok(()) } else { Err(Error::OverLimit { limit }) };
             within_limit(stored.size)?;
@@ -142,38 +152,82 @@ impl Client {
 
     /// Uploads `body` and returns the stored file's version.
     pub async fn put(&self, url: &SignedUrl, body: impl Into<Body>) -> Result<String, Error> {
-        let body = body.into();
-        Ok(describe(&retry(|| self.send(Method::PUT, url, Some(body.clone()))).await?).version)
+        self.put_with(url, body.into(), |request| request).await
+    }
+
+    /// Uploads `body` only over that `version` of the file, or with `None` only if there is no file. The result
+    /// is false if the store has something else, which may be what a try whose answer was lost has left.
+    pub async fn replace(&self, url: &SignedUrl, body: Body, version: Option<&str>) -> Result<bool, Error> {
+        let on_condition = |request: RequestBuilder| match version {
+            Some(version) => request.header(header::IF_MATCH, format!("\"{version}\"")),
+            None => request.header(header::IF_NONE_MATCH, "*"),
+        };
+        match self.put_with(url, body.clone(), on_condition).await {
+            Err(error) if error.is_unmet_condition() => Ok(false),
+            // Some services that speak S3 have no conditional writes. The digest then tells of a late one.
+            Err(Error::Refused(refusal)) if refusal.status == StatusCode::NOT_IMPLEMENTED => {
+                self.put(url, body).await.map(|_| true)
+            }
+            result => result.map(|_| true),
+        }
+    }
+
+    /// Streams one stored file over another. The result is false if there is none to copy.
+    pub async fn copy(&self, from: &SignedUrl, to: &SignedUrl) -> Result<bool, Error> {
+        let Some((stored, chunks)) = self.get(from).await? else { return Ok(false) };
+        let sent = |request| upload(request, stored.size, chunks);
+        self.exchange(Method::PUT, to, sent).await.map(|_| true)
     }
 
     /// Deletes a file. One that is already gone counts as deleted.
     pub async fn delete(&self, url: &SignedUrl) -> Result<(), Error> {
-        unless_absent(retry(|| self.send(Method::DELETE, url, None)).await).map(drop)
+        unless_absent(retry(|| self.send(Method::DELETE, url)).await).map(drop)
     }
 
     /// Describes a file through a URL signed for HEAD. S3 gives no reason when it refuses a HEAD, so its 404
     /// is an error here: it may mean that the bucket is missing.
     pub async fn head(&self, url: &SignedUrl) -> Result<Option<Stored>, Error> {
-        let response = unless_absent(retry(|| self.send(Method::HEAD, url, None)).await)?;
+        let response = unless_absent(retry(|| self.send(Method::HEAD, url)).await)?;
         Ok(response.as_ref().map(describe))
     }
 
     /// Fetches one of S3's short XML documents.
     pub async fn document(&self, url: &SignedUrl) -> Result<String, Error> {
-        retry(|| async { short_text(self.send(Method::GET, url, None).await?).await }).await
+        retry(|| async { short_text(self.send(Method::GET, url).await?).await }).await
     }
 
-    async fn send(&self, method: Method, url: &SignedUrl, body: Option<Body>) -> Result<Response, Error> {
+    async fn put_with(
+        &self,
+        url: &SignedUrl,
+        body: Body,
+        prepare: impl Fn(RequestBuilder) -> RequestBuilder,
+    ) -> Result<String, Error> {
+        let sent = |request| upload(prepare(request), body.size(), body.clone().chunks().err_into());
+        Ok(describe(&retry(|| self.exchange(Method::PUT, url, sent)).await?).version)
+    }
+
+    async fn send(&self, method: Method, url: &SignedUrl) -> Result<Response, Error> {
+        let sent = |request: RequestBuilder| async { accepted(unless_stalled(request.send()).await).await };
+        self.exchange(method, url, sent).await
+    }
+
+    async fn exchange<Answer: Future<Output = Result<Response, Error>>>(
+        &self,
+        method: Method,
+        url: &SignedUrl,
+        send: impl FnOnce(RequestBuilder) -> Answer,
+    ) -> Result<Response, Error> {
         let started = Instant::now();
-        let request = self.pool(url)?.request(method.clone(), url.0.clone());
-        let result = match body {
-            Some(body) => upload(request, body).await,
-            None => accepted(unless_stalled(request.send()).await).await,
-        };
+        let result = send(self.request(method.clone(), url)?).await;
         if let Some(observer) = &self.observer {
             observer(&method, Outcome::of(&result), started.elapsed());
         }
         result
+    }
+
+    /// A bare request, with no retries and no limit on stalls, for a caller that passes on another's.
+    pub fn request(&self, method: Method, url: &SignedUrl) -> Result<RequestBuilder, Error> {
+        Ok(self.pool(url)?.request(method, url.0.clone()))
     }
 
     fn pool(&self, url: &SignedUrl) -> Result<&reqwest::Client, Error> {
@@ -182,7 +236,7 @@ impl Client {
         if let Some(client) = pool.get() {
             return Ok(client);
         }
-        let client = http_client_for(&url.0).build()?;
+        let client = http_client_for(&url.0).tls_certs_merge(self.authorities.iter().cloned()).build()?;
         Ok(pool.get_or_init(|| client))
     }
 }
@@ -195,15 +249,19 @@ pub fn is_loopback(url: &Url) -> bool {
     }
 }
 
-async fn upload(request: RequestBuilder, body: Body) -> Result<Response, Error> {
+async fn upload(
+    request: RequestBuilder,
+    size: u64,
+    chunks: impl Stream<Item = Result<Bytes, Error>> + Send + 'static,
+) -> Result<Response, Error> {
     // Carries a tick for each chunk, or the reason why the next one cannot be read.
     let (report, mut progress) = watch::channel(None);
-    let request = request.header(header::CONTENT_LENGTH, body.size());
-    let chunks = body.chunks().map(move |chunk| match chunk {
+    let request = request.header(header::CONTENT_LENGTH, size);
+    let chunks = chunks.map(move |chunk| match chunk {
         // Nobody listens once the store has refused, and then the rest need not be sent.
         Ok(chunk) => report.send(None).map(|()| chunk).map_err(|_| io::ErrorKind::BrokenPipe.into()),
         Err(error) => {
-            report.send_replace(Some(Error::from(error)));
+            report.send_replace(Some(error));
             Err(io::Error::other("the file cannot be read"))
         }
     });

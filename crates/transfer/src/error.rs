@@ -47,6 +47,13 @@ impl Error {
                 && refusal.code != "EntityTooLarge")
     }
 
+    /// AWS answers 409 to the loser of a race, and 404 if a version is named of a file that is gone.
+    pub(crate) fn is_unmet_condition(&self) -> bool {
+        self.is_absent()
+            || matches!(self, Self::Refused(refusal)
+                if refusal.status == StatusCode::PRECONDITION_FAILED || refusal.code == "ConditionalRequestConflict")
+    }
+
     /// Only the store's own word counts: a missing bucket and a proxy's error page are 404 too.
     pub(crate) fn is_absent(&self) -> bool {
         matches!(self, Self::Refused(refusal)

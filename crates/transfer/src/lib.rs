@@ -6,6 +6,7 @@
 mod backoff;
 mod body;
 mod client;
+mod digest;
 mod error;
 mod secret;
 mod spool;
@@ -13,6 +14,7 @@ mod spool;
 pub use backoff::{Backoff, Retry};
 pub use body::Body;
 pub use client::{ByteStream, Client, Outcome, Stored, http_client, http_client_for, is_loopback};
+pub use digest::Digester;
 pub use error::{ERROR_CODE_HEADER, Error, Refusal, element, root_cause};
 pub use http::Method;
 pub use secret::{Secret, SignedUrl};

@@ -2,12 +2,12 @@
 
 use std::{
     fs::File,
-    io::{self, Cursor, Read, Seek, SeekFrom, Write},
+    io::{self, BufReader, Cursor, Read, Seek, SeekFrom, Write},
 };
 
 use bytes::Bytes;
 
-use crate::Body;
+use crate::{Body, Digester};
 
 const MEMORY_LIMIT: u64 = 1 << 20;
 
@@ -35,6 +35,14 @@ impl Spool {
             Backing::Memory(memory) => Ok(memory.get_ref().clone().into()),
             Backing::Disk(file) => Body::file(file.try_clone()?),
         }
+    }
+
+    /// The digest of the whole content. It leaves the spool rewound.
+    pub fn digest(&mut self) -> io::Result<String> {
+        let mut digester = Digester::default();
+        self.rewind()?;
+        io::copy(&mut BufReader::with_capacity(64 << 10, &mut *self), &mut digester)?;
+        self.rewind().map(|()| digester.finish())
     }
 
     /// Writes `chunk` without blocking the runtime.

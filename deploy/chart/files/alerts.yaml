@@ -26,6 +26,28 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of scanmill's storage requests fail."
 
+      - alert: ScanmillStoreNotWritable
+        expr: scanmill_store_writable{job="scanmill-store"} == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: scanmill's store cannot write to its volume.
+
+      - alert: ScanmillStoreFilling
+        expr: |
+          scanmill_store_largest_namespace_bytes{job="scanmill-store"} > 3 * scanmill_store_free_bytes{job="scanmill-store"}
+            or scanmill_store_free_bytes{job="scanmill-store"} / scanmill_store_capacity_bytes{job="scanmill-store"} < 0.05
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: scanmill's store is nearly full, or a namespace has nearly used up its share of it.
+
+      - alert: ScanmillNotificationsFailing
+        expr: sum by (namespace, job) (increase(scanmill_notification_failures_total{job="scanmill"}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Some of scanmill's notifications were not delivered in the past hour.
+
       - alert: ScanmillApiFailing
         expr: |
           sum by (namespace, job) (rate(scanmill_api_requests_total{job="scanmill",code=~"401|429|5..|timeout|error"}[5m]))

@@ -20,12 +20,16 @@
   "SCANMILL_NAMESPACES" (include "scanmill.namespaces" .)
   "SCANMILL_POD_SECURITY_CONTEXT" .Values.scanPods.podSecurityContext
   "SCANMILL_PULL_SECRETS" (join "," $pullSecrets)
-  "SCANMILL_RENEWAL_URL" (printf "http://%s.%s.svc:8082" (include "scanmill.name" .) .Release.Namespace)
+  "SCANMILL_RENEWAL_URL" (printf "https://%s.%s.svc:8443" (include "scanmill.name" .) .Release.Namespace)
   "SCANMILL_REPLACE_STOCK_IMAGES" .Values.replaceStockImages
   "SCANMILL_SPOOL_SIZE" .Values.spoolSize
   "SCANMILL_WEBHOOK_CERT_DIR" (include "scanmill.webhookCertDir" .)
   "SCANMILL_WEBHOOK_NAME" (include "scanmill.webhookName" .)
 }}
+{{ include "scanmill.authorityKey" . }}
+- name: SCANMILL_AUTHORITY_CERT
+  valueFrom:
+    secretKeyRef: {name: {{ include "scanmill.authorityName" . }}, key: ca.crt}
 {{- $s3 := .Values.s3 }}
 {{- if $s3.enabled }}
 {{- $env = merge $env (dict
@@ -47,7 +51,7 @@
 {{- else if or $s3.endpoint $s3.bucket }}
 {{- fail "s3.endpoint and s3.bucket need s3.enabled=true" }}
 {{- else }}
-{{- $_ := set $env "SCANMILL_STORE_URL" (printf "http://%s.%s.svc:9000" (include "scanmill.storeName" .) .Release.Namespace) }}
+{{- $_ := set $env "SCANMILL_STORE_URL" (printf "https://%s.%s.svc:9443" (include "scanmill.storeName" .) .Release.Namespace) }}
 {{ include "scanmill.storeKey" . }}
 {{- end }}
 {{- /* Server-side apply refuses a name that comes twice. */}}

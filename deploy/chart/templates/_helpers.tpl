@@ -96,17 +96,35 @@ enableServiceLinks: false
 {{- end }}
 {{- end }}
 
-{{/* What a pod has that signs or checks the store's URLs. */}}
-{{- define "scanmill.podWithStoreKey" -}}
+{{- define "scanmill.authorityName" -}}
+{{ include "scanmill.name" . }}-authority
+{{- end }}
+
+{{/* The Secret that the chart makes for the store's key. Empty if it makes none. */}}
+{{- define "scanmill.ownStoreSecret" -}}
+{{- if not (or .Values.s3.enabled .Values.store.existingSecret) }}{{ include "scanmill.storeName" . }}{{ end }}
+{{- end }}
+
+{{/* What the operator's and the store's pods have. */}}
+{{- define "scanmill.podWithKeys" -}}
 {{ include "scanmill.pod" . }}
-{{- if not (or .Values.s3.enabled .Values.store.existingSecret) }}
-# Whichever pod comes first makes the store's key, so no rendering of the chart holds or changes it.
+# Whichever pod comes first makes the keys, so no rendering of the chart holds or changes them.
 initContainers:
-  - name: store-key
-    args: [store-key, {{ include "scanmill.storeName" . }}]
+  - name: keys
+    args:
+      - keys
+      - --authority={{ include "scanmill.authorityName" . }}
+      {{- with include "scanmill.ownStoreSecret" . }}
+      - --store={{ . }}
+      {{- end }}
     {{- include "scanmill.container" . | nindent 4 }}
     {{- include "scanmill.briefResources" . | nindent 4 }}
 {{- end }}
+
+{{- define "scanmill.authorityKey" -}}
+- name: SCANMILL_AUTHORITY_KEY
+  valueFrom:
+    secretKeyRef: {name: {{ include "scanmill.authorityName" . }}, key: key}
 {{- end }}
 
 {{- define "scanmill.storeKey" -}}

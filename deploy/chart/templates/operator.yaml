@@ -15,7 +15,7 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ include "scanmill.name" . }}
-      {{- include "scanmill.podWithStoreKey" . | nindent 6 }}
+      {{- include "scanmill.podWithKeys" . | nindent 6 }}
       {{- with .Values.podSecurityContext }}
       securityContext: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -43,6 +43,7 @@ spec:
             - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 8081}
             - {name: renewal, containerPort: 8082}
+            - {name: renewal-tls, containerPort: 8443}
             - {name: webhook, containerPort: 9443}
           readinessProbe:
             httpGet: {path: /readyz, port: health}
@@ -82,6 +83,7 @@ spec:
   ports:
     - {name: metrics, port: 8080, targetPort: metrics, appProtocol: http}
     - {name: renewal, port: 8082, targetPort: renewal, appProtocol: http}
+    - {name: renewal-tls, port: 8443, targetPort: renewal-tls, appProtocol: https}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -17,7 +17,7 @@
   verbs: [list, watch]
 - apiGroups: [batch]
   resources: [jobs]
-  verbs: [get, list, watch, create, delete]
+  verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch, patch, delete]
@@ -46,11 +46,14 @@
   resources: [clusterscantypes, clusterparsedefinitions, clusterscancompletionhooks]
   verbs: [get, list, watch]
 - apiGroups: [scanmill.dev]
-  resources: [scanpools]
+  resources: [scanpools, tolerationpolicies]
   verbs: [list, watch]
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [list, watch]
+# The keys that sign pods' tokens. Kubernetes shows them to every account, unless a cluster is hardened.
+- nonResourceURLs: [/openid/v1/jwks]
+  verbs: [get]
 # Events about these kinds go to the namespace `default`.
 - apiGroups: [events.k8s.io]
   resources: [events]
@@ -64,7 +67,7 @@
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   resourceNames: [e341d981.securecodebox.io]
-  verbs: [get, update]
+  verbs: [get, list, watch, update]
 {{- if or .Values.clusterResources (not .Values.namespaces) }}
 # The settings of cluster-scoped hooks.
 - apiGroups: [""]

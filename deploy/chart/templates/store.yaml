@@ -17,7 +17,7 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ $name }}
-      {{- include "scanmill.podWithStoreKey" . | nindent 6 }}
+      {{- include "scanmill.podWithKeys" . | nindent 6 }}
       {{- with .Values.store.podSecurityContext }}
       securityContext: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -27,20 +27,24 @@ spec:
           args:
             - store
             - --dir=/data
+            - --tls-host={{ $name }}.{{ .Release.Namespace }}.svc
             - --max-file-size={{ .Values.store.maxFileSize }}
             - --log-format={{ .Values.logFormat }}
           env: {{- include "scanmill.storeKey" . | nindent 12 }}
+            {{- include "scanmill.authorityKey" . | nindent 12 }}
             - name: SCANMILL_STORE_MEMORY_LIMIT
               valueFrom:
                 resourceFieldRef: {resource: limits.memory}
           ports:
             - {name: http, containerPort: 9000}
+            - {name: https, containerPort: 9443}
+          # Not /healthz: a store that cannot write must still be read, and have files deleted.
           readinessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /livez, port: http}
             periodSeconds: 5
             timeoutSeconds: 5
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /livez, port: http}
             timeoutSeconds: 5
             failureThreshold: 6
           resources: {{- toYaml .Values.store.resources | nindent 12 }}
@@ -58,6 +62,7 @@ spec:
   selector: {{- include "scanmill.storeLabels" . | nindent 4 }}
   ports:
     - {name: http, port: 9000, targetPort: http}
+    - {name: https, port: 9443, targetPort: https, appProtocol: https}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -79,37 +84,10 @@ spec:
 {{- end }}
 {{- if not .Values.store.existingSecret }}
 ---
-# Empty here: the init container store-key fills it.
+# Empty here: the init container `keys` fills it.
 apiVersion: v1
 kind: Secret
 metadata: {{- include "scanmill.storeMetadata" . | nindent 2 }}
   annotations: {{- include "scanmill.keep" . | nindent 4 }}
-{{- $subjects := list }}
-{{- range list (include "scanmill.name" .) $name }}
-{{- $subjects = append $subjects (dict "kind" "ServiceAccount" "name" . "namespace" $.Release.Namespace) }}
 {{- end }}
-{{- include "scanmill.grant" (dict "root" . "name" (print $name "-key") "namespace" .Release.Namespace "subjects" $subjects "rules" (include "scanmill.rules.storeKey" $name)) }}
-{{- end }}
-{{- if .Values.store.proxyGroups }}
-{{- $subjects := list }}
-{{- range .Values.store.proxyGroups }}
-{{- $subjects = append $subjects (dict "apiGroup" "rbac.authorization.k8s.io" "kind" "Group" "name" .) }}
-{{- end }}
-{{- include "scanmill.grant" (dict "root" . "name" (print $name "-proxy") "namespace" .Release.Namespace "subjects" $subjects "rules" (include "scanmill.rules.storeProxy" $name)) }}
-{{- end }}
-{{- end }}
-
-{{- define "scanmill.rules.storeKey" }}
-- apiGroups: [""]
-  resources: [secrets]
-  resourceNames: [{{ . }}]
-  verbs: [get, patch]
-{{- end }}
-
-{{- define "scanmill.rules.storeProxy" }}
-# Downloads from outside the cluster. The store still wants a signature on each.
-- apiGroups: [""]
-  resources: [services/proxy]
-  resourceNames: ["{{ . }}:9000", "http:{{ . }}:9000"]
-  verbs: [get]
 {{- end }}

@@ -14,11 +14,11 @@ use kube::api::{Patch, PatchParams};
 use scanmill_api::Scan;
 use scanmill_plan::links;
 use scanmill_steps::MAX_FINDINGS_BYTES;
-use scanmill_transfer::{Client, Error};
+use scanmill_transfer::{Client, Digester, Error};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufRead, AsyncReadExt, AsyncWriteExt};
 use tokio::time::{sleep, timeout};
-use tokio_util::io::StreamReader;
+use tokio_util::io::{InspectWriter, StreamReader};
 use url::{Host, Url};
 
 use super::{Cluster, brief};
@@ -28,7 +28,8 @@ const RENEWAL_POLL: Duration = Duration::from_millis(250);
 const GONE: &str = "they are no longer in storage";
 
 enum Answer {
-    Stored,
+    /// With its digest.
+    Stored(String),
     /// As an expired link is.
     Refused,
 }
@@ -44,15 +45,42 @@ enum Route {
 
 impl Cluster {
     pub async fn download(&self, storage: &Client, scan: &Scan, target: &Path) -> Result<()> {
+        let digest = self.fetch(storage, scan, target).await?;
+        let sealed = scan.status.as_ref().and_then(|status| status.finding_digest.as_ref());
+        ensure!(sealed.is_none_or(|sealed| *sealed == digest), "they were changed after the Scan finished");
+        Ok(())
+    }
+
+    async fn fetch(&self, storage: &Client, scan: &Scan, target: &Path) -> Result<String> {
         if let Some(link) = link(scan)
-            && let Answer::Stored = self.follow(storage, link, target).await?
+            && let Answer::Stored(digest) = self.follow(storage, link, target).await?
         {
-            return Ok(());
+            return Ok(digest);
         }
-        let renewed = self.renewed_link(scan).await.context("the link in its status has expired")?;
+        let expired = "the link in its status has expired";
+        let renewed = match self.granted_link(storage, scan, target).await {
+            Ok(Some(granted)) => granted,
+            Ok(None) => self.renewed_link(scan).await.context(expired)?,
+            Err(error) => (self.renewed_link(scan).await)
+                .with_context(|| format!("{expired}, and the operator gave no other ({error:#})"))?,
+        };
         match self.follow(storage, &renewed, target).await? {
-            Answer::Stored => Ok(()),
+            Answer::Stored(digest) => Ok(digest),
             Answer::Refused => bail!("the store refuses even a link that the operator has just signed"),
+        }
+    }
+
+    /// Takes no right but to read the Scan. `None` if the operator cannot be asked.
+    async fn granted_link(&self, storage: &Client, scan: &Scan, scratch: &Path) -> Result<Option<String>> {
+        // The proof is of the link as it is now.
+        let scans = Api::<Scan>::namespaced(self.client.clone(), scan.namespace_name());
+        let current = scans.get(scan.name()).await.map_err(brief)?;
+        ensure!(current.metadata.uid == scan.metadata.uid, "the Scan has been replaced");
+        let url = current.status.as_ref().and_then(|status| status.link_renewal_url.as_ref());
+        let Some((url, proof)) = url.zip(links::proof(&current)) else { return Ok(None) };
+        match self.follow(storage, &format!("{url}/findings?proof={proof}"), scratch).await? {
+            Answer::Stored(_) => Ok(Some(tokio::fs::read_to_string(scratch).await?)),
+            Answer::Refused => bail!("it refused"),
         }
     }
 
@@ -147,7 +175,9 @@ fn route(link: &Url, server: &Url) -> Result<Route> {
     let path = format!("/api/v1/namespaces/{namespace}/services/{scheme}:{service}:{port}/proxy{rest}");
     let is_signed_for_s3 = link.query_pairs().any(|(name, _)| name == "X-Amz-Signature");
     // The proxy acts with the user's rights, so it gets only what looks like a link to findings.
-    Ok(if link.path().starts_with("/files/") && link.query().is_some_and(|it| it.starts_with("expires=")) {
+    let is_shaped =
+        |path, query| link.path().starts_with(path) && link.query().is_some_and(|it| it.starts_with(query));
+    Ok(if is_shaped("/files/", "expires=") || is_shaped("/links/", "proof=") {
         Route::Proxy(path)
     } else if link.path().ends_with("/findings.json") && is_signed_for_s3 {
         Route::ProxyWithHost(path)
@@ -157,11 +187,12 @@ fn route(link: &Url, server: &Url) -> Result<Route> {
 }
 
 async fn save(content: impl AsyncBufRead + Unpin, target: &Path) -> Result<Answer> {
-    let mut file = tokio::fs::File::create(target).await?;
-    let size = tokio::io::copy_buf(&mut content.take(MAX_FINDINGS_BYTES + 1), &mut file).await?;
+    let (mut file, mut digester) = (tokio::fs::File::create(target).await?, Digester::default());
+    let copy = InspectWriter::new(&mut file, |bytes| digester.update(bytes));
+    let size = tokio::io::copy_buf(&mut content.take(MAX_FINDINGS_BYTES + 1), &mut { copy }).await?;
     ensure!(size <= MAX_FINDINGS_BYTES, "they take more than {MAX_FINDINGS_BYTES} bytes");
     file.flush().await?;
-    Ok(Answer::Stored)
+    Ok(Answer::Stored(digester.finish()))
 }
 
 #[cfg(test)]

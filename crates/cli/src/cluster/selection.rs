@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use kube::Api;
 use kube::api::ListParams;
-use scanmill_api::{Scan, ScanState, ScheduledScan};
+use scanmill_api::{Scan, ScheduledScan};
 use scanmill_plan::owner::{owns, parent_scan};
 
 use super::{Cluster, list};
@@ -70,12 +70,13 @@ impl Selection {
 }
 
 impl Cluster {
-    /// The Scan of that name, or a schedule's last run that is Done.
+    /// The Scan of that name, or a schedule's last finished run that has findings.
     pub async fn scan(&self, name: &Name) -> Result<Scan> {
         let Name::Schedule(schedule) = name else { return self.get(name.bare()).await };
-        let last = self.done_runs(schedule).await?.pop();
-        let last = last.with_context(|| format!("ScheduledScan {schedule} has no run that is Done"))?;
-        say(format_args!("The last run of {schedule} that is Done is {}.", last.name()));
+        let last = self.runs_with_findings(schedule).await?.pop();
+        let last =
+            last.with_context(|| format!("ScheduledScan {schedule} has no finished run with findings"))?;
+        say(format_args!("The last run of {schedule} that has findings is {}.", last.name()));
         Ok(last)
     }
 
@@ -87,9 +88,19 @@ impl Cluster {
         Ok(runs)
     }
 
-    pub async fn done_runs(&self, schedule: &str) -> Result<Vec<Scan>> {
+    /// It warns if a later run has failed, since these are then out of date.
+    pub async fn runs_with_findings(&self, schedule: &str) -> Result<Vec<Scan>> {
         let mut runs = self.runs(&self.get(schedule).await?).await?;
-        runs.retain(|run| run.state() == ScanState::Done);
+        runs.retain(|run| run.state().is_finished());
+        if let Some(failed) = runs.last().filter(|run| !run.has_findings()) {
+            let cause = failed.status.as_ref().and_then(|status| status.error_description.as_deref());
+            say(format_args!(
+                "warning: the latest run, {}, failed: {}",
+                failed.name(),
+                cause.unwrap_or_default()
+            ));
+        }
+        runs.retain(Scan::has_findings);
         Ok(runs)
     }
 

@@ -11,7 +11,7 @@ use crate::results::{Results, Source};
 
 #[derive(Debug, Args)]
 pub struct Diff {
-    /// The earlier Scan or findings file; alone, a ScheduledScan whose last two Done runs to compare
+    /// The earlier Scan or findings file; alone, a ScheduledScan whose last two runs with findings to compare
     earlier: Source,
     /// The later Scan or findings file
     later: Option<Source>,
@@ -53,9 +53,9 @@ impl Diff {
                 bail!("name a second Scan or file to compare {} with", path.display())
             }
         };
-        let runs = self.connection.open().await?.done_runs(schedule).await?;
+        let runs = self.connection.open().await?.runs_with_findings(schedule).await?;
         let [.., earlier, later] = &runs[..] else {
-            bail!("ScheduledScan {schedule} does not have two runs that are Done");
+            bail!("ScheduledScan {schedule} does not have two finished runs with findings");
         };
         crate::terminal::say(format_args!("Comparing {} with {}.", earlier.name(), later.name()));
         Ok([earlier, later].map(|run| Source::Named(Name::Scan(run.name().into()))))

@@ -10,7 +10,7 @@ use crate::results::{Results, Source};
 
 #[derive(Debug, Args)]
 pub struct Findings {
-    /// Scans, scheduledscan/NAME for its last Done run, or findings files [default: all Scans]
+    /// Scans, scheduledscan/NAME for its last run with findings, or findings files [default: all Scans]
     #[arg(value_name = "SCAN|FILE")]
     names: Vec<Source>,
     /// Leave out the Scans that these started

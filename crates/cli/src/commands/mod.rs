@@ -6,12 +6,12 @@ mod diff;
 mod explain;
 mod findings;
 mod job;
+mod keys;
 mod parse;
 mod pull_secrets;
 mod run;
 mod scan;
 mod serve;
-mod store_key;
 mod tree;
 mod trigger;
 mod uninstall;
@@ -53,10 +53,10 @@ pub enum Command {
     /// Run the operator
     Operator(Box<serve::Operator>),
     /// Serve reports and findings from a folder, through signed URLs
-    Store(serve::Store),
-    /// Put a random signing key for the store into a Secret that has none
+    Store(Box<serve::Store>),
+    /// Put an installation's keys into the Secrets that have none
     #[command(hide = true)]
-    StoreKey(store_key::StoreKey),
+    Keys(keys::Keys),
     /// Wait until the API server reaches the operator's webhook
     #[command(hide = true)]
     AwaitWebhook(await_webhook::AwaitWebhook),
@@ -86,7 +86,7 @@ impl Command {
             Self::Crds(crds) => crds.run(),
             Self::Operator(operator) => block_on(operator.run()),
             Self::Store(store) => block_on(store.run()),
-            Self::StoreKey(key) => block_on(key.run()),
+            Self::Keys(keys) => block_on(keys.run()),
             Self::AwaitWebhook(wait) => block_on(wait.run()),
             Self::PullSecrets(secrets) => secrets.run(),
             Self::Uninstall(uninstall) => block_on(uninstall.run()),

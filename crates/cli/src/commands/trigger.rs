@@ -38,15 +38,15 @@ impl Trigger {
         if self.waiting.dry_run {
             return self.waiting.print(&scan);
         }
-        for run in
-            runs.iter().filter(|run| !run.state().is_finished() && run.metadata.deletion_timestamp.is_none())
-        {
-            match schedule.spec.concurrency_policy.unwrap_or_default() {
-                ConcurrencyPolicy::Allow => {}
-                ConcurrencyPolicy::Forbid => {
-                    bail!("Scan {} has not finished, and concurrencyPolicy is Forbid", run.name())
+        match schedule.spec.concurrency_policy.unwrap_or_default() {
+            ConcurrencyPolicy::Allow => {}
+            ConcurrencyPolicy::Forbid => {
+                if let Some(running) = cluster.with_cascades(runs).await?.into_iter().find(is_running) {
+                    bail!("Scan {} has not finished, and concurrencyPolicy is Forbid", running.name());
                 }
-                ConcurrencyPolicy::Replace => {
+            }
+            ConcurrencyPolicy::Replace => {
+                for run in runs.into_iter().filter(is_running) {
                     let deleted = cluster.api::<Scan>().delete(run.name(), &DeleteParams::background()).await;
                     deleted.map_err(brief).with_context(|| format!("cannot replace Scan {}", run.name()))?;
                     say(format_args!("scan/{} deleted, since concurrencyPolicy is Replace", run.name()));
@@ -55,6 +55,10 @@ impl Trigger {
         }
         self.waiting.start(&cluster, &scan, baseline).await
     }
+}
+
+fn is_running(scan: &Scan) -> bool {
+    !scan.state().is_finished() && scan.metadata.deletion_timestamp.is_none()
 }
 
 /// A run's name holds its time, and the schedule goes on from there. So that time is the API server's,

@@ -7,10 +7,14 @@ use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use scanmill_api::{Scan, ScanState};
-use scanmill_e2e::{NMAP_TYPE, Release, Tenant, control_plane, install_crds, nmap_report, scan};
-use scanmill_testkit::{
-    Cluster, ControlPlane, ControlPlaneOptions, Minio, Operator, Store, binary, eventually, workspace_path,
+use scanmill_e2e::{
+    AUDIENCE, NMAP_TYPE, Release, Tenant, control_plane, install_crds, nmap_report, scan, with_grants,
 };
+use scanmill_testkit::{
+    Cluster, ControlPlane, ControlPlaneOptions, Minio, Operator, Store, binary, eventually, http_client,
+    workspace_path,
+};
+use scanmill_tls::Authority;
 
 const IMAGES: &str = "
 apiVersion: execution.securecodebox.io/v1
@@ -98,7 +102,7 @@ async fn an_install_for_all_namespaces_adopts_the_crds_does_its_work_and_leaves_
     release.uninstall(&plane).await?;
     assert_eq!(tenant.list::<Scan>().await?.len(), 1, "the schedule's Scan, and so its CRD, is kept");
     let kept = plane.kubectl(&["get", "secrets,pvc,deployments", "-oname", "-n", &release.namespace]).await?;
-    let keys = "secret/scanmill-store\nsecret/scanmill-webhook-authors";
+    let keys = "secret/scanmill-authority\nsecret/scanmill-store\nsecret/scanmill-webhook-authors";
     assert_eq!(kept, format!("{keys}\npersistentvolumeclaim/scanmill-store\n"));
     Ok(())
 }
@@ -126,7 +130,13 @@ async fn the_environment_that_the_chart_gives_for_s3_takes_a_scan_to_its_finding
 
     let [deployment] = &tenant.list::<Deployment>().await?[..] else { bail!("S3 needs no store") };
     let pod = deployment.spec.template.spec.clone().unwrap_or_default();
-    let keys = BTreeMap::from([("accesskey", Minio::ACCESS_KEY), ("secretkey", &minio.secret_key)]);
+    let authority = Authority::generate()?;
+    let keys = BTreeMap::from([
+        ("accesskey", Minio::ACCESS_KEY),
+        ("secretkey", &minio.secret_key),
+        ("key", &authority.key),
+        ("ca.crt", &authority.certificate),
+    ]);
     let env = pod.containers[0].env.iter().flatten().map(|variable| {
         let source = variable.value_from.clone().unwrap_or_default();
         let secret = source.secret_key_ref.map(|it| keys[&*it.key]);
@@ -135,10 +145,14 @@ async fn the_environment_that_the_chart_gives_for_s3_takes_a_scan_to_its_finding
     });
     let identity = release.identity(&tenant.cluster).await?;
     let operator = Operator::on(&identity)?.envs(env);
-    let _operator = operator.args(["--renewal-bind-address=127.0.0.1:0"]).start().await?;
+    let _operator = with_grants(operator.args(["--renewal-tls-bind-address=127.0.0.1:0"])).start().await?;
 
     tenant.apply(&[NMAP_TYPE, &scan("first", "")]).await?;
-    tenant.deliver("first", nmap_report(&[80])).await?;
+    let scanner = tenant.job("first", "scanner").await?;
+    let token = tenant.pod_token(&scanner, AUDIENCE).await?;
+    let urls = eventually("the pod gets its URL", async || scanner.ask_for_urls(&token).await).await?;
+    http_client()?.put(&urls[0]).body(nmap_report(&[80])).send().await?.error_for_status()?;
+    scanner.succeed().await?;
     assert_eq!(tenant.findings("first").await?.len(), 2);
     Ok(())
 }
@@ -156,8 +170,14 @@ async fn pods_that_start_together_agree_on_one_key_which_applying_the_manifests_
         None
     );
 
-    let start =
-        || anyhow::Ok(store.command(binary("scanmill")?).args(["store-key", "scanmill-store"]).spawn()?);
+    let start = || {
+        anyhow::Ok(
+            store
+                .command(binary("scanmill")?)
+                .args(["keys", "--store=scanmill-store", "--authority=scanmill-authority"])
+                .spawn()?,
+        )
+    };
     for mut pod in [start()?, start()?, start()?] {
         assert!(pod.wait()?.success());
     }

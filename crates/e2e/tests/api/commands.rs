@@ -95,7 +95,7 @@ async fn a_triggered_run_counts_as_its_schedules_and_diff_compares_the_last_two(
     let first = next_scan(&rig).await?;
     cli(&rig.cluster, "trigger daily", 1).await?.says(&["concurrencyPolicy is Forbid"])?;
     finish(&rig, &first, &[22, 80]).await?;
-    cli(&rig.cluster, "diff daily", 1).await?.says(&["does not have two runs"])?;
+    cli(&rig.cluster, "diff daily", 1).await?.says(&["does not have two finished runs"])?;
 
     cli(&rig.cluster, "trigger daily", 0).await?;
     finish(&rig, &next_scan(&rig).await?, &[80, 443, 8443]).await?;

@@ -1,6 +1,7 @@
 //! A Job that fails ends its Scan, with the reason.
 
 use anyhow::Result;
+use scanmill_api::ScanState;
 use scanmill_e2e::objects::{container_status, exited, nmap_type, parser_image, plain_scan, scan};
 use scanmill_e2e::{Lab, nmap_report};
 use serde_json::json;
@@ -67,4 +68,25 @@ async fn a_parser_that_succeeds_without_readable_findings_never_gives_a_clean_sc
         Ok(())
     })
     .await
+}
+
+#[tokio::test]
+async fn a_job_that_loses_its_label_gets_it_back_and_fails_nothing() -> Result<()> {
+    let lab = Lab::start().await?;
+    lab.put([nmap_type(), plain_scan("web")]).await?;
+    let scanner = lab.job("web", "scanner").await?;
+    lab.reaches("web", ScanState::Scanning).await?;
+    let unlabel =
+        async || lab.cluster.kubectl(&["label", "jobs", "--all", "securecodebox.io/job-type-"]).await;
+    unlabel().await?;
+    lab.job("web", "scanner").await?;
+
+    lab.operator.stop()?;
+    unlabel().await?;
+    lab.operator.restart().await?;
+    lab.job("web", "scanner").await?;
+    scanner.upload(nmap_report(&[80])).await?;
+    scanner.succeed().await?;
+    assert_eq!(lab.findings("web").await?.len(), 2);
+    Ok(())
 }

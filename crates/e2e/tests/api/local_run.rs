@@ -51,10 +51,7 @@ async fn real_nmap_a_hook_and_a_cascade_run_and_a_baseline_lets_known_findings_p
     assert_eq!(kept.len(), 4);
 
     let second = start(folder.path(), &documents, "--fail-on high --baseline findings.json -o html")?;
-    second
-        .exits(0)
-        .await?
-        .says(&[r#""children":[{"name":"nmap-ports-service-version-"#, r#""change":"unchanged""#])?;
+    second.exits(0).await?.says(&[r#""children":[{"name":"nmap-ports-nmap-"#, r#""change":"unchanged""#])?;
     assert_eq!(fs::read_dir(folder.path())?.count(), 2, "the scratch folder is left");
     Ok(())
 }

@@ -26,6 +26,7 @@ mod placement;
 mod processes;
 mod production;
 mod reference;
+mod results;
 mod scanners;
 mod schedules;
 mod sidecar;

@@ -123,6 +123,7 @@ provide_monitoring_kinds
 follow docs/operations.md 'helm upgrade'
 follow docs/operations.md 'rollout restart'
 rolled_out
+follow docs/backup.md 'kubectl get'
 follow docs/operations.md 'helm uninstall'
 follow docs/install.md --create-namespace
 helm uninstall scanmill -n scanmill-system --wait
@@ -134,6 +135,14 @@ follow docs/operations.md 'kubectl delete'
 kubectl patch persistentvolume scanmill-system --type=json -p '[{"op": "remove", "path": "/spec/claimRef/uid"}]'
 follow docs/install.md deploy/scanmill.yaml
 rolled_out
+
+# Every object and key is gone by now, and only the volume is left.
+until kubectl create --dry-run=server -f examples/schedule.yaml; do sleep 1; done
+follow docs/backup.md 'kubectl patch'
+kubectl wait scans --all --all-namespaces --for=condition=Finished --timeout=3m
+kubectl wait scan/web --for=condition=Restored --timeout=0s
+scanmill findings web scheduledscan/nmap-nightly
+[[ -z $(kubectl get jobs --selector=team=web --output=name) ]]
 
 # Left out: building and testing, servers that never end, and steps that need secureCodeBox.
 for page in README.md docs/*.md; do

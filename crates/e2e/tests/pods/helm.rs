@@ -4,8 +4,10 @@ use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::ListParams;
 use scanmill_api::ScanState;
-use scanmill_e2e::{NMAP_TYPE, Release, Tenant, scan};
+use scanmill_e2e::objects::hook_image;
+use scanmill_e2e::{AUDIENCE, NMAP_TYPE, Release, Tenant, cli, scan};
 use scanmill_testkit::{Image, PodCluster, eventually};
+use serde_json::json;
 
 use crate::monitoring::Prometheus;
 use crate::rig::pod_cluster;
@@ -53,7 +55,10 @@ async fn monitor(release: &Release, home: &Tenant, tenant: &Tenant) -> Result<()
     let operators = ListParams::default().labels("app.kubernetes.io/component=operator");
     let replicas = home.api::<Pod>().list(&operators).await?.into_iter().filter_map(|pod| pod.status?.pod_ip);
     let replicas: Vec<_> = replicas.map(|ip| format!("{ip}:8080")).collect();
-    let prometheus = Prometheus::start(&home.cluster, release, &replicas).await?;
+    let stores = ListParams::default().labels("app.kubernetes.io/component=store");
+    let store = home.api::<Pod>().list(&stores).await?.into_iter().find_map(|pod| pod.status?.pod_ip);
+    let store = format!("{}:9000", store.context("the store has no address")?);
+    let prometheus = Prometheus::start(&home.cluster, release, &replicas, &store).await?;
     prometheus.check().await?;
 
     home.cluster.kubectl(&["delete", "deployment/scanmill-store", "--cascade=foreground"]).await?;
@@ -61,6 +66,36 @@ async fn monitor(release: &Release, home: &Tenant, tenant: &Tenant) -> Result<()
     prometheus.notices(&["ScanmillStorageFailing", "ScanmillReconcilesFailing"]).await?;
     home.cluster.kubectl(&["delete", "deployment/scanmill"]).await?;
     prometheus.notices(&["ScanmillNoLeader", "ScanmillReplicaDown"]).await
+}
+
+/// Kubernetes' `view` shows nothing that leads to the results.
+async fn check_viewer(tenant: &Tenant) -> Result<()> {
+    tenant
+        .cluster
+        .kubectl(&["create", "rolebinding", "viewer", "--clusterrole=view", "--user=viewer"])
+        .await?;
+    let viewer = tenant
+        .cluster
+        .as_user("viewer", &["system:authenticated"])
+        .await?
+        .in_namespace(&tenant.namespace)
+        .await?;
+    let seen = eventually("the viewer sees the Jobs", async || {
+        let mut seen = viewer.kubectl(&["get", "jobs,pods,configmaps,events", "-oyaml"]).await?;
+        let all = [
+            "logs",
+            "--selector=app.kubernetes.io/managed-by=securecodebox",
+            "--all-containers",
+            "--tail=-1",
+        ];
+        seen.push_str(&viewer.kubectl(&all).await?);
+        Ok(seen)
+    });
+    let seen = seen.await?;
+    ensure!(seen.contains("plain-hook") && !seen.to_lowercase().contains("signature="), "{seen}");
+    cli(&viewer, "findings web", 1).await?.says(&["forbidden"])?;
+    assert!(viewer.kubectl(&["create", "token", "lurker", "--audience", AUDIENCE]).await.is_err());
+    Ok(())
 }
 
 async fn install_scan_upgrade_and_uninstall(
@@ -86,6 +121,12 @@ async fn install_scan_upgrade_and_uninstall(
         .flag("--timeout=4m");
     release.install(cluster).await?;
 
+    // A hook image, as the stock ones are: it takes plain URLs, and knows no authority of ours.
+    let script = r#"wget -qO- "$2" | grep -q '"port":80'"#;
+    cluster.load(
+        &Image::busybox("localhost/plain-hook:test")?.script("/hook", script)?.entrypoint(&["/hook"]),
+    )?;
+    tenant.put([hook_image("plain", "ReadOnly", json!({"image": "localhost/plain-hook:test"}))]).await?;
     let nmap = scan("web", "").replace("127.0.0.1", &format!("-Pn, '-p80,81', --scan-delay=3s, {target}"));
     let refused = scan("refused", "").replace("127.0.0.1", "--no-such-flag");
     tenant.apply(&[&pool(&tenant.namespace), NMAP_TYPE, &nmap, &refused]).await?;
@@ -96,10 +137,14 @@ async fn install_scan_upgrade_and_uninstall(
     assert_eq!(sidecar.security_context.and_then(|it| it.run_as_user), Some(4242));
     assert_eq!(sidecar.resources.and_then(|it| it.limits).context("it has no limits")?["cpu"].0, "1");
 
+    check_viewer(tenant).await?;
+    tenant.findings_are_read_through_a_dead_link("web").await?;
+
     // Any user gets through to the store, which serves only what is signed.
     let user = cluster.as_user("someone", &["system:authenticated"]).await?;
-    let (_, file) = link.split_once(":9000").context("the link is not to the store")?;
-    let signed = format!("/api/v1/namespaces/{}/services/scanmill-store:9000/proxy{file}", home.namespace);
+    let (_, file) = link.split_once(":9443").context("the link is not to the store")?;
+    let signed =
+        format!("/api/v1/namespaces/{}/services/https:scanmill-store:9443/proxy{file}", home.namespace);
     let findings = user.kubectl(&["get", "--raw", &signed]).await?;
     ensure!(findings.contains("Open Port"), "{findings}");
     let (unsigned, _) = signed.split_once('?').context("the link has no signature")?;

@@ -21,16 +21,21 @@ pub struct Prometheus {
 }
 
 impl Prometheus {
-    /// Scrapes `replicas` with the labels that a ServiceMonitor gives them.
-    pub async fn start(cluster: &Cluster, release: &Release, replicas: &[String]) -> Result<Self> {
+    /// Scrapes `replicas` and `store` with the labels that a ServiceMonitor gives them.
+    pub async fn start(
+        cluster: &Cluster,
+        release: &Release,
+        replicas: &[String],
+        store: &str,
+    ) -> Result<Self> {
         let rule = release.clone().set("metrics.prometheusRule.enabled=true,metrics.dashboard.enabled=false");
         let rule = rule.flag("--show-only=templates/monitoring.yaml").render(cluster).await?;
         let (_, groups) = rule.split_once("\nspec:").context("the PrometheusRule has no spec")?;
-        let targets = json!({"targets": replicas, "labels": {"namespace": release.namespace}});
+        let job = |name, targets: Value| json!({"job_name": name, "static_configs": [{"targets": targets, "labels": {"namespace": release.namespace}}]});
         let config = json!({
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
             "rule_files": ["alerts.yaml"],
-            "scrape_configs": [{"job_name": "scanmill", "static_configs": [targets]}],
+            "scrape_configs": [job("scanmill", json!(replicas)), job("scanmill-store", json!([store]))],
         });
         let (dir, address) = (scratch_dir()?, free_address(Ipv4Addr::LOCALHOST)?);
         fs::write(dir.path().join("alerts.yaml"), groups)?;
@@ -49,7 +54,7 @@ impl Prometheus {
     /// Expects a healthy release of two replicas that has seen a Scan succeed and one fail, in a pool.
     pub async fn check(&self) -> Result<()> {
         let expected =
-            "count(scanmill_leader) == 2 and sum(scanmill_leader) == 1 and count(rate(up[1m])) == 2";
+            "count(scanmill_leader) == 2 and sum(scanmill_leader) == 1 and count(rate(up[1m])) == 3";
         eventually("both replicas are scraped, and one leads", async || self.has_answer(expected).await)
             .await?;
 

@@ -35,6 +35,10 @@ impl Pod {
             listen: "127.0.0.1:0".into(),
             dir: path("store"),
             key,
+            tls_host: None,
+            tls_listen: String::new(),
+            authority_key: None,
+            capacity: None,
             max_file_size: 1 << 30,
             memory_limit: 256 << 20,
         };
@@ -48,6 +52,7 @@ impl Pod {
         ["account", "results", "downward"].into_iter().try_for_each(|name| fs::create_dir(path(name)))?;
         fs::write(path("account/ca.crt"), authority)?;
         fs::write(path("account/token"), "account-token\n")?;
+        fs::write(path("account/grants-token"), "grants-token\n")?;
         fs::write(path("results/report.xml"), REPORT)?;
         symlink("..data/nudge", path("downward/nudge"))?;
 
@@ -102,7 +107,8 @@ impl Pod {
 
     pub fn spawn(&self) -> Result<Process> {
         let mut command = self.command();
-        command.args(["--container", "nmap", "--url", &self.url, "--file"]).arg(&self.file);
+        command.args(["--container", "nmap", "--file"]).arg(&self.file);
+        command.args(["--url", &self.url].into_iter().filter(|_| !self.url.is_empty()));
         command.args(["--results-dir", "results", "--service-account-dir", "account"]);
         command.args(["--nudge-file", "downward/nudge", "--termination-log", "termination-log"]);
         Process::spawn("lurker", command)
@@ -127,7 +133,7 @@ impl Pod {
         let (message, log) = (self.message()?, lurker.log());
         assert_eq!(status.code(), Some(exit.code()), "{log}");
         assert!(message.contains(words) && !message.contains('\n'), "{message}");
-        for secret in ["signature", "Signature=", "account-token", "renew-token"] {
+        for secret in ["signature", "Signature=", "account-token", "grants-token"] {
             assert!(!log.contains(secret), "{log}");
         }
         Ok(())

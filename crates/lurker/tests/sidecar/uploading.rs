@@ -10,8 +10,9 @@ use anyhow::{Context, Result};
 use nix::{sys::stat::Mode, unistd::mkfifo};
 use scanmill_sidecar_exit::SidecarExit;
 use scanmill_storage::{Settings, Storage};
-use scanmill_testkit::Minio;
+use scanmill_testkit::{Minio, Signal, eventually};
 use scanmill_transfer::Method;
+use serde_json::json;
 
 use crate::{
     pod::{Pod, REPORT},
@@ -21,8 +22,7 @@ use crate::{
 /// Gives the pod an operator that renews its URL.
 async fn operator(pod: &mut Pod) -> Result<StandIn> {
     let operator = StandIn::plain().await?;
-    let url = format!("http://{}/renew", operator.address);
-    pod.env = vec![("SCANMILL_RENEW_URL", url), ("SCANMILL_RENEW_TOKEN", "renew-token".into())];
+    pod.env = vec![("SCANMILL_GRANTS_URL", format!("http://{}/grants", operator.address))];
     Ok(operator)
 }
 
@@ -133,8 +133,26 @@ async fn an_expired_url_is_renewed_once_the_operator_answers() -> Result<()> {
     operator.is_asked_again().await?;
     operator.answer(200, fresh + "\n");
     pod.ends(&lurker, SidecarExit::Uploaded, "uploaded").await?;
-    assert_eq!(operator.asked()[0], "POST /renew Bearer renew-token");
+    assert_eq!(operator.asked()[0], "POST /grants Bearer grants-token");
     assert_eq!(pod.stored().await?.as_deref(), Some(REPORT));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_url_is_asked_for_at_the_start_so_that_the_upload_needs_no_operator() -> Result<()> {
+    let mut pod = Pod::new().await?;
+    let operator = operator(&mut pod).await?;
+    operator.answer(200, std::mem::take(&mut pod.url));
+    let lurker = pod.start().await?;
+    eventually("it has asked", async || operator.asked().pop().context("it has not")).await?;
+    // The answer to a request that came before this was already chosen.
+    operator.answer(503, "");
+    pod.api.answer(503, "");
+    lurker.signal(Signal::SIGTERM)?;
+    pod.api.is_asked_again().await?;
+    pod.scanner_is(&json!({"terminated": {"exitCode": 0}}));
+    pod.ends(&lurker, SidecarExit::Uploaded, "uploaded").await?;
+    assert_eq!(operator.asked().len(), 1);
     Ok(())
 }
 

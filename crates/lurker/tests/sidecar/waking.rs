@@ -129,8 +129,8 @@ async fn a_bad_setting_is_refused_before_the_scanner_starts() -> Result<()> {
     let mut pod = Pod::new().await?;
     pod.env = vec![("POD_NAME", String::new())];
     pod.ends(&pod.spawn()?, SidecarExit::Usage, "POD_NAME is not set").await?;
-    pod.env = vec![("SCANMILL_RENEW_URL", pod.api.url())];
-    pod.ends(&pod.spawn()?, SidecarExit::Usage, "SCANMILL_RENEW_TOKEN is not set").await?;
+    (pod.env, pod.url) = (Vec::new(), String::new());
+    pod.ends(&pod.spawn()?, SidecarExit::Usage, "neither --url nor SCANMILL_GRANTS_URL").await?;
     pod.url = "store/file?signature=hush".into();
     pod.ends(&pod.spawn()?, SidecarExit::Usage, "--url").await
 }

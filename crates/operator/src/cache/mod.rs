@@ -1,6 +1,8 @@
 //! Everything the operator knows of the cluster: one watch and one cache for each kind.
 
 mod definitions;
+mod family;
+mod policies;
 mod projection;
 mod scan;
 mod screened;
@@ -16,23 +18,24 @@ use scanmill_api::{
     CascadingRule, Scan, ScanPool, ScanPoolSpec, ScheduledScan, StringMap, TolerationPolicy,
     TolerationPolicySpec,
 };
-use scanmill_runtime::cache::{Cache, Index, Slim, Watch, WatchHandle};
+use scanmill_runtime::ObjectKey;
+use scanmill_runtime::cache::{Cache, Slim, Watch, WatchHandle};
 use scanmill_runtime::events::Events;
 use scanmill_runtime::predicate::{Predicate, in_scope};
 use scanmill_runtime::readiness::Readiness;
 use scanmill_runtime::scope::Scope;
 
 pub use self::definitions::Definitions;
-pub use self::projection::without_bookkeeping;
-pub use self::scan::{CachedScan, Extent, WireScan};
+pub use self::family::Families;
+pub use self::policies::InForce;
+pub use self::projection::{JobRecord, Owner, without_bookkeeping};
+pub use self::scan::{CachedScan, Extent, ScanCache, WireScan};
 pub use self::screened::{Screened, ScreenedSpec};
 pub use self::unreadable::reference;
 use self::unreadable::report_unreadable;
 pub use self::workloads::Workloads;
 use crate::api::unless_gone;
 use crate::settings::Settings;
-
-pub type ScanCache = Cache<CachedScan, WireScan>;
 
 pub struct Caches {
     pub scope: Scope,
@@ -42,10 +45,7 @@ pub struct Caches {
     pub uses_cluster_kinds: bool,
     pub scans: ScanCache,
     pub schedules: Cache<ScheduledScan, Screened<ScheduledScan>>,
-    /// By the ScheduledScan's UID.
-    pub scans_by_schedule: Index<CachedScan>,
-    /// By the UID of the Scan whose follow-ups they are.
-    pub scans_by_parent: Index<CachedScan>,
+    pub families: Families,
     pub workloads: Workloads,
     pub definitions: Definitions,
     pub rules: Cache<CascadingRule, Screened<CascadingRule>>,
@@ -53,7 +53,6 @@ pub struct Caches {
     /// Each namespace's labels.
     pub namespaces: Cache<StringMap, Slim>,
     pub toleration_policies: Cache<TolerationPolicySpec, TolerationPolicy>,
-    serves_webhook: bool,
     watches: OnceLock<Watches>,
 }
 
@@ -69,8 +68,7 @@ impl Caches {
             in_scope: in_scope(&scope),
             scope,
             uses_cluster_kinds: settings.uses_cluster_kinds(),
-            scans_by_schedule: scans.index(|scan| Some(&scan.schedule()?.uid)),
-            scans_by_parent: scans.index(|scan| Some(&scan.owner("Scan")?.uid)),
+            families: Families::new(&scans),
             scans,
             schedules: Cache::new("ScheduledScan", |Screened(schedule)| without_bookkeeping(schedule)),
             workloads: Workloads::new(),
@@ -81,7 +79,6 @@ impl Caches {
             }),
             namespaces: Cache::new("Namespace", |namespace: Slim| namespace.metadata.labels),
             toleration_policies: Cache::new("TolerationPolicy", |policy: TolerationPolicy| policy.spec),
-            serves_webhook: settings.webhook.webhook_name.is_some(),
             watches: OnceLock::new(),
         }
     }
@@ -97,13 +94,21 @@ impl Caches {
         others.extend(self.definitions.watch(client, scope, readiness));
         if self.uses_cluster_kinds {
             others.push(Watch::of::<Namespace>().start(client, &self.namespaces, readiness));
-            let readiness = if_served::<ScanPool>(client, readiness).await;
-            others.push(Watch::of::<ScanPool>().start(client, &self.pools, &readiness));
-        }
-        if self.serves_webhook {
-            others.push(Watch::of::<TolerationPolicy>().start(client, &self.toleration_policies, readiness));
+            let pools = if_served::<ScanPool>(client, readiness).await;
+            others.push(Watch::of::<ScanPool>().start(client, &self.pools, &pools));
+            let policies = if_served::<TolerationPolicy>(client, readiness).await;
+            others.push(Watch::of::<TolerationPolicy>().start(client, &self.toleration_policies, &policies));
         }
         self.watches.get_or_init(|| Watches { scans, _others: others });
+    }
+
+    /// `None` if that depends on a namespace that the cache lacks.
+    pub fn policies_in(&self, namespace: &str) -> Option<InForce> {
+        if self.toleration_policies.is_empty() {
+            return Some(InForce::default());
+        }
+        let labels = self.namespaces.get(&ObjectKey::cluster(namespace))?.ok()?;
+        Some(InForce { labels, all: self.toleration_policies.list() })
     }
 
     /// Returns once the cache shows every write to a Scan that was made before the call.

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::JobCondition;
 use k8s_openapi::api::core::v1::{ContainerState as ApiState, ContainerStateTerminated, PodCondition};
 use kube::Resource;
-use scanmill_api::labels;
-use scanmill_plan::job::{BUILTIN_CONTAINER, LURKER, Role};
+use scanmill_api::{HookType, labels};
+use scanmill_plan::job::{BUILTIN_CONTAINER, LURKER, READ_AND_WRITE_HOOK, Role};
 use scanmill_plan::workload::{
     Blocker, ContainerState, ContainerView, Exit, JobEnd, JobView, Phase, PodView, Unstarted,
 };
@@ -37,12 +37,14 @@ pub struct JobRecord {
     pub view: Arc<JobView>,
     pub uid: Box<str>,
     pub scan: Owner,
+    pub hook_type: HookType,
     pub renewal_digest: Option<Box<str>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct PodRecord {
     pub view: Arc<PodView>,
+    pub uid: Box<str>,
     pub job: Owner,
 }
 
@@ -100,11 +102,6 @@ pub fn controller(metadata: &Metadata, kind: &str) -> Option<Owner> {
     Some(Owner { name: owner.name.as_str().into(), uid: owner.uid.as_str().into() })
 }
 
-pub fn role(metadata: &Metadata) -> Option<Role> {
-    let label = |key| metadata.labels.get(key).map(String::as_str);
-    Role::from_labels(label(labels::JOB_TYPE)?, label(labels::HOOK_NAME))
-}
-
 /// The first of these conditions that holds.
 fn condition<'a>(job: &'a WireJob, types: &[&str]) -> Option<&'a JobCondition> {
     job.status
@@ -126,7 +123,7 @@ pub fn job(mut job: WireJob) -> JobRecord {
     let spec = job.spec.take().unwrap_or_default();
     let metadata = job.metadata;
     let view = JobView {
-        role: role(&metadata).unwrap_or(Role::Scanner),
+        role: Role::from_labels(&metadata.labels).unwrap_or(Role::Scanner),
         main_container: spec.template.spec.containers.into_iter().next().unwrap_or_default().name,
         restarts_in_place: spec.template.spec.restart_policy == "OnFailure",
         suspended: spec.suspend,
@@ -135,7 +132,9 @@ pub fn job(mut job: WireJob) -> JobRecord {
         created,
         end,
     };
+    let writes = metadata.labels.get(labels::JOB_TYPE).is_some_and(|it| it == READ_AND_WRITE_HOOK);
     JobRecord {
+        hook_type: if writes { HookType::ReadAndWrite } else { HookType::ReadOnly },
         view: Arc::new(view),
         scan: controller(&metadata, "Scan").unwrap_or_default(),
         renewal_digest: metadata.annotations.get(labels::RENEWAL_DIGEST).map(|digest| digest.as_str().into()),
@@ -170,7 +169,7 @@ pub fn pod(pod: WirePod) -> PodRecord {
         containers: inits.chain(others).collect(),
         name: metadata.name,
     };
-    PodRecord { view: Arc::new(view), job }
+    PodRecord { view: Arc::new(view), uid: metadata.uid.into(), job }
 }
 
 fn container(status: Container, is_init: bool) -> ContainerView {

@@ -9,8 +9,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
 use scanmill_api::{ResourceMode, Scan, ScanSpec, ScanStatus, limits};
+use scanmill_plan::home::lost_owner;
 use scanmill_plan::lifecycle::Excess;
-use scanmill_runtime::cache::decode;
+use scanmill_runtime::cache::{Cache, decode};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
@@ -23,6 +24,8 @@ const MAX_CACHED_BYTES: u64 = 64 << 10;
 const BYTES_PER_BYTE: usize = 8;
 /// That of any object's name.
 const MAX_NAME_BYTES: usize = 253;
+
+pub type ScanCache = Cache<CachedScan, WireScan>;
 
 /// How much of a Scan's spec is at hand.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,6 +50,8 @@ pub struct WireScan<const WHOLE: bool = false> {
 pub struct CachedScan {
     pub scan: Arc<Scan>,
     pub extent: Extent,
+    /// The name of the owner that it had before it was restored from a backup, until it has that owner again.
+    pub lost_owner: Option<Box<str>>,
 }
 
 /// A Scan with just the fields of its spec that are read while it is not being reconciled.
@@ -115,13 +120,10 @@ impl<const WHOLE: bool> Resource for WireScan<WHOLE> {
 impl From<WireScan> for CachedScan {
     fn from(WireScan { scan, extent }: WireScan) -> Self {
         let mut scan = without_bookkeeping(scan);
-        if let Some(status) = &mut scan.status {
-            // They are most of a status, and signing them again is cheap.
-            (status.raw_result_download_link, status.raw_result_head_link) = (None, None);
-            (status.finding_download_link, status.finding_head_link) = (None, None);
-        }
+        scan.status = scan.status.take().map(ScanStatus::without_links);
+        let lost_owner = lost_owner(&scan).map(|owner| owner.name.into());
         // Decoding leaves spare capacity in every list, and a copy has none.
-        Self { scan: Arc::new(scan.clone()), extent }
+        Self { scan: Arc::new(scan.clone()), extent, lost_owner }
     }
 }
 

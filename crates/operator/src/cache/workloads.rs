@@ -11,6 +11,7 @@ use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 use kube::Client;
 use scanmill_api::labels;
+use scanmill_plan::job::Role;
 use scanmill_plan::workload::{JobView, Phase, PodView, Workload};
 use scanmill_runtime::ObjectKey;
 use scanmill_runtime::cache::{Cache, Index, Slim, Watch, WatchHandle, Wire};
@@ -58,7 +59,7 @@ impl Workloads {
     }
 
     pub fn watch(&self, client: &Client, scope: &Scope, readiness: &Readiness) -> [WatchHandle; 2] {
-        let has_job_type = Predicate::new(|job: &WireJob| projection::role(&job.metadata).is_some());
+        let has_job_type = Predicate::new(|job: &WireJob| Role::from_labels(&job.metadata.labels).is_some());
         let jobs =
             Watch::of::<Job>().labels(labels::JOB_TYPE).filter(has_job_type.and(controlled_by("Scan")));
         let pods = Watch::of::<Pod>().labels(&format!("{}={}", labels::MANAGED_BY, labels::MANAGER));
@@ -80,6 +81,11 @@ impl Workloads {
                 this.remember(&known, &scan, |departed| {
                     departed.jobs.push(Arc::new(JobRecord { view, ..(**job).clone() }));
                 });
+            } else if change.old.is_none()
+                && let Some(mut departed) = this.departed.get_mut(&scan)
+            {
+                // It had only lost its label.
+                departed.jobs.retain(|departed| departed.uid != job.uid);
             }
             this.awaited.remove_if(&scan, |_, (name, _)| *name == job.view.name);
             wake_job(scan);
@@ -97,7 +103,7 @@ impl Workloads {
                 let phase = if pod.view.is_live() { Phase::Gone } else { pod.view.phase };
                 let view = Arc::new(PodView { phase, ..(*pod.view).clone() });
                 this.remember(&known, &scan, |departed| {
-                    departed.pods.insert(0, Arc::new(PodRecord { view, job: pod.job.clone() }));
+                    departed.pods.insert(0, Arc::new(PodRecord { view, ..(**pod).clone() }));
                     departed.pods.truncate(REMEMBERED_PODS);
                 });
             }
@@ -136,6 +142,14 @@ impl Workloads {
             Workload { job: job.view.clone(), pods }
         };
         jobs.into_iter().map(with_pods).collect()
+    }
+
+    pub fn job(&self, key: &ObjectKey) -> Option<Arc<JobRecord>> {
+        self.jobs.get(key)?.ok()
+    }
+
+    pub fn pod(&self, key: &ObjectKey) -> Option<Arc<PodRecord>> {
+        self.pods.get(key)?.ok()
     }
 
     pub fn jobs_of(&self, scan: &ObjectKey, uid: &str) -> Vec<Arc<JobRecord>> {

@@ -7,11 +7,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use k8s_openapi::api::core::v1::ObjectReference;
 use parking_lot::{Mutex, MutexGuard};
 use scanmill_api::{Scan, ScanCondition, ScanPoolSpec, StringMap};
 use scanmill_plan::lifecycle::{Seat, Slot};
 use scanmill_plan::pool::{self, Demand, Ledger, ScanKey};
 use scanmill_runtime::ObjectKey;
+use scanmill_runtime::cache::Entry;
 use scanmill_runtime::events::EventType;
 use scanmill_runtime::lease::Leadership;
 use scanmill_runtime::queue::Priority;
@@ -128,9 +130,9 @@ impl Pools {
     pub async fn recount(&self) {
         let _only_one = self.recounting.lock().await;
         while !self.is_counted.swap(true, Ordering::SeqCst) {
-            let usable = self.usable_pools();
-            if usable.is_empty() || self.is_caught_up.load(Ordering::SeqCst) {
-                return self.count(usable);
+            let pools = self.all_pools();
+            if pools.is_empty() || self.is_caught_up.load(Ordering::SeqCst) {
+                return self.count(pools);
             }
             // Unset first, since the wait may be cancelled.
             self.is_counted.store(false, Ordering::SeqCst);
@@ -178,17 +180,24 @@ impl Pools {
         metrics::pool_usage(&ledger);
     }
 
-    fn usable_pools(&self) -> Vec<(String, ScanPoolSpec)> {
-        let readable =
-            self.shared.caches.pools.list().into_iter().filter_map(|(key, pool)| Some((key, pool.ok()?)));
-        let usable = readable.filter_map(|(key, pool)| {
+    /// A mistake in a pool lifts no limit.
+    fn all_pools(&self) -> Vec<(String, ScanPoolSpec)> {
+        let limits = |pool: Entry<(ObjectReference, ScanPoolSpec)>| {
+            let Ok(pool) = pool else { return ScanPoolSpec { max_running: Some(0), ..Default::default() } };
             let (regarding, spec) = &*pool;
-            let report = |cause: String| {
-                self.shared.events.publish(regarding.clone(), EventType::Warning, "InvalidPool", &cause);
-            };
-            pool::check(spec).map_err(report).ok().map(|()| (key.name.to_string(), spec.clone()))
-        });
-        usable.collect()
+            if let Err(cause) = pool::check(spec) {
+                let message = format!("{cause}; that selector takes everything until it is mended");
+                self.shared.events.publish(regarding.clone(), EventType::Warning, "InvalidPool", &message);
+            }
+            spec.clone()
+        };
+        self.shared
+            .caches
+            .pools
+            .list()
+            .into_iter()
+            .map(|(key, pool)| (key.name.to_string(), limits(pool)))
+            .collect()
     }
 
     fn selects_by_namespace(&self) -> bool {

@@ -1,5 +1,7 @@
 //! The schedule reconciler: starts and prunes a ScheduledScan's Scans.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -7,6 +9,7 @@ use kube::api::{DeleteParams, Patch, PatchParams};
 use kube::{Api, Resource};
 use scanmill_api::{Scan, ScheduledScan};
 use scanmill_plan::catalog::Catalog;
+use scanmill_plan::lifecycle::CascadeEnd;
 use scanmill_plan::patch::merge_patch;
 use scanmill_plan::{owner, schedule};
 use scanmill_runtime::ObjectKey;
@@ -23,6 +26,7 @@ use crate::task::Task;
 
 /// A quota or a policy may change, and tells nobody when it does.
 const AFTER_REFUSAL: Duration = Duration::from_secs(10);
+const CATCH_UP: Duration = Duration::from_secs(1);
 
 pub struct Schedules(Shared);
 
@@ -38,6 +42,12 @@ impl Schedules {
         caches.scans.subscribe(move |change| {
             if let Some(owner) = change.latest_value().and_then(|scan| scan.schedule()) {
                 wake_owner(ObjectKey::new(change.key.namespace.clone(), owner.name.as_str()));
+            }
+        });
+        let wake_above = wake.clone();
+        caches.families.subscribe(move |key, scan| {
+            if let Some(owner) = scan.schedule() {
+                wake_above(ObjectKey::new(key.namespace, owner.name.as_str()));
             }
         });
         let retriggered = caches.schedules.index(|schedule| {
@@ -59,14 +69,21 @@ impl Schedules {
         if !caches.scope.contains(&key.namespace) {
             return Ok(Next::Done);
         }
-        let scans = caches.scans_by_schedule.get(schedule.metadata.uid.as_deref().unwrap_or_default());
+        let scans = caches.families.runs(key, schedule.metadata.uid.as_deref().unwrap_or_default());
         let wanted = &schedule.spec.scan_spec;
         let scan_type =
             caches.definitions.seen_from(&key.namespace).scan_type(wanted.resource_mode, &wanted.scan_type);
         let scan_type = scan_type.as_ref().and_then(|entry| entry.spec.as_ref().ok());
+        let is_behind = AtomicBool::new(false);
+        let may_run = |run: &Scan| {
+            let end = caches.families.cascade_end(&ObjectKey::new(key.namespace.clone(), run.name()));
+            is_behind.fetch_or(end == CascadeEnd::Unknown, Relaxed);
+            !matches!(end, CascadeEnd::At(_))
+        };
         let actions = schedule::decide(
             &schedule,
-            scans.iter().map(|cached| &*cached.scan),
+            scans.iter().map(AsRef::as_ref),
+            &may_run,
             scan_type,
             Timestamp::now(),
         );
@@ -94,9 +111,12 @@ impl Schedules {
             let schedules = Api::<Screened<ScheduledScan>>::namespaced(client.clone(), &key.namespace);
             match schedules.patch_status(&key.name, &PatchParams::default(), &patch).await {
                 // A write that the cache does not count as a change would not wake the key.
-                Err(error) if is_conflict(&error) => return Ok(Next::After(Duration::from_secs(1))),
+                Err(error) if is_conflict(&error) => return Ok(Next::After(CATCH_UP)),
                 written => unless_gone(written)?.into_iter().for_each(|it| caches.schedules.refresh(it)),
             }
+        }
+        if is_behind.load(Relaxed) {
+            return Ok(Next::After(CATCH_UP));
         }
         let wait = |until| Timestamp::now().duration_until(until).try_into().unwrap_or_default();
         Ok(actions.look_again.map_or(Next::Done, |until| Next::After(wait(until))))

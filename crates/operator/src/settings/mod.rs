@@ -11,11 +11,13 @@ use k8s_openapi::api::core::v1::{
     LocalObjectReference, PodSecurityContext, ResourceRequirements, SeccompProfile, SecurityContext,
 };
 use scanmill_api::GoDuration;
+use scanmill_plan::home::KeyFields;
 use scanmill_plan::job::{CustomCa, JobSettings};
 use scanmill_plan::lifecycle::Limits;
 use scanmill_runtime::admin::BindAddress;
 use scanmill_runtime::scope::Scope;
 use scanmill_runtime::{client, lease};
+use scanmill_transfer::Secret;
 use serde::de::DeserializeOwned;
 
 pub use self::budgets::BudgetSizes;
@@ -31,12 +33,18 @@ pub struct Settings {
     /// Address of /healthz and /readyz
     #[arg(long, value_name = "ADDRESS", default_value = ":8081")]
     pub health_probe_bind_address: BindAddress,
-    /// Address on which sidecars renew upload URLs, if --renewal-url is set
+    /// Address on which pods and readers ask for signed URLs, if --renewal-url is set
     #[arg(long, value_name = "ADDRESS", default_value = ":8082")]
     pub renewal_bind_address: BindAddress,
-    /// That address as scan pods reach it
+    /// The same with TLS, if --authority-key is set
+    #[arg(long, value_name = "ADDRESS", default_value = ":8443")]
+    pub renewal_tls_bind_address: BindAddress,
+    /// One of those addresses as scan pods reach it. Without it, Jobs hold their signed URLs
     #[arg(long, env = "SCANMILL_RENEWAL_URL", value_name = "URL")]
     pub renewal_url: Option<url::Url>,
+    /// The key, as PEM, of the authority that issues the certificate for that URL
+    #[arg(long, env = "SCANMILL_AUTHORITY_KEY", value_name = "PEM", hide_env_values = true)]
+    pub authority_key: Option<Secret>,
 
     /// Act only while holding the Lease, so that several replicas can run
     #[arg(long, action = ArgAction::Set, default_value = "false", default_missing_value = "true", num_args = 0..=1, require_equals = true)]
@@ -146,6 +154,25 @@ pub struct PodSettings {
 
 impl Settings {
     pub(crate) fn scope(&self, own: &str) -> Result<Scope, StartError> {
+        let scope = self.listed_scope(own)?;
+        let has_one_tenant = scope.namespaces().is_some_and(|names| names.len() == 1);
+        if !has_one_tenant && !self.storage.key_template()?.keeps_namespaces_apart() {
+            let problem = "Scans of two namespaces could share their files: add {{ .Scan.UID }}, or give \
+                           {{ .Scan.Namespace }} a folder of its own";
+            return Err(StartError::setting("S3_URL_TEMPLATE", problem));
+        }
+        Ok(scope)
+    }
+
+    pub(crate) fn authority_key(&self) -> Option<&str> {
+        self.authority_key.as_ref().map(Secret::expose).filter(|key| !key.is_empty())
+    }
+
+    pub(crate) fn renewal_path(&self, path: &str) -> Option<String> {
+        Some(format!("{}/{path}", self.renewal_url.as_ref()?.as_str().trim_end_matches('/')))
+    }
+
+    fn listed_scope(&self, own: &str) -> Result<Scope, StartError> {
         match &self.namespaces {
             Some(list) => {
                 let names: Vec<_> =
@@ -181,16 +208,21 @@ impl Settings {
         BudgetSizes::within(self.memory_limit, self.spool_size, cores as u64)
     }
 
-    pub(crate) fn limits(&self) -> Limits {
-        let largest_file = self.budget_sizes().largest_file();
-        Limits {
+    pub(crate) fn limits(&self) -> Result<Limits, StartError> {
+        let (largest_file, template) = (self.budget_sizes().largest_file(), self.storage.key_template()?);
+        Ok(Limits {
             in_process_report_bytes: self.max_report_size.min(largest_file),
             // Findings repeat what a report says once.
             in_process_findings_bytes: self.max_report_size.saturating_mul(8).min(largest_file),
             start_patience: signed(self.start_patience),
             upload_window: signed(self.pods.upload_window),
             default_ttl: self.default_ttl.map(signed),
-        }
+            key_fields: KeyFields {
+                scan_type: template.has_scan_type(),
+                labels: template.labels().map(Into::into).collect(),
+                annotations: template.annotations().map(Into::into).collect(),
+            },
+        })
     }
 
     pub(crate) fn job_settings(&self) -> Result<JobSettings, StartError> {
@@ -238,7 +270,8 @@ impl Settings {
                 pods.pod_security_context.as_ref(),
             )?,
             upload_window: signed(pods.upload_window),
-            renewal_url: self.renewal_url.as_ref().map(ToString::to_string),
+            grants_url: self.renewal_path("grants"),
+            authority: self.storage.authority().map(Into::into),
             custom_ca,
             allow_istio_sidecars: pods.allow_istio_sidecars,
         })

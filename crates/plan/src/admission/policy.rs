@@ -44,7 +44,7 @@ impl<'a> Policies<'a> {
     }
 
     /// Why the toleration is refused, if it is.
-    pub(super) fn refusal(&self, toleration: &Toleration) -> Option<String> {
+    pub(crate) fn refusal(&self, toleration: &Toleration) -> Option<String> {
         let instead = match (key(toleration), only_value(toleration)) {
             _ if self.allows(toleration) => return None,
             ("", _) => "has no key, so it tolerates every taint, and ",
@@ -55,7 +55,7 @@ impl<'a> Policies<'a> {
     }
 
     /// A pod that names its node skips the scheduler, as if it tolerated every NoSchedule taint.
-    pub(super) fn node_name_refusal(&self) -> Option<String> {
+    pub(crate) fn node_name_refusal(&self) -> Option<String> {
         let any = Toleration { operator: Some("Exists".into()), ..Toleration::default() };
         let advice = "it ignores taints, so use a node selector or affinity";
         (!self.allows(&any)).then(|| format!("{advice}. It is not allowed by {}", self.describe()))

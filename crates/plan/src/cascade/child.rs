@@ -1,17 +1,20 @@
 //! Builds a child Scan from its parent and a rendered rule.
 
 use kube::{ResourceExt, api::ObjectMeta};
-use scanmill_api::{CascadeSpec, CascadingRule, CascadingRuleSpec, ResourceMode, Scan, ScanSpec};
+use scanmill_api::{CascadeSpec, CascadingRule, CascadingRuleSpec, ResourceMode, Scan, ScanSpec, labels};
+use serde_json::json;
 
 use super::{
     CHAIN, MATCHED_FINDING, PARENT_SCAN, SCOPE_PREFIX,
     heritage::{HOOK, Heritage},
+    root_of,
 };
 use crate::{names, owner};
 
 /// What all the children of one parent share.
 pub(super) struct Family {
     parent: Scan,
+    root: String,
     switches: CascadeSpec,
     chain: Vec<String>,
     heritage: Heritage,
@@ -24,7 +27,7 @@ impl Family {
         let made_parent = chain.last().and_then(|last| rules.iter().find(|rule| rule.name_any() == *last));
         let switches = *parent.spec.cascades.clone().unwrap_or_default();
         let heritage = Heritage::of_parent(parent, made_parent.map(|rule| &rule.spec), &switches);
-        Self { parent: parent.clone(), switches, chain, heritage }
+        Self { parent: parent.clone(), root: root_of(parent), switches, chain, heritage }
     }
 
     /// No rule runs twice in one chain, which is what ends every cascade.
@@ -32,25 +35,24 @@ impl Family {
         self.chain.iter().any(|used| used == rule)
     }
 
-    pub fn child(
-        &self,
-        rule_name: &str,
-        rule: &CascadingRuleSpec,
-        number: usize,
-        finding_id: Option<&str>,
-    ) -> Scan {
+    pub fn child(&self, rule_name: &str, rule: &CascadingRuleSpec, finding_id: Option<&str>) -> Scan {
         let parent = &self.parent;
         let metadata = ObjectMeta {
-            name: Some(self.name(rule_name, &rule.scan_spec.scan_type, number)),
             namespace: parent.namespace(),
             owner_references: owner::controlled_by(parent),
             ..ObjectMeta::default()
         };
         let mut child = Scan { metadata, spec: self.spec(rule.scan_spec.clone()), status: None };
         self.heritage.bestow(rule, &self.switches, &mut child);
+        child.metadata.name = Some(self.name(&child.spec));
 
         let chain = self.chain.iter().map(String::as_str).chain([rule_name]).collect::<Vec<_>>().join(",");
-        let lineage = [(HOOK, "cascading-scans"), (PARENT_SCAN, parent.name()), (CHAIN, &chain)];
+        let lineage = [
+            (HOOK, "cascading-scans"),
+            (PARENT_SCAN, parent.name()),
+            (CHAIN, &chain),
+            (labels::CASCADE_ROOT, &self.root),
+        ];
         let lineage = lineage.into_iter().chain(finding_id.map(|id| (MATCHED_FINDING, id)));
         let scope = parent.annotations().iter().filter(|(key, _)| key.starts_with(SCOPE_PREFIX));
         let annotations = child.annotations_mut();
@@ -59,14 +61,16 @@ impl Family {
         child
     }
 
-    /// `nmap-example` and the rule `tls` give `sslyze-example-tls-DIGEST`.
-    fn name(&self, rule: &str, scan_type: &str, finding_number: usize) -> String {
-        let parent = &self.parent;
-        let prefix = match parent.name().strip_prefix(&parent.spec.scan_type) {
-            Some(rest) => format!("{scan_type}{rest}-{rule}"),
-            None => format!("{}-{rule}", parent.name()),
-        };
-        names::derived(&prefix, &[parent.uid_str(), rule, &finding_number.to_string()])
+    /// In the cascade of `web`, an sslyze Scan is `web-sslyze-DIGEST`.
+    fn name(&self, spec: &ScanSpec) -> String {
+        let mut work = json!(spec);
+        // Inheritance repeats tolerations at each depth.
+        if let Some(tolerations) = work.get_mut("tolerations").and_then(|list| list.as_array_mut()) {
+            tolerations.sort_by_cached_key(ToString::to_string);
+            tolerations.dedup();
+        }
+        let root = self.root.split('/').next().unwrap_or_default();
+        names::derived(&format!("{root:.36}-{}", spec.scan_type), &[&self.root, &work.to_string()])
     }
 
     fn spec(&self, mut spec: ScanSpec) -> ScanSpec {

@@ -5,7 +5,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement},
 };
 use kube::ResourceExt;
-use scanmill_api::{CascadeSpec, CascadingRuleSpec, Scan, ScanSpec, StringMap};
+use scanmill_api::{CascadeSpec, CascadingRuleSpec, Scan, ScanSpec, StringMap, labels};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -94,7 +94,16 @@ impl Heritage {
             if inherit { value } else { T::default() }
         }
         // These describe one Scan alone, or are passed on whatever the switches say.
-        let own = [CHAIN, HOOK, LAST_APPLIED, MATCHED_FINDING, PARENT_SCAN, RULE_UNDO];
+        let own = [
+            CHAIN,
+            HOOK,
+            LAST_APPLIED,
+            MATCHED_FINDING,
+            PARENT_SCAN,
+            RULE_UNDO,
+            labels::CASCADE_ROOT,
+            labels::FILES,
+        ];
         self.annotations.retain(|key, _| !own.contains(&key.as_str()) && !key.starts_with(SCOPE_PREFIX));
         Self {
             labels: keep(switches.inherit_labels, self.labels),

@@ -1,9 +1,11 @@
 //! Follow-up Scans: a parent's findings go in one at a time, and its children and the refusals come out.
 //!
-//! The same parent, rules and findings always give the same names, so creating the children can be retried.
+//! A child's name comes from its cascade and from what it runs. So creating the children can be retried, and a
+//! follow-up that several rules or parents ask for is made once.
 
 mod child;
 mod heritage;
+mod lineage;
 mod problems;
 #[cfg(test)]
 mod recordings;
@@ -12,12 +14,13 @@ mod scope;
 #[cfg(test)]
 mod tests;
 
-use std::cell::LazyCell;
+use std::{cell::LazyCell, collections::HashSet};
 
 use kube::{
     ResourceExt,
     core::{Selector, SelectorExt},
 };
+pub use lineage::{Lineages, MAX_FOLLOW_UPS, root_of};
 pub use problems::{MAX_PROBLEMS, Problem, Reason};
 pub use rule::{FINDING, check_rule};
 pub use scanmill_api::labels::SCOPE_PREFIX;
@@ -29,8 +32,6 @@ use serde_json::{Value, json};
 
 use self::{child::Family, problems::Problems, rule::Rule, scope::Scope};
 
-/// The most children that one Scan can start.
-pub const MAX_CHILDREN: usize = 10_000;
 /// The most that one Scan's children may take together, as JSON.
 pub const MAX_CHILDREN_BYTES: usize = 64 << 20;
 
@@ -52,6 +53,7 @@ pub struct Outcome {
 /// A follow-up Scan, kept as JSON, which takes a fraction of the memory that a [`Scan`] does.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Child {
+    pub name: String,
     pub json: Vec<u8>,
 }
 
@@ -70,6 +72,7 @@ pub struct Cascade {
     parent: Value,
     findings_seen: usize,
     children: Vec<Child>,
+    names: HashSet<String>,
     children_bytes: usize,
     problems: Problems,
 }
@@ -90,6 +93,7 @@ impl Cascade {
             parent: json!(parent),
             findings_seen: 0,
             children: Vec::new(),
+            names: HashSet::new(),
             children_bytes: 0,
             problems: Problems::default(),
         };
@@ -129,7 +133,7 @@ impl Cascade {
         !self.rules.is_empty()
     }
 
-    /// Takes the next finding. Offer them in the order of the findings file: children are named by it.
+    /// Takes the next finding.
     pub fn offer(&mut self, finding: &Value) {
         self.findings_seen += 1;
         let number = self.findings_seen;
@@ -149,20 +153,27 @@ impl Cascade {
                 refuse(Reason::ExpressionFailed, &error);
             } else if let Err(fault) = &*in_scope {
                 refuse(Reason::OutOfScope, fault);
-            } else if self.children.len() >= MAX_CHILDREN || self.children_bytes >= MAX_CHILDREN_BYTES {
-                let mebibytes = MAX_CHILDREN_BYTES >> 20;
-                let limit =
-                    format_args!("a Scan starts at most {MAX_CHILDREN} children, of {mebibytes} MiB in all");
-                refuse(Reason::TooManyChildren, &limit);
             } else {
-                match rule.render(&[finding, &self.parent, &helpers]) {
-                    Ok(rendered) => {
-                        let child = self.family.child(&rule.name, &rendered, number, finding["id"].as_str());
+                let rendered = rule.render(&[finding, &self.parent, &helpers]);
+                match rendered.map(|it| self.family.child(&rule.name, &it, finding["id"].as_str())) {
+                    Err(fault) => refuse(Reason::UnsafeValue, &fault),
+                    Ok(child) if self.names.contains(child.name()) => {}
+                    Ok(_)
+                        if self.children.len() >= MAX_FOLLOW_UPS
+                            || self.children_bytes >= MAX_CHILDREN_BYTES =>
+                    {
+                        let mebibytes = MAX_CHILDREN_BYTES >> 20;
+                        let limit = format_args!(
+                            "a Scan starts at most {MAX_FOLLOW_UPS} children, of {mebibytes} MiB in all"
+                        );
+                        refuse(Reason::TooManyChildren, &limit);
+                    }
+                    Ok(child) => {
                         let json = serde_json::to_vec(&child).expect("a Scan has only text keys");
                         self.children_bytes += json.len();
-                        self.children.push(Child { json });
+                        self.names.insert(child.name().into());
+                        self.children.push(Child { name: child.name().into(), json });
                     }
-                    Err(fault) => refuse(Reason::UnsafeValue, &fault),
                 }
             }
         }

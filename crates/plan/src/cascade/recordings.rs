@@ -5,7 +5,7 @@ use std::{env, fs, path::Path};
 use scanmill_api::ScopeLimiter;
 use serde::de::DeserializeOwned;
 
-use super::{heritage::RULE_UNDO, *};
+use super::*;
 
 /// The line of `scope.jsonl` on which an IPv4 address passes a scope that has only an IPv6 CIDR.
 const UNCOVERED_FAMILY: usize = 38;
@@ -20,9 +20,9 @@ fn read<T: DeserializeOwned>(value: &Value) -> T {
     serde_json::from_value(value.clone()).unwrap()
 }
 
-/// Leaves out what differs in form only: names, our own annotation, and empty against absent lists.
+/// Leaves out what differs in form only: names, our own annotations, and empty against absent lists.
 fn comparable(mut scan: Scan) -> Value {
-    scan.annotations_mut().remove(RULE_UNDO);
+    scan.annotations_mut().retain(|key, _| !key.starts_with("scanmill.dev/"));
     let mut spec = json!(scan.spec);
     if let Some(selector) = spec.get_mut("hookSelector").and_then(Value::as_object_mut) {
         selector.retain(|_, value| *value != json!({}));

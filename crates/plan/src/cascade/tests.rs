@@ -61,7 +61,7 @@ fn messages(outcome: &Outcome) -> Vec<(Reason, &str)> {
 #[test]
 fn a_child_names_its_parent_its_rule_and_its_finding() {
     let child = only_child(&parent(&json!({})), &[rule("check", &json!({}))], port("a.test"));
-    assert!(child.name().starts_with("tls-shop-check-"), "{}", child.name());
+    assert!(child.name().starts_with("nmap-shop-tls-"), "{}", child.name());
     assert_eq!((child.namespace_name(), &child.spec.parameters[..]), ("team", &["a.test".to_owned()][..]));
     let owner = &child.owner_references()[0];
     assert_eq!((owner.uid.as_str(), owner.controller), ("uid-1", Some(true)));
@@ -72,12 +72,12 @@ fn a_child_names_its_parent_its_rule_and_its_finding() {
 #[test]
 fn a_retry_gives_the_same_children_and_another_parent_of_the_same_name_gives_others() {
     let mut rules = [rule("a", &json!({})), rule("b", &json!({}))];
-    let findings = [port("a.test"), port("a.test")];
+    let findings = [port("a.test"), port("a.test"), port("b.test")];
     let first = run(&parent(&json!({})), &rules, &findings);
     rules.reverse();
     assert_eq!(run(&parent(&json!({"status": {"state": "HookProcessing"}})), &rules, &findings), first);
     let other = run(&parent(&json!({"metadata": {"uid": "uid-2"}})), &rules, &findings);
-    assert_eq!(first.children.iter().chain(&other.children).map(Scan::name).collect::<HashSet<_>>().len(), 8);
+    assert_eq!(first.children.iter().chain(&other.children).map(Scan::name).collect::<HashSet<_>>().len(), 4);
 }
 
 #[test]
@@ -259,6 +259,7 @@ fn grandchildren_get_what_the_root_set_and_nothing_of_the_rule_between() {
     let mut annotations = map("root");
     annotations[CHAIN] = "first,second".into();
     annotations[PARENT_SCAN] = child.name().into();
+    annotations[scanmill_api::labels::CASCADE_ROOT] = "nmap-shop/uid-1".into();
     annotations[heritage::HOOK] = "cascading-scans".into();
     assert_eq!(json!(grandchild.annotations()), annotations);
 }
@@ -287,13 +288,30 @@ fn the_scope_is_passed_on_whatever_is_inherited_and_a_broken_one_starts_nothing(
 
 #[test]
 fn going_over_the_cap_is_an_error_that_counts_what_was_left_out() {
-    let outcome = run(&parent(&json!({})), &[rule("r", &json!({}))], &vec![port("a.test"); MAX_CHILDREN + 3]);
-    assert_eq!(outcome.children.len(), MAX_CHILDREN);
+    let findings: Vec<_> = (0..MAX_FOLLOW_UPS + 3).map(|host| port(&format!("{host}.test"))).collect();
+    let outcome = run(&parent(&json!({})), &[rule("r", &json!({}))], &findings);
+    assert_eq!(outcome.children.len(), MAX_FOLLOW_UPS);
     let [(reason, message)] = messages(&outcome)[..] else { panic!("{:?}", outcome.problems) };
     assert!(
         reason.fails_the_hook() && message.contains("at most 10000") && message.contains("2 more"),
         "{message}"
     );
+}
+
+#[test]
+fn the_total_holds_for_all_the_parents_of_a_cascade_together() {
+    let root = parent(&json!({}));
+    let child = only_child(&root, &[rule("r", &json!({}))], port("a.test"));
+    let named = |numbers: std::ops::Range<usize>| -> Vec<_> {
+        numbers.map(|number| Child { name: number.to_string(), json: Vec::new() }).collect()
+    };
+    let (mut lineages, mut first) = (Lineages::default(), named(0..MAX_FOLLOW_UPS - 1));
+    assert_eq!(lineages.admit(&root, &mut first), None);
+    lineages.made(&root, first.iter().map(|child| child.name.as_str()));
+
+    let mut second = named(MAX_FOLLOW_UPS - 3..MAX_FOLLOW_UPS + 2);
+    assert!(lineages.admit(&child, &mut second).unwrap().ends_with("so 2 did not start"));
+    assert_eq!(second, named(MAX_FOLLOW_UPS - 1..MAX_FOLLOW_UPS));
 }
 
 #[test]

@@ -150,10 +150,10 @@ fn a_discovered_target_is_scanned_at_once_even_on_a_cron_schedule() {
     let cluster = Cluster::settled(spec("type: Image", "x", ""), [pod("a", "app@sha256:1", &[])]);
     let now = Timestamp::from_second(1_800_000_007).unwrap();
     let mut schedule = (*cluster.schedules[0]).clone();
-    let first = crate::schedule::decide(&schedule, [], None, now);
+    let first = crate::schedule::decide(&schedule, [], &|_| false, None, now);
     assert!(first.create.is_some());
     schedule.status = first.status;
-    assert_eq!(crate::schedule::decide(&schedule, [], None, now).create, None);
+    assert_eq!(crate::schedule::decide(&schedule, [], &|_| false, None, now).create, None);
 }
 
 #[test]

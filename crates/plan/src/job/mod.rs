@@ -1,9 +1,11 @@
 //! Builds the Jobs of a Scan. The three kinds differ in their pod and share everything else.
 
 pub mod account;
+mod file;
 mod placement;
 mod scanner;
 mod settings;
+mod sidecar;
 #[cfg(test)]
 mod tests;
 mod worker;
@@ -11,18 +13,24 @@ mod worker;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{ConfigMapVolumeSource, Container, EnvVar, PodSpec, Volume, VolumeMount};
 use scanmill_api::{
-    BuiltinHook, HookType, ParseDefinitionSpec, Scan, ScanCompletionHookSpec, ScanTypeSpec, labels,
+    BuiltinHook, HookType, ParseDefinitionSpec, Scan, ScanCompletionHookSpec, ScanState, ScanStatus,
+    ScanTypeSpec, StringMap, labels,
 };
 use scanmill_findings::Parser;
 
 use self::account::Account;
+pub use self::file::{Access, File, report_name};
 pub use self::placement::Placement;
-pub use self::scanner::{LURKER, check_scan_type};
+pub use self::scanner::{check_scan_type, pod_template};
 pub use self::settings::{CustomCa, JobSettings};
+pub use self::sidecar::{AUDIENCE, LURKER};
 pub use self::worker::{BUILTIN_CONTAINER, LASTING_FAILURE};
 use crate::catalog::Program;
 use crate::names;
 use crate::owner::controlled_by;
+
+/// The job type of a hook that may replace the files.
+pub const READ_AND_WRITE_HOOK: &str = "read-and-write-hook";
 
 /// Which of a Scan's Jobs this is. A Scan has at most one of each.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -39,12 +47,48 @@ impl Role {
     }
 
     /// Reads the labels that scanmill and secureCodeBox both write.
-    pub fn from_labels(job_type: &str, hook_name: Option<&str>) -> Option<Self> {
-        match job_type {
+    pub fn from_labels(found: &StringMap) -> Option<Self> {
+        match found.get(labels::JOB_TYPE)?.as_str() {
             "scanner" => Some(Self::Scanner),
             "parser" => Some(Self::Parser),
-            "read-only-hook" | "read-and-write-hook" => Some(Self::Hook(hook_name?.to_owned())),
+            "read-only-hook" | READ_AND_WRITE_HOOK => Some(Self::Hook(found.get(labels::HOOK_NAME)?.clone())),
             _ => None,
+        }
+    }
+
+    /// `hook_type` matters only to a hook.
+    pub fn labels(&self, hook_type: HookType) -> StringMap {
+        let (job_type, hook) = match (self, hook_type) {
+            (Self::Scanner, _) => ("scanner", None),
+            (Self::Parser, _) => ("parser", None),
+            (Self::Hook(name), HookType::ReadOnly) => ("read-only-hook", Some(name)),
+            (Self::Hook(name), HookType::ReadAndWrite) => (READ_AND_WRITE_HOOK, Some(name)),
+        };
+        let hook = hook.map(|name| (labels::HOOK_NAME.into(), name.clone()));
+        hook.into_iter().chain([(labels::JOB_TYPE.into(), job_type.into())]).collect()
+    }
+
+    /// The URLs that the Job takes, in the order of its arguments.
+    pub fn accesses(&self, hook_type: HookType) -> &'static [Access] {
+        use Access::{Get, Put};
+        use File::{Findings, Report};
+        match (self, hook_type) {
+            (Self::Scanner, _) => &[Put(Report)],
+            (Self::Parser, _) => &[Get(Report), Put(Findings)],
+            (Self::Hook(_), HookType::ReadOnly) => &[Get(Report), Get(Findings)],
+            (Self::Hook(_), HookType::ReadAndWrite) => {
+                &[Get(Report), Get(Findings), Put(Report), Put(Findings)]
+            }
+        }
+    }
+
+    /// Whether the Scan has moved on from this Job, whose pod then gets no more URLs.
+    pub fn is_over(&self, scan: &Scan) -> bool {
+        let mut hooks = scan.status.iter().flat_map(ScanStatus::hooks);
+        match self {
+            Self::Scanner => scan.state() > ScanState::Scanning,
+            Self::Parser => scan.state() > ScanState::Parsing,
+            Self::Hook(_) => hooks.any(|it| Self::hook(&it.hook_name) == *self && it.state.is_finished()),
         }
     }
 
@@ -56,38 +100,6 @@ impl Role {
             Self::Hook(hook) => names::derived(&format!("{hook}-{name}"), &[uid, "hook", hook]),
         }
     }
-}
-
-/// One of the two files that a Scan keeps in storage.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum File {
-    Report,
-    Findings,
-}
-
-impl File {
-    /// Empty for the report of a Scan that has not started.
-    pub fn name(self, scan: &Scan) -> &str {
-        match self {
-            Self::Report => {
-                scan.status.as_ref().and_then(|it| it.raw_result_file.as_deref()).unwrap_or_default()
-            }
-            Self::Findings => FINDINGS_FILE,
-        }
-    }
-}
-
-const FINDINGS_FILE: &str = "findings.json";
-
-/// The name under which a scanner's file is stored, so that the findings never overwrite it.
-pub fn report_name(file: &str) -> String {
-    if file == FINDINGS_FILE { format!("raw-{file}") } else { file.into() }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    Get(File),
-    Put(File),
 }
 
 /// A Job to make, short of its signed URLs.
@@ -107,14 +119,6 @@ pub enum Launch {
     },
 }
 
-/// The secrets that go into a Job.
-pub struct Grants {
-    /// One signed URL for each of [`Launch::accesses`].
-    pub urls: Vec<String>,
-    /// With this, a scanner's sidecar can ask for a new upload URL.
-    pub renewal_token: String,
-}
-
 impl Launch {
     pub fn role(&self) -> Role {
         match self {
@@ -124,48 +128,40 @@ impl Launch {
         }
     }
 
-    /// The URLs that the Job takes, in the order of its arguments.
     pub fn accesses(&self) -> &'static [Access] {
-        use Access::{Get, Put};
-        use File::{Findings, Report};
-        match self {
-            Self::Scanner(_) => &[Put(Report)],
-            Self::Parser { .. } => &[Get(Report), Put(Findings)],
-            Self::Hook { spec, .. } => match spec.hook_type {
-                HookType::ReadOnly => &[Get(Report), Get(Findings)],
-                HookType::ReadAndWrite => &[Get(Report), Get(Findings), Put(Report), Put(Findings)],
-            },
-        }
+        self.role().accesses(self.hook_type())
+    }
+
+    fn hook_type(&self) -> HookType {
+        if let Self::Hook { spec, .. } = self { spec.hook_type } else { HookType::ReadOnly }
     }
 
     /// The account that the operator must provide, unless the definition brings its own.
     pub fn account(&self) -> Option<Account> {
         let (own, provided) = match self {
-            Self::Scanner(spec) => (
-                scanner::pod_template(spec).and_then(|pod| pod.service_account_name.as_deref()),
-                Account::Lurker,
-            ),
+            Self::Scanner(spec) => {
+                (pod_template(spec).and_then(|pod| pod.service_account_name.as_deref()), Account::Lurker)
+            }
             Self::Parser { .. } => (None, Account::Parser),
             Self::Hook { spec, .. } => (spec.service_account_name.as_deref(), Account::Hook),
         };
         own.is_none_or(|own| own.is_empty() || own == provided.name()).then_some(provided)
     }
 
-    pub fn build(&self, scan: &Scan, grants: &Grants, settings: &JobSettings) -> Job {
-        let (mut job, job_type) = match self {
-            Self::Scanner(spec) => (scanner::job(scan, spec, grants, settings), "scanner"),
-            Self::Parser { program, spec } => {
-                (worker::parser(scan, program, spec, grants, settings), "parser")
-            }
-            Self::Hook { name, program, spec, input_version } => (
-                worker::hook(scan, name, program, spec, input_version.as_deref(), grants, settings),
-                match spec.hook_type {
-                    HookType::ReadOnly => "read-only-hook",
-                    HookType::ReadAndWrite => "read-and-write-hook",
-                },
-            ),
+    /// `signed` has a URL for each of [`Self::accesses`]. The Job holds them only if its pod cannot ask for them.
+    pub fn build(&self, scan: &Scan, signed: &[String], settings: &JobSettings) -> Job {
+        let urls = || match settings.grants_url {
+            Some(_) => sidecar::relayed_urls(self.accesses()),
+            None => signed.to_vec(),
         };
-        identify(&mut job, scan, &self.role(), job_type);
+        let mut job = match self {
+            Self::Scanner(spec) => scanner::job(scan, spec, signed.first(), settings),
+            Self::Parser { program, spec } => worker::parser(scan, program, spec, urls(), settings),
+            Self::Hook { name, program, spec, input_version } => {
+                worker::hook(scan, name, program, spec, input_version.as_deref(), urls(), settings)
+            }
+        };
+        identify(&mut job, scan, &self.role(), self.hook_type());
 
         let template = &mut job.spec.get_or_insert_default().template;
         let metadata = template.metadata.get_or_insert_default();
@@ -187,16 +183,13 @@ impl Launch {
     }
 }
 
-fn identify(job: &mut Job, scan: &Scan, role: &Role, job_type: &str) {
+fn identify(job: &mut Job, scan: &Scan, role: &Role, hook_type: HookType) {
     job.metadata.name = Some(role.job_name(scan));
     job.metadata.namespace.clone_from(&scan.metadata.namespace);
     job.metadata.owner_references = controlled_by(scan);
     let job_labels = job.metadata.labels.get_or_insert_default();
     job_labels.extend(scan.metadata.labels.clone().unwrap_or_default());
-    job_labels.insert(labels::JOB_TYPE.into(), job_type.into());
-    if let Role::Hook(name) = role {
-        job_labels.insert(labels::HOOK_NAME.into(), name.clone());
-    }
+    job_labels.extend(role.labels(hook_type));
 }
 
 /// Mounts the certificate where OpenSSL, Go and rustls all look, in the main container and the sidecar.

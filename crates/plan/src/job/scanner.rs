@@ -3,22 +3,18 @@
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{
     ConfigMapProjection, Container, DownwardAPIProjection, DownwardAPIVolumeFile, EnvVar, EnvVarSource,
-    ExecAction, Lifecycle, LifecycleHandler, ObjectFieldSelector, PodSpec, ProjectedVolumeSource,
-    ResourceRequirements, ServiceAccountTokenProjection, Volume, VolumeProjection,
+    ObjectFieldSelector, PodSpec, ResourceRequirements, VolumeProjection,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use scanmill_api::{RESULTS_FOLDER, Scan, ScanTypeSpec, labels};
 
-use super::{Grants, JobSettings, append, mount, own_container, read_only_mount, scratch_volume, variable};
-use crate::names;
+use super::sidecar::{self, CREDENTIALS_FOLDER};
+use super::{JobSettings, append, mount, read_only_mount, scratch_volume};
 
-/// The name of the sidecar container.
-pub const LURKER: &str = "lurker";
 const RESULTS_VOLUME: &str = "scan-results";
-const CREDENTIALS_FOLDER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 const NUDGE_FILE: &str = "scanner-succeeded";
 
-pub(super) fn pod_template(scan_type: &ScanTypeSpec) -> Option<&PodSpec> {
+pub fn pod_template(scan_type: &ScanTypeSpec) -> Option<&PodSpec> {
     scan_type.job_template.spec.as_ref()?.template.spec.as_ref()
 }
 
@@ -37,25 +33,24 @@ pub fn check_scan_type(scan_type: &ScanTypeSpec) -> Result<(), String> {
     }
 }
 
-pub(super) fn job(scan: &Scan, scan_type: &ScanTypeSpec, grants: &Grants, settings: &JobSettings) -> Job {
+pub(super) fn job(
+    scan: &Scan,
+    scan_type: &ScanTypeSpec,
+    url: Option<&String>,
+    settings: &JobSettings,
+) -> Job {
     let template = scan_type.job_template.clone();
-    let ObjectMeta { labels: job_labels, mut annotations, .. } = template.metadata.unwrap_or_default();
-    if settings.renewal_url.is_some() {
-        let digest = names::digest(&[&grants.renewal_token]);
-        annotations.get_or_insert_default().insert(labels::RENEWAL_DIGEST.into(), digest);
-    }
-
+    let ObjectMeta { labels: job_labels, annotations, .. } = template.metadata.unwrap_or_default();
     let mut spec = template.spec.unwrap_or_default();
     let pod = spec.template.spec.get_or_insert_default();
+    append(&mut pod.volumes, [scratch_volume(RESULTS_VOLUME)]);
+    append(&mut pod.init_containers, scan.spec.init_containers.iter().flatten().cloned());
     if let Some(scanner) = pod.containers.first_mut() {
         configure_scanner(scanner, scan);
-        let sidecar = lurker(scan, &scanner.name, &scan_type.extract_results.location, grants, settings);
-        append(
-            &mut pod.init_containers,
-            scan.spec.init_containers.iter().flatten().cloned().chain([sidecar]),
-        );
+        let url = url.filter(|_| settings.grants_url.is_none());
+        let uploader = uploader(&scanner.name, &scan_type.extract_results.location, url);
+        sidecar::add(pod, uploader, uploaders_files(), settings);
     }
-    append(&mut pod.volumes, [scratch_volume(RESULTS_VOLUME), lurker_volume()]);
     append(&mut pod.volumes, scan.spec.volumes.iter().flatten().cloned());
     append(&mut pod.image_pull_secrets, settings.pull_secrets.iter().cloned());
     pod.restart_policy.get_or_insert_with(|| "Never".into());
@@ -79,65 +74,34 @@ fn configure_scanner(scanner: &mut Container, scan: &Scan) {
     }
 }
 
-fn lurker(
-    scan: &Scan,
-    scanner: &str,
-    result_path: &str,
-    grants: &Grants,
-    settings: &JobSettings,
-) -> Container {
-    let url = grants.urls.first().map_or("", String::as_str);
+fn uploader(scanner: &str, result_path: &str, url: Option<&String>) -> Container {
     let nudge = format!("{CREDENTIALS_FOLDER}/{NUDGE_FILE}");
-    let arguments = ["--container", scanner, "--file", result_path, "--url", url, "--nudge-file", &nudge];
-    let mut env = vec![from_pod("NAMESPACE", "metadata.namespace"), from_pod("POD_NAME", "metadata.name")];
-    if let Some(base) = settings.renewal_url.as_deref().map(|url| url.trim_end_matches('/')) {
-        env.push(variable(
-            "SCANMILL_RENEW_URL",
-            &format!("{base}/renew/{}/{}", scan.namespace_name(), scan.name()),
-        ));
-        env.push(variable("SCANMILL_RENEW_TOKEN", &grants.renewal_token));
+    let mut arguments = vec!["--container", scanner, "--file", result_path];
+    arguments.extend(url.into_iter().flat_map(|url| ["--url", url]).chain(["--nudge-file", &nudge]));
+    Container {
+        args: Some(arguments.into_iter().map(String::from).collect()),
+        env: Some(vec![from_pod("NAMESPACE", "metadata.namespace"), from_pod("POD_NAME", "metadata.name")]),
+        volume_mounts: Some(vec![read_only_mount(RESULTS_VOLUME, RESULTS_FOLDER)]),
+        ..Default::default()
     }
-    // The scanner starts only when this returns. A signal that came before the handler would be lost.
-    let ready = ExecAction { command: Some(vec!["/lurker".into(), "--ready".into()]) };
-    let post_start = LifecycleHandler { exec: Some(ready), ..Default::default() };
-
-    let mut lurker = Container {
-        args: Some(arguments.map(String::from).into()),
-        env: Some(env),
-        restart_policy: Some("Always".into()),
-        lifecycle: Some(Lifecycle { post_start: Some(post_start), ..Default::default() }),
-        resources: Some(settings.lurker_resources.clone()),
-        volume_mounts: Some(vec![
-            read_only_mount(RESULTS_VOLUME, RESULTS_FOLDER),
-            read_only_mount(LURKER, CREDENTIALS_FOLDER),
-        ]),
-        ..own_container(LURKER, &settings.lurker_image, settings)
-    };
-    if let Some(profile) = &settings.lurker_seccomp {
-        lurker.security_context.get_or_insert_default().seccomp_profile = Some(profile.clone());
-    }
-    lurker
 }
 
-/// The sidecar's own API credentials, so that it works where the scanner is given none.
-fn lurker_volume() -> Volume {
-    let token = ServiceAccountTokenProjection { path: "token".into(), ..Default::default() };
+/// The sidecar's own API credentials, so that it works where the scanner is given none, and the nudge.
+fn uploaders_files() -> Vec<VolumeProjection> {
     let root_ca = ConfigMapProjection { name: "kube-root-ca.crt".into(), ..Default::default() };
     let nudge = DownwardAPIVolumeFile {
         path: NUDGE_FILE.into(),
         field_ref: Some(field(&format!("metadata.annotations['{}']", labels::SCANNER_SUCCEEDED))),
         ..Default::default()
     };
-    let sources = vec![
-        VolumeProjection { service_account_token: Some(token), ..Default::default() },
+    vec![
+        sidecar::token("token", None),
         VolumeProjection { config_map: Some(root_ca), ..Default::default() },
         VolumeProjection {
             downward_api: Some(DownwardAPIProjection { items: Some(vec![nudge]) }),
             ..Default::default()
         },
-    ];
-    let projected = ProjectedVolumeSource { sources: Some(sources), ..Default::default() };
-    Volume { name: LURKER.into(), projected: Some(projected), ..Default::default() }
+    ]
 }
 
 fn from_pod(name: &str, path: &str) -> EnvVar {

@@ -23,8 +23,10 @@ pub struct JobSettings {
     pub pod_security: Option<PodSecurityContext>,
     /// How long the sidecar may go on trying to upload after the scanner has ended.
     pub upload_window: SignedDuration,
-    /// Where the sidecar asks for a new upload URL.
-    pub renewal_url: Option<String>,
+    /// Where the sidecar asks for its pod's signed URLs. Without it, they are in the Job.
+    pub grants_url: Option<String>,
+    /// The certificate, as PEM, behind the operator's and the store's TLS.
+    pub authority: Option<String>,
     pub custom_ca: Option<CustomCa>,
     pub allow_istio_sidecars: bool,
 }
@@ -72,7 +74,8 @@ impl Default for JobSettings {
             },
             pod_security: None,
             upload_window: SignedDuration::from_mins(10),
-            renewal_url: None,
+            grants_url: None,
+            authority: None,
             custom_ca: None,
             allow_istio_sidecars: false,
         }

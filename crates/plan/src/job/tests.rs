@@ -20,8 +20,8 @@ fn scan_type(location: &str, pod: &Value) -> ScanTypeSpec {
 
 fn scanner_pod(template: &Value, spec: &Value) -> Value {
     let launch = Launch::Scanner(Box::new(scan_type("/home/securecodebox/out.xml", template)));
-    let grants = Grants { urls: vec!["https://store/put".into()], renewal_token: "token".into() };
-    json!(launch.build(&scan(spec), &grants, &JobSettings::default()))["spec"]["template"]["spec"].take()
+    let urls = ["https://store/put".into()];
+    json!(launch.build(&scan(spec), &urls, &JobSettings::default()))["spec"]["template"]["spec"].take()
 }
 
 fn names(list: &Value) -> Vec<&str> {
@@ -76,11 +76,7 @@ fn a_hook_with_a_name_too_long_for_a_label_is_still_recognised() {
     let name = "h".repeat(200);
     let spec = serde_json::from_value(json!({"type": "ReadOnly", "image": "hook"})).unwrap();
     let launch = Launch::Hook { name, program: Program::Image("hook".into()), spec, input_version: None };
-    let grants = Grants { urls: Vec::new(), renewal_token: String::new() };
-    let found = launch.build(&scan(&json!({})), &grants, &JobSettings::default()).metadata.labels.unwrap();
+    let found = launch.build(&scan(&json!({})), &[], &JobSettings::default()).metadata.labels.unwrap();
     assert!(found[labels::HOOK_NAME].len() <= 63);
-    assert_eq!(
-        Role::from_labels(&found[labels::JOB_TYPE], Some(&found[labels::HOOK_NAME])),
-        Some(launch.role())
-    );
+    assert_eq!(Role::from_labels(&found), Some(launch.role()));
 }

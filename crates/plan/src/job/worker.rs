@@ -1,4 +1,4 @@
-//! Parser and hook Jobs: one container that is handed signed URLs.
+//! Parser and hook Jobs: one container that is handed the URLs of its files.
 
 use k8s_openapi::api::batch::v1::{
     Job, JobSpec, PodFailurePolicy, PodFailurePolicyOnExitCodesRequirement, PodFailurePolicyRule,
@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::{Container, PodSpec, PodTemplateSpec};
 use scanmill_api::{BuiltinHook, ParseDefinitionSpec, PodSettings, Scan, ScanCompletionHookSpec};
 use scanmill_findings::Parser;
 
-use super::{Grants, JobSettings, Placement, append, mount, own_container, scratch_volume, variable};
+use super::{JobSettings, Placement, append, mount, own_container, scratch_volume, sidecar, variable};
 use crate::catalog::Program;
 
 /// The containers that run `scanmill job`. Only their termination messages are quoted in status.
@@ -19,14 +19,14 @@ pub(super) fn parser(
     scan: &Scan,
     program: &Program<Parser>,
     spec: &ParseDefinitionSpec,
-    grants: &Grants,
+    urls: Vec<String>,
     settings: &JobSettings,
 ) -> Job {
     let container = match program {
         Program::Image(image) => image_container("parser", image, &spec.pod, settings),
         Program::Builtin(parser) => builtin_container(&["parse", parser.name()], settings),
     };
-    job(scan, container, &spec.pod, None, grants, settings)
+    job(scan, container, &spec.pod, None, urls, settings)
 }
 
 pub(super) fn hook(
@@ -35,7 +35,7 @@ pub(super) fn hook(
     program: &Program<BuiltinHook>,
     spec: &ScanCompletionHookSpec,
     input_version: Option<&str>,
-    grants: &Grants,
+    urls: Vec<String>,
     settings: &JobSettings,
 ) -> Job {
     let container = match program {
@@ -46,7 +46,7 @@ pub(super) fn hook(
             builtin_container(&command, settings)
         }
     };
-    job(scan, container, &spec.pod, spec.service_account_name.clone(), grants, settings)
+    job(scan, container, &spec.pod, spec.service_account_name.clone(), urls, settings)
 }
 
 fn image_container(name: &str, image: &str, pod: &PodSettings, settings: &JobSettings) -> Container {
@@ -70,7 +70,7 @@ fn job(
     mut container: Container,
     definition: &PodSettings,
     service_account_name: Option<String>,
-    grants: &Grants,
+    urls: Vec<String>,
     settings: &JobSettings,
 ) -> Job {
     let mut pod = PodSpec {
@@ -83,7 +83,7 @@ fn job(
     };
     Placement::of_settings(definition).apply(&mut pod);
 
-    container.args = Some(grants.urls.clone());
+    container.args = Some(urls);
     container.resources = Some(definition.resources.clone());
     container.volume_mounts.clone_from(&definition.volume_mounts);
     append(
@@ -98,6 +98,11 @@ fn job(
         append(&mut pod.volumes, [scratch_volume(SPOOL)]);
         append(&mut container.volume_mounts, [mount(SPOOL, "/spool")]);
         append(&mut container.env, [variable("TMPDIR", "/spool")]);
+    }
+    if settings.grants_url.is_some() {
+        sidecar::add_relay(&mut pod, definition.env.as_deref().unwrap_or_default(), settings);
+    }
+    if is_builtin || settings.grants_url.is_some() {
         append(&mut pod.image_pull_secrets, settings.pull_secrets.iter().cloned());
     }
     pod.containers = vec![container];

@@ -8,11 +8,13 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use scanmill_api::{CallOutHook, FindingStats, Scan, StringMap, TransformHook};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use scanmill_api::{CallOutHook, FindingStats, Scan, StringMap, TransformHook, labels};
 use scanmill_findings::Parser;
+use serde_json::{Value, json};
 
 use crate::catalog::{HookEntry, Kind};
+use crate::home::{Home, Record};
 use crate::job::{File, Launch};
 use crate::notice::Notice;
 
@@ -34,18 +36,24 @@ pub enum Action {
     Do(Ask<Effect, ()>),
     /// Take a slot in every ScanPool that selects the Scan.
     Reserve(Ask<(), Slot>),
-    /// Replace the finalizers. The reply is the new metadata, or `None` if the stored Scan has changed.
-    SetFinalizers(Ask<Vec<String>, Option<Box<ObjectMeta>>>),
+    /// Write metadata. The reply is the new metadata, or `None` if the stored Scan has changed.
+    Mark(Ask<Marks, Option<Box<ObjectMeta>>>),
     /// Make a Job, and the account that it runs under.
     Launch(Ask<Box<Launch>, Launched>),
     /// Ask the API server whether an object that the cache lacks exists.
     Confirm(Ask<Missing, bool>),
+    /// Put the labels back on a Job that the watch has lost. The reply is false if the Job is gone or going.
+    Reclaim(Ask<LostJob, bool>),
     /// Read the resource version of the stored Scan, if there is one.
     Verify(Ask<(), Option<String>>),
     /// Look for a file in storage.
     Inspect(Ask<File, Option<Stored>>),
-    /// Upload the findings at hand.
-    StoreFindings(Ask<(), ()>),
+    /// Find the digest of a stored file, if there is one.
+    Digest(Ask<File, Option<String>>),
+    /// Read the record that is stored in a home.
+    Recall(Ask<Box<Home>, Option<Box<Record>>>),
+    /// Upload the findings at hand, or the Scan's record. The reply is false if storage has another version.
+    Store(Ask<Storing, bool>),
     /// Write the status, unless the stored Scan has changed. Then publish the notices.
     Save(Ask<Vec<Notice>, Saved>),
     /// Turn the report into findings, and keep them at hand.
@@ -84,12 +92,15 @@ impl<What, Reply> Ask<What, Reply> {
 pub(super) enum Fact {
     Done(Effect),
     Slot(Slot),
-    Finalizers(Vec<String>, Option<Box<ObjectMeta>>),
+    Marked(Marks, Option<Box<ObjectMeta>>),
+    Reclaimed(LostJob, bool),
     Launched(Box<Launch>, Launched),
     Existence(Missing, bool),
     Version(Option<String>),
     File(File, Option<Stored>),
-    FindingsStored,
+    Digest(File, Option<String>),
+    Record(Option<Box<Record>>),
+    Stored(Storing, bool),
     Saved(Saved),
     Parsed(Parsed),
     Counted(Result<FindingStats, String>),
@@ -112,12 +123,54 @@ pub enum Effect {
     /// Delete pods without waiting out the upload window.
     EndPods(Vec<String>),
     EndJob(String),
-    /// Delete the report and the findings.
+    /// Copy a stored file over another, if it exists.
+    Copy {
+        from: File,
+        to: File,
+    },
+    Discard(File),
+    /// Delete all of the Scan's files.
     DeleteFiles,
     /// Delete the Scan, unless it has changed.
     Expire,
     /// Publish a notice that has no status to go with.
     Warn(Notice),
+}
+
+/// Changes to a Scan's metadata. What is `None` stays as it is.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Marks {
+    pub finalizers: Option<Vec<String>>,
+    /// The annotation that notes the home of its files, or its removal.
+    pub home: Option<Option<String>>,
+    pub owners: Option<Vec<OwnerReference>>,
+}
+
+impl Marks {
+    /// As a JSON merge patch of the metadata.
+    pub fn patch(&self) -> Value {
+        let fields = [
+            ("finalizers", self.finalizers.as_ref().map(|it| json!(it))),
+            ("annotations", self.home.as_ref().map(|it| json!({labels::FILES: it}))),
+            ("ownerReferences", self.owners.as_ref().map(|it| json!(it))),
+        ];
+        fields.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LostJob {
+    pub name: String,
+    pub labels: StringMap,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Storing {
+    pub file: File,
+    /// The version to replace. With none, there must be no such file.
+    pub over: Option<String>,
+    /// If storage fails, the reply is true all the same.
+    pub is_dispensable: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -202,6 +255,8 @@ pub enum Transformed {
 pub struct HookResult {
     pub hook: String,
     pub failure: Option<String>,
+    /// Why a cascade cannot start all its Scans yet. It is to be tried again.
+    pub hindrance: Option<String>,
     /// The new counts, if the findings changed.
     pub changed: Option<FindingStats>,
     pub notices: Vec<Notice>,

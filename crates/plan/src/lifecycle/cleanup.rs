@@ -5,8 +5,9 @@ use std::ops::ControlFlow::Continue;
 use jiff::SignedDuration;
 use scanmill_api::ScanState;
 
-use super::{CATCH_UP, Effect, Pass, Step, World, after};
+use super::{CATCH_UP, CascadeEnd, Effect, Pass, Standing, Step, World, after};
 use crate::finalizer::other_finalizers;
+use crate::home::lost_owner;
 use crate::job::Role;
 use crate::schedule;
 use crate::workload::{Phase, PodView, Workload};
@@ -15,7 +16,7 @@ use crate::workload::{Phase, PodView, Workload};
 const WRITER_PATIENCE: SignedDuration = SignedDuration::from_secs(35);
 
 impl Pass {
-    pub(super) fn clean_up(&mut self, world: &World) -> Step {
+    pub(super) fn clean_up(&mut self, standing: Standing, world: &World) -> Step {
         let Some(finalizers) = other_finalizers(&self.scan.metadata) else { return Continue(()) };
         for workload in world.workloads.iter().filter(|workload| workload.is_running()) {
             self.end_job(workload)?;
@@ -28,15 +29,31 @@ impl Pass {
             self.wake_at(world.now + CATCH_UP);
             return Continue(());
         }
-        // The Job may have been made and its status lost.
-        let scan_type = world.catalog.scan_type(self.scan.spec.resource_mode, &self.scan.spec.scan_type);
-        if let (None, Some(Ok(scan_type))) =
-            (&self.saved.raw_result_file, scan_type.as_ref().map(|it| &it.spec))
-        {
-            self.name_report(scan_type);
+        match standing {
+            Standing::Own => {
+                // The Job may have been made and its status lost.
+                let scan_type =
+                    world.catalog.scan_type(self.scan.spec.resource_mode, &self.scan.spec.scan_type);
+                if let (None, Some(Ok(scan_type))) =
+                    (&self.saved.raw_result_file, scan_type.as_ref().map(|it| &it.spec))
+                {
+                    self.name_report(scan_type);
+                }
+                self.once(Effect::DeleteFiles)?;
+            }
+            Standing::Restored if !self.came_with_a_dead_owner(world) => {
+                self.scan.status = self.recorded_status();
+                self.once(Effect::DeleteFiles)?;
+            }
+            Standing::Restored | Standing::Bereft | Standing::Stale => {}
         }
-        self.once(Effect::DeleteFiles)?;
         self.set_finalizers(finalizers)
+    }
+
+    /// Kubernetes deletes a Scan that is restored with the UID of its former owner. Nobody meant its files to go.
+    fn came_with_a_dead_owner(&self, world: &World) -> bool {
+        let owner = lost_owner(&self.scan).filter(|_| self.scan.metadata.owner_references.is_some());
+        owner.is_some_and(|owner| world.kin.namesake(&owner).is_none_or(|found| found.uid != owner.uid))
     }
 
     /// Ends Jobs that would run on though their stage is over.
@@ -45,7 +62,7 @@ impl Pass {
             let ends_by_itself = workload
                 .success()
                 .is_some_and(|(pod, _)| pod.phase != Phase::Failed && !workload.lingers(pod));
-            if self.is_over(&workload.job.role) && !ends_by_itself {
+            if workload.job.role.is_over(&self.scan) && !ends_by_itself {
                 self.end_job(workload)?;
             }
         }
@@ -55,16 +72,6 @@ impl Pass {
                 self.end_pods(scanner.live_pods().filter(|pod| scanner.main_exit(pod).is_none()))
             }
             _ => Continue(()),
-        }
-    }
-
-    fn is_over(&self, role: &Role) -> bool {
-        match role {
-            Role::Scanner => self.scan.state() > ScanState::Scanning,
-            Role::Parser => self.scan.state() > ScanState::Parsing,
-            Role::Hook(_) => {
-                self.saved.hooks().any(|it| Role::hook(&it.hook_name) == *role && it.state.is_finished())
-            }
         }
     }
 
@@ -90,11 +97,24 @@ impl Pass {
         let finished = self.saved.finished_at.as_ref().map(|time| time.0);
         if let (true, Some(ttl), Some(finished)) = (self.scan.is_settled(), ttl, finished)
             && self.is_due(after(finished, ttl), world)
+            && self.has_cascade_expired(ttl, world)
             && !self.is_still_needed(own.is_some(), world)
         {
             self.once(Effect::Expire)?;
         }
         Continue(())
+    }
+
+    /// Follow-ups are deleted with their parent, so its TTL runs from the end of the last of them.
+    fn has_cascade_expired(&mut self, ttl: SignedDuration, world: &World) -> bool {
+        match world.kin.cascade_end() {
+            CascadeEnd::At(last) => last.is_none_or(|last| self.is_due(after(last, ttl), world)),
+            CascadeEnd::NotYet => false,
+            CascadeEnd::Unknown => {
+                self.wake_at(world.now + CATCH_UP);
+                false
+            }
+        }
     }
 
     /// Whether a Scan must outlast its TTL.

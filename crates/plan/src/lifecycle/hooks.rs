@@ -5,16 +5,22 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 
 use scanmill_api::{
-    BuiltinHook, CallOutHook, HookKind, HookState, HookStatus, HookType, ScanCompletionHookSpec, ScanState,
-    ScanStatus, TransformHook,
+    BuiltinHook, CallOutHook, HookKind, HookState, HookStatus, HookType, ScanCompletionHookSpec,
+    ScanCondition, ScanState, ScanStatus, TransformHook,
 };
 
 use super::diagnosis::Verdict;
 use super::record::bounded;
-use super::{Action, Ask, Attempt, Builtin, Cascading, Fact, Failure, Missing, Pass, Step, Stored, World};
+use super::{
+    AFTER_REFUSAL, Action, Ask, Attempt, Builtin, Cascading, Fact, Failure, Missing, Pass, Step, Stored,
+    World,
+};
 use crate::catalog::{HookEntry, Kind, Program, hook_program, refers_to_objects, runs_in_process, selects};
 use crate::job::{File, Launch, Role};
 use crate::notice::Notice;
+
+/// The reason of the condition and the Event.
+pub const NOTIFICATION_FAILED: &str = "NotificationFailed";
 
 /// The call-outs of one group, which go together once its Jobs are made.
 type CallOuts = Vec<Builtin<CallOutHook>>;
@@ -79,6 +85,7 @@ impl Pass {
             let mut call_outs = CallOuts::new();
             for hook in self.group(group).into_iter().filter(|hook| !hook.state.is_finished()) {
                 self.run_hook(&hook, &mut call_outs, world)?;
+                self.tell_of_failure(&hook.hook_name, world);
             }
             if !call_outs.is_empty() {
                 // What was sent cannot be taken back, so what it tells of must be stored first.
@@ -92,7 +99,12 @@ impl Pass {
             if hooks.iter().any(|hook| !hook.state.is_finished()) {
                 return Continue(());
             }
-            if let Some(failed) = hooks.iter().find(|hook| hook.state == HookState::Failed && !has_failed) {
+            let is_fatal = |hook: &&HookStatus| {
+                hook.state == HookState::Failed
+                    && !has_failed
+                    && !self.is_notification(&hook.hook_name, world)
+            };
+            if let Some(failed) = hooks.iter().find(is_fatal) {
                 let failure = Failure::new("HookFailed", failed.message.as_deref().unwrap_or("it failed"));
                 self.fail(&Role::hook(&failed.hook_name), &failure, world);
                 return Continue(());
@@ -104,17 +116,44 @@ impl Pass {
         Continue(())
     }
 
+    /// For a hook that has ended just now, if its failure is not to be the Scan's own error.
+    fn tell_of_failure(&mut self, name: &str, world: &World) {
+        let failed = self.hook(name).filter(|hook| hook.state == HookState::Failed);
+        let Some(cause) = failed.and_then(|hook| hook.message.as_deref()) else { return };
+        let message = Failure::new("", cause).describe(&Role::hook(name));
+        if self.is_notification(name, world) {
+            self.set(ScanCondition::Notified, false, NOTIFICATION_FAILED, &message, world);
+            self.notices.push(Notice::warning(NOTIFICATION_FAILED, message));
+        } else if self.scan.state() == ScanState::Errored {
+            self.notices.push(Notice::warning("HookFailed", message));
+        }
+    }
+
+    /// A notification only tells of a result, so its failure spoils none.
+    fn is_notification(&self, name: &str, world: &World) -> bool {
+        match world.catalog.hooks(self.scan.spec.resource_mode).iter().find(|entry| entry.name == name) {
+            Some(entry) => {
+                entry.spec.as_ref().is_ok_and(|spec| spec.builtin == Some(BuiltinHook::Notification))
+            }
+            // It may have been deleted since it failed.
+            None => self.saved.condition(ScanCondition::Notified).is_some(),
+        }
+    }
+
     fn run_hook(&mut self, hook: &HookStatus, call_outs: &mut CallOuts, world: &World) -> Step {
         let (name, role) = (&hook.hook_name, Role::hook(&hook.hook_name));
         if let Some(job_name) = world.workload(&role).map(|it| &it.job.name).or(hook.job_name.as_ref()) {
-            return self.follow_hook(name, &role, job_name, world);
+            return self.follow_hook(hook, job_name, world);
         }
-        if self.take_result(name) {
+        if self.take_result(name, world) {
             return Continue(());
         }
         let entries = world.catalog.hooks(self.scan.spec.resource_mode);
         let Some(entry) = entries.into_iter().find(|entry| entry.name == *name) else {
             if self.is_absent(Missing::Definition(Kind::ScanCompletionHook, name.clone()), world)? {
+                if hook.hook_type == HookType::ReadAndWrite {
+                    self.discard_copy()?;
+                }
                 self.end_hook(name, HookState::Cancelled, Some("the hook was deleted"));
             }
             return Continue(());
@@ -163,11 +202,13 @@ impl Pass {
     ) -> Step {
         let changes_findings = matches!(program, Program::Builtin(builtin) if builtin.changes_findings());
         // An earlier attempt in process may have stored its change, and then failed to say so.
-        let noted = self.scan.status.iter().flat_map(ScanStatus::hooks).find(|hook| hook.hook_name == name);
-        let input_version = match noted.and_then(|hook| hook.input_version.clone()) {
+        let input_version = match self.hook(name).and_then(|hook| hook.input_version.clone()) {
             None if changes_findings => self.findings_version()?,
             noted => noted,
         };
+        if spec.hook_type == HookType::ReadAndWrite && matches!(program, Program::Image(_)) {
+            self.keep_findings()?;
+        }
         match self
             .launch(Launch::Hook { name: name.into(), program, spec: spec.clone(), input_version }, world)?
         {
@@ -179,14 +220,22 @@ impl Pass {
         Continue(())
     }
 
-    fn follow_hook(&mut self, name: &str, role: &Role, job_name: &str, world: &World) -> Step {
+    fn follow_hook(&mut self, hook: &HookStatus, job_name: &str, world: &World) -> Step {
+        let name = &hook.hook_name;
         self.begin_hook_job(name, job_name.into());
-        match self.follow(role, job_name.into(), world)? {
-            Verdict::Running => {}
-            Verdict::Succeeded => self.end_hook(name, HookState::Completed, None),
-            Verdict::Failed(failure) => self.end_hook(name, HookState::Failed, Some(&failure.cause)),
-            Verdict::Deleted => self.end_hook(name, HookState::Failed, Some(&Failure::job_deleted().cause)),
+        let mut failure = match &hook.message {
+            Some(noted) => Some(noted.clone()),
+            None => match self.follow(&Role::hook(name), job_name.into(), world)? {
+                Verdict::Running => return Continue(()),
+                Verdict::Succeeded => None,
+                Verdict::Failed(failure) => Some(failure.cause),
+                Verdict::Deleted => Some(Failure::job_deleted().cause),
+            },
+        };
+        if hook.hook_type == HookType::ReadAndWrite {
+            failure = self.judge_rewrite(name, failure)?;
         }
+        self.finish_hook(name, failure.as_deref());
         Continue(())
     }
 
@@ -241,6 +290,10 @@ impl Pass {
             self.end_hook(name, HookState::Completed, None);
             return Continue(());
         }
+        if self.answers.called.iter().any(|called| called == name) {
+            self.wake_at(world.now + AFTER_REFUSAL);
+            return Continue(());
+        }
         self.verify()?;
         let parser = world.catalog.parser(self.scan.spec.resource_mode, &self.result_type());
         let aliases = parser.and_then(|entry| entry.spec.as_ref().ok()?.scope_limiter_aliases.clone());
@@ -249,17 +302,22 @@ impl Pass {
     }
 
     /// Records how an in-process hook ended, if it has run.
-    fn take_result(&mut self, name: &str) -> bool {
+    fn take_result(&mut self, name: &str, world: &World) -> bool {
         let Some(at) = self.answers.hooks.iter().position(|result| result.hook == name) else { return false };
         let result = self.answers.hooks.remove(at);
+        if let Some(cause) = result.hindrance {
+            self.edit_hook(name, |hook| hook.state = HookState::InProgress);
+            self.stall(&Role::hook(name), &Failure::new("FollowUpsForbidden", cause), world);
+            self.answers.called.push(name.into());
+            return false;
+        }
         self.progress.unsaved = true;
         self.notices.extend(result.notices);
         if let Some(counts) = result.changed {
             self.status().findings = Some(counts);
             self.progress.unstored = true;
         }
-        let state = if result.failure.is_some() { HookState::Failed } else { HookState::Completed };
-        self.end_hook(name, state, result.failure.as_deref());
+        self.finish_hook(name, result.failure.as_deref());
         true
     }
 
@@ -267,16 +325,28 @@ impl Pass {
         self.edit_hook(name, |hook| (hook.state, hook.job_name) = (HookState::InProgress, Some(job_name)));
     }
 
+    fn finish_hook(&mut self, name: &str, failure: Option<&str>) {
+        self.end_hook(
+            name,
+            if failure.is_some() { HookState::Failed } else { HookState::Completed },
+            failure,
+        );
+    }
+
     fn end_hook(&mut self, name: &str, state: HookState, message: Option<&str>) {
-        let role = Role::hook(name);
-        self.clear_stall(&role);
+        self.clear_stall(&Role::hook(name));
         self.edit_hook(name, |hook| {
             (hook.state, hook.message) = (state, message.map(|it| bounded(it).into()));
         });
-        // The Scan's own error is already written, so only an Event can tell of this one.
-        if let (HookState::Failed, ScanState::Errored, Some(cause)) = (state, self.scan.state(), message) {
-            self.notices.push(Notice::warning("HookFailed", Failure::new("", cause).describe(&role)));
-        }
+    }
+
+    /// For a hook that stays in progress until its failure has been cleared up.
+    pub(super) fn note_failure(&mut self, name: &str, cause: &str) {
+        self.edit_hook(name, |hook| hook.message = Some(bounded(cause).into()));
+    }
+
+    fn hook(&self, name: &str) -> Option<&HookStatus> {
+        self.scan.status.iter().flat_map(ScanStatus::hooks).find(|hook| hook.hook_name == name)
     }
 
     fn edit_hook(&mut self, name: &str, edit: impl FnOnce(&mut HookStatus)) {

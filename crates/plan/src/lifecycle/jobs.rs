@@ -2,18 +2,27 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
-use jiff::SignedDuration;
+use scanmill_api::{HookType, ScanStatus};
 
 use super::diagnosis::Verdict;
-use super::{Action, Ask, Attempt, Fact, Failure, Launched, Missing, Pass, Step, World, recall};
+use super::{
+    AFTER_REFUSAL, Action, Ask, Attempt, CATCH_UP, Fact, Failure, Launched, LostJob, Missing, Pass, Step,
+    World, recall,
+};
 use crate::job::{Launch, Role};
 
 impl Pass {
     /// Makes a Job.
     pub(super) fn launch(&mut self, launch: Launch, world: &World) -> Step<Attempt> {
-        const RETRY: SignedDuration = SignedDuration::from_secs(10);
         match recall(&self.answers.launches, &launch.role()) {
             None => {
+                let Some(policies) = world.policies else {
+                    self.wake_at(world.now + CATCH_UP);
+                    return Continue(Attempt::NotYet);
+                };
+                if let Err(failure) = self.check_placement(&launch, policies) {
+                    return Continue(Attempt::Failed(failure));
+                }
                 // A repeat of the work in this pass would overwrite what the Job goes on to write.
                 if self.progress.unsaved {
                     self.save()?;
@@ -31,7 +40,7 @@ impl Pass {
                     &Failure::new("JobForbidden", format!("the Job cannot be made yet: {cause}")),
                     world,
                 );
-                self.wake_at(world.now + RETRY);
+                self.wake_at(world.now + AFTER_REFUSAL);
                 Continue(Attempt::NotYet)
             }
             Some(Launched::Refused(cause)) => {
@@ -42,15 +51,32 @@ impl Pass {
 
     /// How a Job that has been made is doing.
     pub(super) fn follow(&mut self, role: &Role, job_name: String, world: &World) -> Step<Verdict> {
-        if let Some(workload) = world.workload(role) {
-            return Continue(self.judge(workload, world));
-        }
-        if recall(&self.answers.launches, role).is_some() {
+        let verdict = if let Some(workload) = world.workload(role) {
+            self.judge(workload, world)
+        } else if recall(&self.answers.launches, role).is_some() {
             // It was made just now. If it comes and goes while its watch is down, nothing else wakes the Scan.
             self.wake_at(world.now + world.limits.start_patience);
+            Verdict::Running
+        } else if self.is_absent(Missing::Job(job_name.clone()), world)? {
+            Verdict::Deleted
+        } else {
+            Verdict::Running
+        };
+        let job_name = world.workload(role).map_or(job_name, |workload| workload.job.name.clone());
+        if verdict == Verdict::Deleted && self.reclaim(role, job_name)? {
+            self.wake_at(world.now + CATCH_UP);
             return Continue(Verdict::Running);
         }
-        let is_gone = self.is_absent(Missing::Job(job_name), world)?;
-        Continue(if is_gone { Verdict::Deleted } else { Verdict::Running })
+        Continue(verdict)
+    }
+
+    /// Jobs are watched by label, so one that has lost its labels looks deleted.
+    fn reclaim(&self, role: &Role, name: String) -> Step<bool> {
+        let mut hooks = self.scan.status.iter().flat_map(ScanStatus::hooks);
+        let hook = hooks.find(|hook| Role::hook(&hook.hook_name) == *role);
+        let job =
+            LostJob { name, labels: role.labels(hook.map_or(HookType::ReadOnly, |hook| hook.hook_type)) };
+        recall(&self.answers.reclaimed, &job)
+            .map_or(Break(Action::Reclaim(Ask::new(job, Fact::Reclaimed))), Continue)
     }
 }

@@ -3,17 +3,27 @@
 use scanmill_api::{FindingStats, Scan};
 
 use super::action::{
-    Answer, Effect, Fact, HookResult, Launched, Missing, Parsed, Saved, Slot, Stored, Transformed,
+    Answer, Effect, Fact, HookResult, Launched, LostJob, Marks, Missing, Parsed, Saved, Slot, Stored,
+    Storing, Transformed,
 };
 use super::{Excess, Pass, Progress};
+use crate::home::Record;
 use crate::job::{File, Role};
 
 #[derive(Debug, Default)]
 pub(super) struct Answers {
     /// Effects that need no repeating.
     pub done: Vec<Effect>,
-    /// The finalizers that this pass has written.
-    pub finalizers: Option<Vec<String>>,
+    /// The metadata that this pass has written.
+    pub marks: Vec<Marks>,
+    pub reclaimed: Vec<(LostJob, bool)>,
+    pub digests: Vec<(File, Option<String>)>,
+    /// Set once storage has been asked for it.
+    #[expect(clippy::option_option, reason = "storage may have none")]
+    pub record: Option<Option<Box<Record>>>,
+    pub has_stored_record: bool,
+    /// Files that an earlier try had stored already.
+    pub contested: Vec<File>,
     pub existence: Vec<(Missing, bool)>,
     pub files: Vec<(File, Option<Stored>)>,
     pub slot: Option<Slot>,
@@ -23,8 +33,17 @@ pub(super) struct Answers {
     pub hooks: Vec<HookResult>,
     /// Hooks that the driver will not run itself.
     pub too_costly: Vec<String>,
-    /// Hooks that have had their chance to call out.
+    /// Hooks that have had their chance to call out, or to start their Scans.
     pub called: Vec<String>,
+}
+
+impl Answers {
+    /// For a file that has been written.
+    fn forget(&mut self, file: File) {
+        self.files.retain(|(known, _)| *known != file);
+        self.digests.retain(|(known, _)| *known != file);
+        self.counted.take_if(|_| file == File::Findings);
+    }
 }
 
 /// The answer given to `question`, if it has been asked.
@@ -48,11 +67,25 @@ impl Pass {
     pub fn observe(&mut self, Answer(fact): Answer) {
         let answers = &mut self.answers;
         match fact {
-            Fact::Done(effect) => answers.done.push(effect),
+            Fact::Done(effect) => {
+                if let Effect::Copy { to: file, .. } | Effect::Discard(file) = effect {
+                    answers.forget(file);
+                }
+                answers.done.push(effect);
+            }
+            Fact::Reclaimed(job, exists) => answers.reclaimed.push((job, exists)),
+            Fact::Digest(file, digest) => answers.digests.push((file, digest)),
+            Fact::Record(record) => answers.record = Some(record),
             Fact::Slot(slot) => answers.slot = Some(slot),
             Fact::Launched(launch, launched) => answers.launches.push((launch.role(), launched)),
             Fact::Existence(missing, exists) => answers.existence.push((missing, exists)),
-            Fact::File(file, stored) => answers.files.push((file, stored)),
+            Fact::File(file, stored) => {
+                answers.files.push((file, stored));
+                // It may be replaced only if the Scan has not moved on since this look.
+                if answers.contested.contains(&file) {
+                    self.currency = Currency::Unknown;
+                }
+            }
             Fact::Parsed(parsed) => answers.parsed = Some(parsed),
             Fact::Counted(counted) => answers.counted = Some(counted),
             Fact::Transformed(_, Transformed::Ran(result)) | Fact::Cascaded(result) => {
@@ -65,13 +98,21 @@ impl Pass {
                 answers.called.extend(builtins.iter().map(|builtin| builtin.hook.name.clone()));
                 answers.hooks.extend(results);
             }
-            Fact::FindingsStored => {
-                answers.files.retain(|(file, _)| *file != File::Findings);
-                answers.counted = None;
+            Fact::Stored(Storing { file: File::Record, .. }, true) => answers.has_stored_record = true,
+            Fact::Stored(Storing { file, .. }, true) => {
+                answers.forget(file);
                 self.progress.unstored = false;
             }
-            Fact::Finalizers(finalizers, Some(metadata)) => {
-                answers.finalizers = Some(finalizers);
+            // What is made afresh may replace an earlier try's. A change may replace only what it was made from.
+            Fact::Stored(Storing { file, .. }, false)
+                if !answers.contested.contains(&file)
+                    && (file == File::Record || self.progress.from_report) =>
+            {
+                answers.forget(file);
+                answers.contested.push(file);
+            }
+            Fact::Marked(marks, Some(metadata)) => {
+                answers.marks.push(marks);
                 (self.scan.metadata, self.currency) = (*metadata, Currency::Current);
             }
             Fact::Version(version @ Some(_)) if version == self.scan.metadata.resource_version => {
@@ -94,7 +135,10 @@ impl Pass {
                 self.notices.clear();
                 self.progress = Progress::default();
             }
-            Fact::Finalizers(_, None) | Fact::Version(_) | Fact::Saved(Saved::Conflict(_)) => {
+            Fact::Marked(_, None)
+            | Fact::Stored(_, false)
+            | Fact::Version(_)
+            | Fact::Saved(Saved::Conflict(_)) => {
                 self.currency = Currency::Outdated;
             }
         }

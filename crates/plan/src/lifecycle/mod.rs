@@ -14,8 +14,11 @@ mod excess;
 mod hooks;
 mod jobs;
 mod learning;
+mod origin;
 mod parse;
+mod placement;
 mod record;
+mod rewrite;
 mod scan;
 mod slot;
 #[cfg(test)]
@@ -29,14 +32,15 @@ use scanmill_api::{Scan, ScanState, ScanStatus};
 
 use self::action::Fact;
 pub use self::action::{
-    Action, Answer, Ask, Builtin, Cascading, Effect, HookResult, Launched, Missing, Next, Parsed, Parsing,
-    Saved, Slot, Stored, Transformed,
+    Action, Answer, Ask, Builtin, Cascading, Effect, HookResult, Launched, LostJob, Marks, Missing, Next,
+    Parsed, Parsing, Saved, Slot, Stored, Storing, Transformed,
 };
 pub use self::excess::Excess;
-pub use self::hooks::is_transformed;
+pub use self::hooks::{NOTIFICATION_FAILED, is_transformed};
 use self::learning::{Answers, Currency, recall};
+use self::origin::Standing;
 use self::record::Failure;
-pub use self::world::{Alone, Kin, Limits, Seat, World};
+pub use self::world::{Alone, CascadeEnd, Kin, Limits, Seat, World};
 use crate::job::File;
 use crate::notice::Notice;
 
@@ -53,6 +57,8 @@ enum Attempt {
 
 /// How soon to look again when the cache is known to be behind.
 const CATCH_UP: SignedDuration = SignedDuration::from_secs(1);
+/// A quota or a policy may change, and tells nobody when it does.
+const AFTER_REFUSAL: SignedDuration = SignedDuration::from_secs(10);
 
 #[derive(Debug)]
 pub struct Pass {
@@ -126,21 +132,43 @@ impl Pass {
     }
 
     fn decide(&mut self, world: &World) -> Step {
+        let standing = self.standing()?;
         self.follow_slot(world)?;
         if self.scan.metadata.deletion_timestamp.is_some() {
-            self.clean_up(world)?;
+            self.clean_up(standing, world)?;
         } else if let Some(excess) = self.excess.clone() {
             self.turn_away(&excess, world)?;
-        } else if self.scan.spec.suspend {
-            self.note_suspension(world);
-            self.save()?;
         } else {
-            self.advance(world)?;
-            self.save()?;
-            self.end_leftover_jobs(world)?;
-            self.expire(world)?;
+            match standing {
+                Standing::Own => self.run(world)?,
+                Standing::Stale => self.start_afresh()?,
+                Standing::Restored => {
+                    self.restore(world)?;
+                    self.expire(world)?;
+                }
+                Standing::Bereft => {
+                    self.await_files(world);
+                    self.expire(world)?;
+                }
+            }
         }
         self.free_unused_slot(world)
+    }
+
+    fn run(&mut self, world: &World) -> Step {
+        if self.scan.spec.suspend {
+            self.note_suspension(world);
+            return self.save();
+        }
+        self.advance(world)?;
+        self.save()?;
+        self.end_leftover_jobs(world)?;
+        self.expire(world)?;
+        if self.answers.done.contains(&Effect::Expire) {
+            Continue(())
+        } else {
+            self.claim_earlier_files(world)
+        }
     }
 
     fn advance(&mut self, world: &World) -> Step {
@@ -164,6 +192,7 @@ impl Pass {
     /// Makes everything so far durable: the findings first, then the status that tells of them.
     fn save(&mut self) -> Step {
         self.store_findings()?;
+        self.seal()?;
         if self.scan.status.as_ref() == Some(&self.saved) {
             return Continue(());
         }
@@ -171,11 +200,24 @@ impl Pass {
     }
 
     fn store_findings(&self) -> Step {
-        if !self.progress.unstored {
+        if self.progress.unstored { self.store(File::Findings) } else { Continue(()) }
+    }
+
+    /// The write is conditional, so that one from a leader that was paused cannot land over a newer one.
+    fn store(&self, file: File) -> Step {
+        if file == File::Record && self.answers.has_stored_record {
             return Continue(());
         }
+        let known = if self.answers.contested.contains(&file) {
+            self.inspect(file)?
+        } else {
+            recall(&self.answers.files, &file).flatten()
+        };
         self.verify()?;
-        Break(Action::StoreFindings(Ask::new((), |(), ()| Fact::FindingsStored)))
+        // An outage of storage must not keep a scanner's failure from being told, or its Job from being ended.
+        let is_dispensable = file == File::Record && !self.has_report();
+        let storing = Storing { file, over: known.map(|stored| stored.version), is_dispensable };
+        Break(Action::Store(Ask::new(storing, Fact::Stored)))
     }
 
     /// Comes before any effect that a stale copy of the Scan would wrongly repeat.
@@ -196,10 +238,14 @@ impl Pass {
     }
 
     fn set_finalizers(&self, finalizers: Vec<String>) -> Step {
-        if self.answers.finalizers.as_ref() == Some(&finalizers) {
+        self.mark(Marks { finalizers: Some(finalizers), ..Marks::default() })
+    }
+
+    fn mark(&self, marks: Marks) -> Step {
+        if marks == Marks::default() || self.answers.marks.contains(&marks) {
             return Continue(());
         }
-        Break(Action::SetFinalizers(Ask::new(finalizers, Fact::Finalizers)))
+        Break(Action::Mark(Ask::new(marks, Fact::Marked)))
     }
 
     fn inspect(&self, file: File) -> Step<Option<Stored>> {

@@ -117,15 +117,22 @@ impl Pass {
                     .with_hint(Failure::new("NoFindingsFile", "it succeeded but stored no findings"), world),
             }));
         }
-        // The pod reports its own counts. Ours are for a parser that does not. secureCodeBox's operator
-        // writes empty counts from the start, so those prove nothing.
-        if self.status().findings.as_ref().is_none_or(|counts| counts.count == 0) {
-            match self.count()? {
-                Ok(counts) => self.status().findings = Some(counts),
-                Err(failure) => return Continue(Attempt::Failed(failure)),
-            }
+        // If a hook has begun, an earlier pass has read the findings, and they may be the hook's by now.
+        if world.workloads.iter().any(|it| matches!(it.job.role, Role::Hook(_))) && self.is_counted() {
+            return Continue(Attempt::Done);
+        }
+        match self.count()? {
+            Ok(_) if self.is_counted() => {}
+            Ok(counts) => self.status().findings = Some(counts),
+            Err(failure) => return Continue(Attempt::Failed(failure)),
         }
         Continue(Attempt::Done)
+    }
+
+    /// The pod reports its own counts. Ours are for a parser that does not. secureCodeBox's operator
+    /// writes empty counts from the start, so those prove nothing.
+    fn is_counted(&mut self) -> bool {
+        self.status().findings.as_ref().is_some_and(|counts| counts.count > 0)
     }
 
     pub(super) fn count(&self) -> Step<Result<FindingStats, Failure>> {

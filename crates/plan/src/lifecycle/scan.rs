@@ -3,12 +3,11 @@
 use std::ops::ControlFlow::{Break, Continue};
 
 use jiff::{SignedDuration, Timestamp};
-use scanmill_api::{ScanCondition, ScanState, ScanTypeSpec, labels};
+use scanmill_api::{ScanCondition, ScanState, ScanTypeSpec};
 
 use super::diagnosis::{POD_LAG, Verdict, missing_report};
 use super::{Action, Ask, Attempt, CATCH_UP, Effect, Fact, Failure, Missing, Pass, Slot, Step, World, after};
 use crate::catalog::Kind;
-use crate::finalizer::has_finalizer;
 use crate::job::{File, LURKER, Launch, Role, check_scan_type, report_name};
 use crate::workload::Workload;
 
@@ -54,14 +53,10 @@ impl Pass {
             }
         }
         self.name_report(&scan_type);
-        if !has_finalizer(&self.scan.metadata) {
-            let mut finalizers = self.scan.metadata.finalizers.clone().unwrap_or_default();
-            finalizers.push(labels::FINALIZER.into());
-            self.set_finalizers(finalizers)?;
-        }
+        self.claim_files(world)?;
         // The finalizer comes just before the Job. One from an earlier pass means that a Job may have
         // come and gone without a status to tell of it.
-        let is_first_try = self.answers.finalizers.is_some();
+        let is_first_try = self.answers.marks.iter().any(|marks| marks.finalizers.is_some());
         if exists || (!is_first_try && self.inspect(File::Report)?.is_some()) {
             return Continue(Attempt::Done);
         }
@@ -69,6 +64,7 @@ impl Pass {
     }
 
     pub(super) fn name_report(&mut self, scan_type: &ScanTypeSpec) {
+        self.status().files_uid = self.scan.metadata.uid.clone();
         self.status().raw_result_type = Some(scan_type.extract_results.result_type.clone());
         self.status().raw_result_file = Some(report_name(scan_type.extract_results.file_name()));
     }

@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use scanmill_api::{Scan, ScheduledScan};
 
+use crate::admission::Policies;
 use crate::catalog::Catalog;
+use crate::home::{KeyFields, Owner};
 use crate::job::Role;
 use crate::workload::Workload;
 
@@ -16,6 +19,8 @@ pub struct World<'a> {
     pub catalog: &'a dyn Catalog,
     pub kin: &'a dyn Kin,
     pub seat: Seat,
+    /// The TolerationPolicies of the namespace. `None` while it is not known which those are.
+    pub policies: Option<&'a Policies<'a>>,
     pub limits: &'a Limits,
 }
 
@@ -26,6 +31,22 @@ pub trait Kin: Sync {
 
     /// The schedule that started it, with all of that schedule's Scans.
     fn schedule(&self) -> Option<(Arc<ScheduledScan>, Vec<Arc<Scan>>)>;
+
+    fn cascade_end(&self) -> CascadeEnd;
+
+    /// The object that has the kind and the name of a former owner now.
+    fn namesake(&self, owner: &Owner) -> Option<OwnerReference>;
+}
+
+/// When a Scan's follow-ups, and all of theirs, had finished.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CascadeEnd {
+    /// With no time if there are none.
+    At(Option<Timestamp>),
+    /// The one that ends it wakes the Scan.
+    NotYet,
+    /// Some may not be known yet.
+    Unknown,
 }
 
 /// For a Scan that has no kin.
@@ -37,6 +58,14 @@ impl Kin for Alone {
     }
 
     fn schedule(&self) -> Option<(Arc<ScheduledScan>, Vec<Arc<Scan>>)> {
+        None
+    }
+
+    fn cascade_end(&self) -> CascadeEnd {
+        CascadeEnd::At(None)
+    }
+
+    fn namesake(&self, _: &Owner) -> Option<OwnerReference> {
         None
     }
 }
@@ -65,6 +94,7 @@ pub struct Limits {
     pub upload_window: SignedDuration,
     /// For Scans that set no `ttlSecondsAfterFinished`.
     pub default_ttl: Option<SignedDuration>,
+    pub key_fields: KeyFields,
 }
 
 impl Default for Limits {
@@ -75,6 +105,7 @@ impl Default for Limits {
             start_patience: SignedDuration::from_mins(3),
             upload_window: crate::job::JobSettings::default().upload_window,
             default_ttl: None,
+            key_fields: KeyFields::default(),
         }
     }
 }

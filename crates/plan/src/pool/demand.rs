@@ -22,6 +22,10 @@ pub enum Demand {
 pub fn demand(scan: &Scan, workloads: &[Workload]) -> Demand {
     match (workloads.iter().find(|workload| workload.job.role == Role::Scanner), scan.state()) {
         (Some(scanner), _) if scanner.is_scanning() => Demand::Running,
+        // It may only have lost the label that it is watched by.
+        (Some(scanner), ScanState::Scanning) if scanner.job.end.is_none() && scanner.success().is_none() => {
+            Demand::Unproven
+        }
         (None, ScanState::Scanning) => Demand::Unproven,
         (None, ScanState::Init) if scan.spec.suspend || scan.metadata.deletion_timestamp.is_some() => {
             Demand::Paused

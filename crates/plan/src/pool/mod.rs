@@ -162,8 +162,9 @@ impl Ledger {
         let no_labels = StringMap::new();
         let labels = scan.metadata.labels.as_ref().unwrap_or(&no_labels);
         let selected = |spec: &ScanPoolSpec| {
-            selects(spec.scan_selector.as_ref(), labels) == Ok(true)
-                && selects(spec.namespace_selector.as_ref(), namespace_labels) == Ok(true)
+            // A selector that cannot be used takes all, so that a mistake lifts no limit.
+            selects(spec.scan_selector.as_ref(), labels) != Ok(false)
+                && selects(spec.namespace_selector.as_ref(), namespace_labels) != Ok(false)
         };
         let created = scan.metadata.creation_timestamp.as_ref().map_or(Timestamp::MIN, |time| time.0);
         Claim {

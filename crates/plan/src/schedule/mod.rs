@@ -15,7 +15,7 @@ mod timetable;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::ResourceExt;
-pub use runs::{awaits_recording, new_scan};
+pub use runs::{Cascades, awaits_recording, new_scan};
 use scanmill_api::{ConcurrencyPolicy, Scan, ScanTypeSpec, ScheduledScan, ScheduledScanStatus, labels};
 pub use timetable::Timetable;
 
@@ -50,6 +50,7 @@ enum Standing {
 pub fn decide<'s>(
     schedule: &ScheduledScan,
     scans: impl IntoIterator<Item = &'s Scan>,
+    cascades: Cascades,
     scan_type: Option<&ScanTypeSpec>,
     now: Timestamp,
 ) -> Actions {
@@ -67,8 +68,8 @@ pub fn decide<'s>(
     }
     retrigger::track(&schedule.spec, scan_type, &mut status, now.as_second());
 
-    let actions = Actions { delete: runs.beyond_history(&schedule.spec), ..Actions::default() };
-    let mut decision = Decision { schedule, runs, now: now.as_second(), status, actions };
+    let actions = Actions { delete: runs.beyond_history(&schedule.spec, cascades), ..Actions::default() };
+    let mut decision = Decision { schedule, runs, cascades, now: now.as_second(), status, actions };
     let standing = match Timetable::new(&schedule.spec) {
         Err(fault) => Standing::Invalid(fault.to_string()),
         Ok(_) if schedule.spec.suspend => Standing::Suspended,
@@ -81,6 +82,7 @@ pub fn decide<'s>(
 struct Decision<'a> {
     schedule: &'a ScheduledScan,
     runs: Runs<'a>,
+    cascades: Cascades<'a>,
     now: i64,
     status: ScheduledScanStatus,
     actions: Actions,
@@ -99,16 +101,15 @@ impl Decision<'_> {
         let first = (is_discovered && self.status.last_schedule_time.is_none()).then_some(created);
 
         if let Some(due) = timetable.latest_due(last, self.now).max(retrigger).max(first) {
-            let mut active = self.runs.active().map(|scan| scan.name().to_owned());
             match self.schedule.spec.concurrency_policy.unwrap_or_default() {
                 ConcurrencyPolicy::Allow => {}
                 ConcurrencyPolicy::Forbid => {
-                    if let Some(name) = active.next() {
-                        return Standing::WaitingFor(name);
+                    if let Some(active) = self.runs.active(self.cascades) {
+                        return Standing::WaitingFor(active.name().into());
                     }
                 }
                 ConcurrencyPolicy::Replace => {
-                    for name in active {
+                    for name in self.runs.unfinished().map(|scan| scan.name().to_owned()) {
                         self.actions.tell("ScanReplaced", format!("Deleted the unfinished Scan {name}"));
                         self.actions.delete.push(name);
                     }

@@ -4,19 +4,26 @@ use kube::{ResourceExt, api::ObjectMeta};
 use scanmill_api::{Scan, ScanState, ScheduledScan, ScheduledScanSpec, ScheduledScanStatus};
 
 use super::{seconds, time};
-use crate::{names, owner};
+use crate::{home::lost_owner, names, owner};
 
 const MAX_NAME_BYTES: usize = 253;
 const SUCCESSFUL_HISTORY: i32 = 3;
 const FAILED_HISTORY: i32 = 1;
+
+/// Whether any of the Scans that a run has started, at any depth, may still be running.
+pub type Cascades<'a> = &'a dyn Fn(&Scan) -> bool;
 
 /// A schedule's own Scans, the latest first.
 pub(super) struct Runs<'a>(Vec<&'a Scan>);
 
 impl<'a> Runs<'a> {
     pub fn new<'s: 'a>(schedule: &ScheduledScan, scans: impl IntoIterator<Item = &'s Scan>) -> Self {
-        let mut scans: Vec<_> =
-            scans.into_iter().filter(|scan| owner::owns(&schedule.metadata, &scan.metadata)).collect();
+        // A run from a backup counts before it has been given its owner back.
+        let is_restored = |scan| {
+            lost_owner(scan).is_some_and(|it| it.kind == "ScheduledScan" && it.name == schedule.name_any())
+        };
+        let is_run = |scan: &&'s Scan| owner::owns(&schedule.metadata, &scan.metadata) || is_restored(scan);
+        let mut scans: Vec<_> = scans.into_iter().filter(is_run).collect();
         scans.sort_by_key(|&scan| std::cmp::Reverse((due_time(scan), scan.name())));
         Self(scans)
     }
@@ -27,20 +34,28 @@ impl<'a> Runs<'a> {
         if latest > seconds(status.last_schedule_time.as_ref()) {
             status.last_schedule_time = latest.and_then(time);
         }
-        if let Some(done) = self.0.iter().find(|scan| scan.state() == ScanState::Done) {
+        if let Some(done) = self.0.iter().find(|scan| scan.state().is_finished() && scan.has_findings()) {
             status.findings = done.status.as_ref().and_then(|status| status.findings.clone());
         }
     }
 
-    pub fn active(&self) -> impl Iterator<Item = &'a Scan> {
+    /// Those whose own scanner, parser or hooks are not done.
+    pub fn unfinished(&self) -> impl Iterator<Item = &'a Scan> {
         self.staying().filter(|scan| !scan.state().is_finished())
     }
 
-    pub fn beyond_history(&self, spec: &ScheduledScanSpec) -> Vec<String> {
+    /// The latest that has not ended. A run ends when its whole cascade has.
+    pub fn active(&self, cascades: Cascades) -> Option<&'a Scan> {
+        self.staying().find(|scan| !scan.state().is_finished() || cascades(scan))
+    }
+
+    pub fn beyond_history(&self, spec: &ScheduledScanSpec, cascades: Cascades) -> Vec<String> {
         let beyond = |state, limit: i32| {
-            self.staying()
-                .filter(move |scan| scan.state() == state)
-                .skip(usize::try_from(limit).unwrap_or(usize::MAX))
+            let limit = usize::try_from(limit).unwrap_or(usize::MAX);
+            let runs: Vec<_> = self.staying().filter(|scan| scan.state() == state).collect();
+            // Looking through a cascade has a cost, so it is done only if some run may have to go.
+            let candidates = if runs.len() > limit { runs } else { Vec::new() };
+            candidates.into_iter().filter(|scan| scan.is_settled() && !cascades(scan)).skip(limit)
         };
         let done = beyond(ScanState::Done, spec.successful_jobs_history_limit.unwrap_or(SUCCESSFUL_HISTORY));
         let errored = beyond(ScanState::Errored, spec.failed_jobs_history_limit.unwrap_or(FAILED_HISTORY));

@@ -26,7 +26,13 @@ impl World {
     }
 
     pub fn decide(&self, elapsed: i64) -> Actions {
-        decide(&self.schedule, &self.scans, Some(&self.scan_type), time(START + elapsed).unwrap().0)
+        decide(
+            &self.schedule,
+            &self.scans,
+            &|_| false,
+            Some(&self.scan_type),
+            time(START + elapsed).unwrap().0,
+        )
     }
 
     /// Decides and acts until there is nothing left to do, and gives the due times of the runs it started.
@@ -197,7 +203,7 @@ fn history_keeps_the_latest_three_done_one_errored_and_all_unfinished() {
         world.finish(world.scans.len() - 1, state, second);
     }
     world.settle(6);
-    assert_eq!((world.kept(), &world.status()["findings"]["count"]), (vec![0, 3, 4, 5, 6], &json!(5)));
+    assert_eq!((world.kept(), &world.status()["findings"]["count"]), (vec![0, 3, 4, 5, 6], &json!(6)));
 }
 
 #[test]

@@ -35,7 +35,7 @@ impl Webhook {
             Ok(()) => Ok(Delivery { sent: 1, ..Delivery::default() }),
             Err(cause) => {
                 let failures = vec![ChannelFailure { channel: "webhook".into(), cause }];
-                Err(DeliveryError::Undelivered { failures, sent: 0 })
+                Err(DeliveryError { failures, sent: 0 })
             }
         }
     }

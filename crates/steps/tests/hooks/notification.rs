@@ -93,7 +93,7 @@ async fn a_failing_channel_neither_stops_nor_repeats_the_others() {
     let error = notifier(&channels, &[], Host::Tenant).deliver(&scan(), file(&findings())).await.unwrap_err();
 
     assert_eq!(error.to_string(), r#"channel "slack": the receiver answered 404 Not Found: no_service"#);
-    assert!(matches!(error, DeliveryError::Undelivered { sent: 2, .. }));
+    assert!(matches!(error, DeliveryError { sent: 2, .. }));
     assert_eq!([gone.posts().len(), throttled.posts().len()], [1, 2]);
     assert_eq!(fine.only_post().headers["idempotency-key"], "uid-1.tell.3");
 }

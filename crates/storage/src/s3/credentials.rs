@@ -45,6 +45,10 @@ impl Credentials {
         }
     }
 
+    pub fn are_temporary(&self) -> bool {
+        matches!(self, Self::Temporary { .. })
+    }
+
     fn fixed(settings: &Settings) -> Result<Self, SettingsError> {
         let minio = (secret(&settings.s3_access_key), secret(&settings.s3_secret_key));
         let aws = (secret(&settings.aws_access_key_id), secret(&settings.aws_secret_access_key));

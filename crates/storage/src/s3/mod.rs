@@ -28,6 +28,7 @@ pub(crate) const OWN_URL_LIFETIME: Duration = Duration::from_mins(15);
 /// A URL dies with the temporary credentials that signed it. Those last an hour, so replacing them this early
 /// leaves every URL at least 50 minutes.
 const SESSION_AGE: Duration = Duration::from_mins(10);
+const SESSION_LIFE: Duration = Duration::from_hours(1);
 /// After a failure, callers share its error for this long instead of each waiting for their own.
 const FAILURE_AGE: Duration = Duration::from_secs(1);
 const RENEWAL_RETRY: Duration = Duration::from_secs(30);
@@ -49,6 +50,10 @@ impl Signer {
         let bucket = Bucket::new(endpoint, settings)?;
         let region = OnceCell::new_with(bucket.known_region.clone());
         Ok(Self { bucket, credentials: Credentials::new(settings)?, region, session: Mutex::default() })
+    }
+
+    pub fn credential_life(&self) -> Option<Duration> {
+        self.credentials.are_temporary().then_some(SESSION_LIFE.saturating_sub(SESSION_AGE))
     }
 
     pub async fn sign(

@@ -21,13 +21,16 @@ const FIXED_BYTES: u64 = 32 << 20;
 /// An upload costs most: it measures five chunks, in buffers and state, and the sixth is a margin. A transfer
 /// goes one way, so it fills one of its socket's two buffers.
 const CONNECTION_BYTES: u64 = 6 * CHUNK_BYTES as u64 + 2 * SOCKET_BUFFER_BYTES as u64;
+/// TLS keeps a chunk on its way out, and two records on their way in.
+const TLS_BYTES: u64 = 2 * CHUNK_BYTES as u64;
 const FEWEST_CONNECTIONS: usize = 16;
 /// A container without a limit is told its node's memory, which is not the store's to fill.
 const MOST_CONNECTIONS: usize = 16_384;
 
 /// How many connections fit into `memory_limit` bytes.
-pub(super) fn connections(memory_limit: u64) -> usize {
-    let fitting = memory_limit.saturating_sub(FIXED_BYTES) / CONNECTION_BYTES;
+pub(super) fn connections(memory_limit: u64, has_tls: bool) -> usize {
+    let each = CONNECTION_BYTES + if has_tls { TLS_BYTES } else { 0 };
+    let fitting = memory_limit.saturating_sub(FIXED_BYTES) / each;
     usize::try_from(fitting).unwrap_or(usize::MAX).clamp(FEWEST_CONNECTIONS, MOST_CONNECTIONS)
 }
 
@@ -59,6 +62,10 @@ mod tests {
 
     #[test]
     fn the_number_of_connections_follows_the_memory_limit() {
-        assert_eq!([1, 256 << 20, 512 << 20, u64::MAX].map(connections), [16, 716, 1536, 16_384]);
+        assert_eq!(
+            [1, 256 << 20, 512 << 20, u64::MAX].map(|it| connections(it, false)),
+            [16, 716, 1536, 16_384]
+        );
+        assert_eq!(connections(256 << 20, true), 597);
     }
 }

@@ -30,6 +30,10 @@ pub(super) enum Failure {
     Stalled,
     #[error("the upload ended early")]
     Incomplete,
+    #[error("the file is not the version that the upload was to replace")]
+    Changed,
+    #[error("namespace {0} has used up its share of the store's volume; delete some of its Scans")]
+    OverShare(String),
     #[error("the store's volume is full")]
     Full,
     #[error("the store's volume failed: {0}")]
@@ -47,9 +51,10 @@ impl From<io::Error> for Failure {
     }
 }
 
-impl IntoResponse for Failure {
-    fn into_response(self) -> Response {
-        let (status, code) = match self {
+impl Failure {
+    /// The status, and S3's name for the error.
+    pub fn kind(&self) -> (StatusCode, &'static str) {
+        match self {
             Self::UnknownPath => (StatusCode::NOT_FOUND, "NoSuchBucket"),
             Self::BadKey => (StatusCode::BAD_REQUEST, "InvalidURI"),
             Self::BadSignature => (StatusCode::FORBIDDEN, "SignatureDoesNotMatch"),
@@ -60,9 +65,17 @@ impl IntoResponse for Failure {
             Self::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "EntityTooLarge"),
             Self::Stalled => (StatusCode::REQUEST_TIMEOUT, "RequestTimeout"),
             Self::Incomplete => (StatusCode::BAD_REQUEST, "IncompleteBody"),
+            Self::Changed => (StatusCode::PRECONDITION_FAILED, "PreconditionFailed"),
+            Self::OverShare(_) => (StatusCode::INSUFFICIENT_STORAGE, "QuotaExceeded"),
             Self::Full => (StatusCode::INSUFFICIENT_STORAGE, "StorageFull"),
             Self::Volume(_) => (StatusCode::INTERNAL_SERVER_ERROR, "InternalError"),
-        };
+        }
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let (status, code) = self.kind();
         let headers = [(header::CONTENT_TYPE.as_str(), "application/xml"), (ERROR_CODE_HEADER, code)];
         (status, headers, format!("<Error><Code>{code}</Code><Message>{self}</Message></Error>\n"))
             .into_response()

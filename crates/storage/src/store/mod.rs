@@ -7,7 +7,10 @@ mod failure;
 mod lag;
 mod lane;
 mod listener;
+mod metrics;
+mod owners;
 mod requests;
+mod shares;
 mod signature;
 mod socket;
 mod volume;
@@ -16,11 +19,14 @@ use std::{convert::Infallible, net::SocketAddr, path::PathBuf, pin::pin, sync::A
 
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
+use scanmill_tls::Authority;
 use scanmill_transfer::Secret;
 use tokio::{
+    io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
     time::timeout,
 };
+use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::signature::{Signer, SigningKey};
@@ -47,6 +53,15 @@ pub struct Settings {
     /// Address to listen on; `:PORT` means every interface
     #[arg(long, env = "SCANMILL_STORE_LISTEN", value_name = "ADDRESS", default_value = ":9000")]
     pub listen: String,
+    /// Also serves TLS, with a certificate for this host name
+    #[arg(long, env = "SCANMILL_STORE_TLS_HOST", value_name = "NAME", requires = "authority_key")]
+    pub tls_host: Option<String>,
+    /// Address to listen on with TLS
+    #[arg(long, env = "SCANMILL_STORE_TLS_LISTEN", value_name = "ADDRESS", default_value = ":9443")]
+    pub tls_listen: String,
+    /// The key, as PEM, of the authority that issues that certificate
+    #[arg(long, env = "SCANMILL_AUTHORITY_KEY", value_name = "PEM", hide_env_values = true)]
+    pub authority_key: Option<Secret>,
     /// Folder that holds the files
     #[arg(long, env = "SCANMILL_STORE_DIR", value_name = "PATH")]
     pub dir: PathBuf,
@@ -56,6 +71,9 @@ pub struct Settings {
     /// Largest file accepted, in bytes or with a suffix such as Mi or Gi
     #[arg(long, env = "SCANMILL_STORE_MAX_FILE_SIZE", value_name = "SIZE", default_value = "5Gi", value_parser = size)]
     pub max_file_size: u64,
+    /// What the namespaces share, if that is less than the file system has
+    #[arg(long, env = "SCANMILL_STORE_CAPACITY", value_name = "SIZE", value_parser = size)]
+    pub capacity: Option<u64>,
     /// Memory to stay within, which sets how many connections are served at once
     #[arg(long, env = "SCANMILL_STORE_MEMORY_LIMIT", value_name = "SIZE", default_value = "256Mi", value_parser = size)]
     pub memory_limit: u64,
@@ -93,6 +111,7 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
 pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
+    tls: Option<(TcpListener, TlsAcceptor)>,
     store: Arc<Store>,
     max_connections: usize,
 }
@@ -104,11 +123,25 @@ impl Server {
             |error| SettingsError::new("SCANMILL_STORE_LISTEN", format!("{}: {error}", settings.listen));
         let listener = listen(&settings.listen).await.map_err(unusable)?;
         let address = listener.local_addr().map_err(unusable)?;
-        let volume = Volume::open(&settings.dir).map_err(|error| {
+        let volume = Volume::open(&settings.dir, settings.capacity).map_err(|error| {
             SettingsError::new("SCANMILL_STORE_DIR", format!("{}: {error}", settings.dir.display()))
         })?;
         let store = Arc::new(Store::new(volume, key, settings.max_file_size));
-        Ok(Self { listener, address, store, max_connections: budget::connections(settings.memory_limit) })
+        let tls = Self::bind_tls(settings).await?;
+        let max_connections = budget::connections(settings.memory_limit, tls.is_some());
+        Ok(Self { listener, address, tls, store, max_connections })
+    }
+
+    async fn bind_tls(settings: &Settings) -> Result<Option<(TcpListener, TlsAcceptor)>, SettingsError> {
+        let Some((host, key)) = settings.tls_host.as_ref().zip(settings.authority_key.as_ref()) else {
+            return Ok(None);
+        };
+        let config = Authority::with_key(key.expose()).and_then(|it| it.issue(host)?.server_config());
+        let config = config.map_err(|error| SettingsError::new("SCANMILL_AUTHORITY_KEY", error))?;
+        let listener = listen(&settings.tls_listen).await.map_err(|error| {
+            SettingsError::new("SCANMILL_STORE_TLS_LISTEN", format!("{}: {error}", settings.tls_listen))
+        })?;
+        Ok(Some((listener, config.into())))
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -116,31 +149,37 @@ impl Server {
     }
 
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
-        let Self { listener, address, store, max_connections } = self;
+        let Self { listener, address, tls, store, max_connections } = self;
         tracing::info!(%address, max_connections, "the store is serving");
         let stopping = CancellationToken::new();
         let (volume, stop_sweep) = (Arc::clone(&store.volume), stopping.clone());
         tokio::task::spawn_blocking(move || {
-            if let Err(error) = volume.sweep(&|| !stop_sweep.is_cancelled()) {
-                tracing::warn!(%error, "cannot remove empty folders");
+            if let Err(error) = volume.take_stock(&|| !stop_sweep.is_cancelled()) {
+                tracing::warn!(%error, "cannot take stock of the volume");
             }
         });
 
         let mut connections = Connections::new(max_connections);
         let admit = async {
             loop {
-                let stream = accept(&listener).await;
+                let (stream, tls) = tokio::select! {
+                    stream = accept(&listener) => (stream, None),
+                    Some((stream, tls)) = async {
+                        let (listener, tls) = tls.as_ref()?;
+                        Some((accept(listener).await, tls.clone()))
+                    } => (stream, Some(tls)),
+                };
                 connections.make_room().await;
                 let lag = Arc::new(Lag::new());
-                connections
-                    .spawn(Arc::clone(&lag), converse(stream, lag, Arc::clone(&store), stopping.clone()));
+                let visit = visit(stream, tls, Arc::clone(&lag), Arc::clone(&store), stopping.clone());
+                connections.spawn(lag, visit);
             }
         };
         tokio::select! {
             () = shutdown => {}
             () = admit => {}
         }
-        drop(listener);
+        drop((listener, tls));
         stopping.cancel();
         if timeout(DRAIN_LIMIT, connections.all_end()).await.is_err() {
             tracing::warn!(transfers = connections.count(), "stopping with transfers unfinished");
@@ -148,8 +187,28 @@ impl Server {
     }
 }
 
-async fn converse(stream: TcpStream, lag: Arc<Lag>, store: Arc<Store>, stopping: CancellationToken) {
+async fn visit(
+    stream: TcpStream,
+    tls: Option<TlsAcceptor>,
+    lag: Arc<Lag>,
+    store: Arc<Store>,
+    stopping: CancellationToken,
+) {
     let socket = Socket::new(stream, Arc::clone(&lag));
+    let Some(tls) = tls else { return converse(socket, lag, store, stopping).await };
+    let handshake = tls.accept_with(socket, |session| session.set_buffer_limit(Some(budget::CHUNK_BYTES)));
+    match timeout(HEADER_LIMIT, handshake).await.unwrap_or_else(|elapsed| Err(elapsed.into())) {
+        Ok(socket) => converse(socket, lag, store, stopping).await,
+        Err(error) => tracing::debug!(%error, "a handshake failed"),
+    }
+}
+
+async fn converse(
+    socket: impl AsyncRead + AsyncWrite + Unpin + 'static,
+    lag: Arc<Lag>,
+    store: Arc<Store>,
+    stopping: CancellationToken,
+) {
     let service = service_fn(|request: http::Request<_>| async {
         lag.saw_request();
         Ok::<_, Infallible>(store.answer(request.map(axum::body::Body::new), &lag).await)

@@ -17,7 +17,8 @@ use super::{
     failure::Failure,
     lag::Lag,
     lane::Lane,
-    volume::{Volume, version},
+    metrics::Metrics,
+    volume::{Condition, Volume, version},
 };
 use crate::Key;
 
@@ -31,6 +32,7 @@ pub(super) struct Store {
     reads: Lane,
     writes: Lane,
     wide_chunks: WideChunks,
+    metrics: Arc<Metrics>,
 }
 
 impl Store {
@@ -42,23 +44,26 @@ impl Store {
             reads: Lane::new(),
             writes: Lane::new(),
             wide_chunks: WideChunks::new(),
+            metrics: Arc::new(Metrics::new()),
         }
     }
 
     pub async fn answer(&self, request: Request<Body>, lag: &Arc<Lag>) -> Response {
         let (request, body) = request.into_parts();
-        if request.uri.path() == "/healthz" {
-            return "ok\n".into_response();
+        let (method, path) = (&request.method, request.uri.path());
+        if let Some(response) = self.about_itself(path, lag).await {
+            return response;
         }
         let announced = body.size_hint().lower();
         let mut body = body.into_data_stream();
-        let failure = match self.act(&request, announced, &mut body, lag).await {
+        let outcome = self.act(&request, announced, &mut body, lag).await;
+        self.metrics.count(method, outcome.as_ref().map_or_else(|failure| failure.kind().1, |_| "OK"));
+        let failure = match outcome {
             Ok(response) => return response,
             Err(failure) => failure,
         };
-        let (method, path) = (&request.method, request.uri.path());
         match failure {
-            Failure::Absent | Failure::UnknownPath => {}
+            Failure::Absent | Failure::Changed | Failure::UnknownPath => {}
             Failure::Full | Failure::Volume(_) => tracing::error!(%method, path, "{failure}"),
             _ => tracing::warn!(%method, path, "{failure}"),
         }
@@ -68,6 +73,19 @@ impl Store {
             tokio::spawn(timeout(LINGER_LIMIT, async move { while let Some(Ok(_)) = body.next().await {} }));
         }
         failure.into_response()
+    }
+
+    async fn about_itself(&self, path: &str, lag: &Lag) -> Option<Response> {
+        let metrics = Arc::clone(&self.metrics);
+        let render = move |volume: &Volume| metrics.render(volume).map_err(io::Error::other);
+        let text = match path {
+            "/livez" => Ok("ok\n".into()),
+            "/healthz" => self.on_volume(&self.writes, lag, Volume::probe).await.map(|()| "ok\n".into()),
+            "/metrics" => self.on_volume(&self.reads, lag, render).await,
+            _ => return None,
+        };
+        let unwell = |error| (StatusCode::SERVICE_UNAVAILABLE, format!("{}\n", Failure::from(error)));
+        Some(text.map_err(unwell).into_response())
     }
 
     async fn act(
@@ -81,7 +99,7 @@ impl Store {
         match request.method {
             Method::GET | Method::HEAD => self.read(key, lag).await,
             Method::PUT if announced > self.max_file_size => Err(Failure::TooLarge(self.max_file_size)),
-            Method::PUT => self.write(key, body, lag).await,
+            Method::PUT => self.write(key, condition(request), announced, body, lag).await,
             Method::DELETE => {
                 self.on_volume(&self.writes, lag, move |volume| volume.delete(&key)).await?;
                 Ok(StatusCode::NO_CONTENT.into_response())
@@ -121,8 +139,22 @@ impl Store {
         })))
     }
 
-    async fn write(&self, key: Key, body: &mut BodyDataStream, lag: &Lag) -> Result<Response, Failure> {
-        let mut draft = self.on_volume(&self.writes, lag, Volume::draft).await?;
+    async fn write(
+        &self,
+        key: Key,
+        condition: Condition,
+        announced: u64,
+        body: &mut BodyDataStream,
+        lag: &Lag,
+    ) -> Result<Response, Failure> {
+        let begin = |volume: &Volume| Ok((volume.draft()?, volume.disk()?));
+        let (mut draft, disk) = self.on_volume(&self.writes, lag, begin).await?;
+        let mut room = key.owner().map(|owner| self.volume.shares.reservation(owner));
+        let mut make_room = |size| {
+            let lacking = room.as_mut().filter(|room| !room.covers(size));
+            lacking.map_or(Ok(()), |room| room.grow_to(size, disk)).map_err(Failure::OverShare)
+        };
+        make_room(announced)?;
         let (chunk_size, mut gathered, mut size) = (self.wide_chunks.if_spare(), Vec::new(), 0);
         while let Some(chunk) = timeout(STALL_LIMIT, body.next()).await.map_err(|_| Failure::Stalled)? {
             let chunk = chunk.map_err(|_| Failure::Incomplete)?;
@@ -130,6 +162,7 @@ impl Store {
             if size > self.max_file_size {
                 return Err(Failure::TooLarge(self.max_file_size));
             }
+            make_room(size)?;
             // What arrives is narrow, so a wide chunk is gathered for as long as another piece would fit.
             if gathered.len() + chunk.len() + CHUNK_BYTES <= chunk_size.bytes() {
                 gathered.extend_from_slice(&chunk);
@@ -144,9 +177,9 @@ impl Store {
         }
         let finish = move |volume: &Volume| {
             draft.write(&gathered)?;
-            volume.commit(draft, &key)
+            volume.commit(draft, &key, &condition)
         };
-        let metadata = self.on_volume(&self.writes, lag, finish).await?;
+        let metadata = self.on_volume(&self.writes, lag, finish).await?.ok_or(Failure::Changed)?;
         Ok([(header::ETAG, version(&metadata))].into_response())
     }
 
@@ -158,5 +191,13 @@ impl Store {
     ) -> io::Result<T> {
         let volume = Arc::clone(&self.volume);
         lane.run(lag, async { tokio::task::spawn_blocking(move || work(&volume)).await }).await?
+    }
+}
+
+fn condition(request: &Parts) -> Condition {
+    match request.headers.get(header::IF_MATCH) {
+        Some(version) => Condition::Version(String::from_utf8_lossy(version.as_bytes()).into()),
+        None if request.headers.contains_key(header::IF_NONE_MATCH) => Condition::Nothing,
+        None => Condition::Anything,
     }
 }

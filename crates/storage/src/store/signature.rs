@@ -1,7 +1,8 @@
 //! The store's URLs: `BASE/files/KEY?expires=SECONDS&signature=HEX`.
 //!
-//! The signature is an HMAC of the method, the expiry and the decoded key. It leaves out the host and any
-//! path before `/files/`, so a URL still works through a port-forward or the API server's service proxy.
+//! A URL that writes also names the file's `owner`. The signature is an HMAC of the method, the expiry, the
+//! decoded key and that owner. It leaves out the host and any path before `/files/`, so a URL still works
+//! through a port-forward or the API server's service proxy.
 
 use std::time::Duration;
 
@@ -34,8 +35,8 @@ impl SigningKey {
     pub(super) fn verify(&self, method: &Method, uri: &Uri, now: Timestamp) -> Result<Key, Failure> {
         let path = uri.path().strip_prefix(PREFIX).ok_or(Failure::UnknownPath)?;
         let key = percent_decode_str(path).decode_utf8().ok().and_then(|key| key.parse().ok());
-        let key = key.ok_or(Failure::BadKey)?;
         let parameter = |name| uri.query()?.split('&').find_map(|pair| pair.strip_prefix(name));
+        let key = Key::owned_by(key.ok_or(Failure::BadKey)?, parameter("owner="));
         let expires =
             parameter("expires=").and_then(|text| text.parse().ok()).ok_or(Failure::BadSignature)?;
         let tag =
@@ -46,9 +47,14 @@ impl SigningKey {
     }
 }
 
-/// Neither a method nor a number holds a line break, so no two requests share a message.
+/// No part holds a line break, so no two requests share a message.
 fn message(method: &Method, key: &Key, expires: i64) -> String {
-    format!("scanmill-store-1\n{method}\n{expires}\n{key}")
+    let owner = owner(method, key).map(|owner| format!("\n{owner}")).unwrap_or_default();
+    format!("scanmill-store-1\n{method}\n{expires}\n{key}{owner}")
+}
+
+fn owner<'a>(method: &Method, key: &'a Key) -> Option<&'a str> {
+    key.owner().filter(|_| !method.is_safe())
 }
 
 pub(crate) struct Signer {
@@ -64,11 +70,12 @@ impl Signer {
     pub fn sign(&self, method: &Method, key: &Key, lifetime: Duration) -> SignedUrl {
         let expires = Timestamp::now().as_second().saturating_add_unsigned(lifetime.as_secs());
         let tag = hex::encode(hmac::sign(&self.key.0, message(method, key, expires).as_bytes()));
+        let owner = owner(method, key).map(|owner| format!("&owner={owner}")).unwrap_or_default();
         let (base, key) =
             (self.base.path().trim_end_matches('/'), utf8_percent_encode(key.as_str(), ESCAPED));
         let mut url = self.base.clone();
         url.set_path(&format!("{base}{PREFIX}{key}"));
-        url.set_query(Some(&format!("expires={expires}&signature={tag}")));
+        url.set_query(Some(&format!("expires={expires}{owner}&signature={tag}")));
         url.into()
     }
 }

@@ -4,15 +4,21 @@
 
 use std::{
     fs::{self, File, Metadata},
+    hash::{BuildHasher, RandomState},
     io::{self, ErrorKind, Write},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     time::SystemTime,
 };
 
-use parking_lot::RwLock;
+use nix::sys::statvfs::statvfs;
+use parking_lot::{Mutex, MutexGuard, RwLock};
 use tempfile::NamedTempFile;
 
+use super::{
+    owners::Owners,
+    shares::{Shares, Space},
+};
 use crate::Key;
 
 /// Syncing along the way keeps the last sync short, so a client does not take it for a stall.
@@ -26,6 +32,17 @@ pub(super) struct Volume {
     incoming: PathBuf,
     /// Shared while a file moves into a folder; exclusive while an empty folder is removed.
     folders: RwLock<()>,
+    /// One of them is held from the look at a file until it is replaced or removed.
+    names: (RandomState, [Mutex<()>; 32]),
+    owners: Owners,
+    pub shares: Shares,
+}
+
+/// What an upload may replace.
+pub(super) enum Condition {
+    Anything,
+    Nothing,
+    Version(String),
 }
 
 /// An upload in progress. Dropping it removes it.
@@ -48,9 +65,15 @@ impl Draft {
 
 impl Volume {
     /// Drops the uploads that an earlier process left unfinished.
-    pub fn open(root: &Path) -> io::Result<Self> {
-        let volume =
-            Self { files: root.join("files"), incoming: root.join("incoming"), folders: RwLock::default() };
+    pub fn open(root: &Path, capacity: Option<u64>) -> io::Result<Self> {
+        let volume = Self {
+            files: root.join("files"),
+            incoming: root.join("incoming"),
+            folders: RwLock::default(),
+            names: Default::default(),
+            owners: Owners::new(root),
+            shares: Shares::new(capacity),
+        };
         fs::create_dir_all(&volume.incoming)?;
         fs::create_dir_all(&volume.files)?;
         File::open(root)?.sync_all()?;
@@ -82,33 +105,81 @@ impl Volume {
         Ok(Draft { file: NamedTempFile::with_prefix_in(DRAFT_PREFIX, &self.incoming)?, unsynced: 0 })
     }
 
-    pub fn commit(&self, draft: Draft, key: &Key) -> io::Result<Metadata> {
+    /// Whether a file can be written at this moment.
+    pub fn probe(&self) -> io::Result<()> {
+        self.draft()?.write(b"probe")
+    }
+
+    pub fn disk(&self) -> io::Result<Space> {
+        let disk = statvfs(&self.files)?;
+        #[allow(clippy::useless_conversion, reason = "the widths differ between systems")]
+        let bytes = |blocks| u64::from(blocks).saturating_mul(disk.fragment_size().into());
+        Ok(Space { total: bytes(disk.blocks()), free: bytes(disk.blocks_available()) })
+    }
+
+    /// `None` if the condition does not hold.
+    pub fn commit(&self, draft: Draft, key: &Key, condition: &Condition) -> io::Result<Option<Metadata>> {
         let (path, file) = (self.files.join(key.as_str()), draft.file.as_file());
         // The kernel's own stamps tick in milliseconds, which is too coarse for `version`.
         file.set_modified(SystemTime::now())?;
         file.sync_all()?;
         let metadata = file.metadata()?;
         {
+            let (_name, old) = (self.hold_name(key), self.describe(key)?);
+            let holds = match condition {
+                Condition::Anything => true,
+                Condition::Nothing => old.is_none(),
+                Condition::Version(wanted) => old.as_ref().is_some_and(|old| version(old) == *wanted),
+            };
+            if !holds {
+                return Ok(None);
+            }
+            let is_newly_owned = key.owner().map(|owner| self.owners.note(owner, key)).transpose()?;
             let _keep_folders = self.folders.read();
             fs::create_dir_all(path.parent().unwrap_or(&self.files))?;
             draft.file.persist(&path)?;
+            if let Some(owner) = key.owner() {
+                self.shares.add_file(owner, metadata.len());
+                if let (Some(false), Some(old)) = (is_newly_owned, old) {
+                    self.shares.remove_file(owner, old.len());
+                }
+            }
         }
         self.folders_of(&path).chain([&*self.files]).try_for_each(sync_folder)?;
-        Ok(metadata)
+        Ok(Some(metadata))
     }
 
     pub fn delete(&self, key: &Key) -> io::Result<()> {
         let path = self.files.join(key.as_str());
-        if unless_absent(fs::remove_file(&path))?.is_none() {
-            return Ok(());
+        {
+            let _name = self.hold_name(key);
+            let Some(old) = self.describe(key)? else { return Ok(()) };
+            unless_absent(fs::remove_file(&path))?;
+            if let Some(owner) = key.owner().filter(|owner| self.owners.forget(owner, key)) {
+                self.shares.remove_file(owner, old.len());
+            }
         }
         let kept = self.folders_of(&path).find(|folder| !self.remove_if_empty(folder));
         sync_folder(kept.unwrap_or(&self.files))
     }
 
-    /// Removes the empty folders that a crash left behind, for as long as `wanted` says so.
-    pub fn sweep(&self, wanted: &dyn Fn() -> bool) -> io::Result<()> {
+    /// Counts what each namespace has stored, and removes the empty folders that a crash left behind, for as
+    /// long as `wanted` says so.
+    pub fn take_stock(&self, wanted: &dyn Fn() -> bool) -> io::Result<()> {
+        self.owners.review(wanted, |owner, key| match self.describe(key) {
+            Ok(file) => file.inspect(|file| self.shares.add_file(owner, file.len())).is_some(),
+            Err(_) => true,
+        })?;
         self.sweep_below(&self.files, wanted)
+    }
+
+    fn describe(&self, key: &Key) -> io::Result<Option<Metadata>> {
+        Ok(unless_absent(fs::metadata(self.files.join(key.as_str())))?.filter(Metadata::is_file))
+    }
+
+    fn hold_name(&self, key: &Key) -> MutexGuard<'_, ()> {
+        let (hasher, locks) = &self.names;
+        locks[usize::from(hasher.hash_one(key.as_str()).to_le_bytes()[0]) % locks.len()].lock()
     }
 
     fn sweep_below(&self, folder: &Path, wanted: &dyn Fn() -> bool) -> io::Result<()> {

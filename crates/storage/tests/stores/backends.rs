@@ -57,6 +57,10 @@ impl VolumeStore {
             listen: "127.0.0.1:0".into(),
             dir: dir.path().into(),
             key: "a key for the tests\n".into(),
+            tls_host: None,
+            tls_listen: String::new(),
+            authority_key: None,
+            capacity: None,
             max_file_size: MAX_FILE_SIZE as u64,
             memory_limit: MEMORY_LIMIT,
         };

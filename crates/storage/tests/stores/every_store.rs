@@ -38,6 +38,7 @@ macro_rules! on_every_store {
 on_every_store!(
     a_file_is_absent_then_stored_then_replaced_then_absent,
     files_from_empty_to_larger_than_memory_come_back_whole,
+    a_copy_is_whole_and_one_of_nothing_changes_nothing,
     any_name_that_a_key_allows_is_its_own_file,
     a_url_is_good_for_one_method_on_one_key_until_it_expires,
     wrong_credentials_never_read_as_absent,
@@ -75,6 +76,33 @@ async fn files_from_empty_to_larger_than_memory_come_back_whole(settings: Settin
         assert!(read(&storage, &key).await? == content, "{size} bytes");
     }
     assert!(matches!(failure(storage.download(&key, 3 << 20).await), Error::OverLimit { .. }));
+    Ok(())
+}
+
+async fn a_copy_is_whole_and_one_of_nothing_changes_nothing(settings: Settings) -> Result<()> {
+    let (storage, from, to) = (Storage::new(&settings)?, new_key("from"), new_key("to"));
+    storage.put(&from, vec![7; 3 << 20]).await?;
+    assert!(storage.copy(&from, &to).await? && !storage.copy(&new_key("absent"), &to).await?);
+    assert!(read(&storage, &to).await? == vec![7; 3 << 20]);
+    Ok(())
+}
+
+/// Garage has no conditional writes.
+#[tokio::test]
+async fn a_conditional_write_replaces_only_the_version_that_it_names() -> Result<()> {
+    let store = VolumeStore::start().await?;
+    for settings in [store.settings.clone(), backends::minio().await?] {
+        let (storage, key) = (Storage::new(&settings)?, new_key("findings.json"));
+        let replace = async |content: &'static str, over: Option<&str>| {
+            storage.replace(&key, content.into(), over).await
+        };
+        assert!(replace("first", None).await? && !replace("late", None).await?);
+        let first = storage.head(&key).await?.context("absent")?.version;
+        assert!(replace("second", Some(&*first)).await? && !replace("late", Some(&*first)).await?);
+        assert_eq!(read(&storage, &key).await?, b"second");
+    }
+    let (garage, key) = (Storage::new(&backends::garage().await?)?, new_key("findings.json"));
+    assert!(garage.replace(&key, "stored all the same".into(), None).await?);
     Ok(())
 }
 

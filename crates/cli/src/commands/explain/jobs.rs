@@ -3,21 +3,19 @@
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use kube::ResourceExt;
-use scanmill_api::{Scan, labels};
+use scanmill_api::Scan;
 use scanmill_plan::catalog::Kind;
 use scanmill_plan::job::{Placement, Role};
 
 use super::{Account, placement, told};
 
 pub fn job(scan: &Scan, job: &Job) -> Account {
-    let label = |name| job.labels().get(name).map(String::as_str);
     let result_type = scan.status.as_ref().and_then(|status| status.raw_result_type.clone());
-    let (kind, definition, name) =
-        match Role::from_labels(label(labels::JOB_TYPE).unwrap_or_default(), label(labels::HOOK_NAME)) {
-            Some(Role::Parser) => ("Parser Job", Kind::ParseDefinition, result_type.unwrap_or_default()),
-            Some(Role::Hook(hook)) => ("Hook Job", Kind::ScanCompletionHook, hook),
-            _ => ("Scanner Job", Kind::ScanType, scan.spec.scan_type.clone()),
-        };
+    let (kind, definition, name) = match Role::from_labels(job.labels()) {
+        Some(Role::Parser) => ("Parser Job", Kind::ParseDefinition, result_type.unwrap_or_default()),
+        Some(Role::Hook(hook)) => ("Hook Job", Kind::ScanCompletionHook, hook),
+        _ => ("Scanner Job", Kind::ScanType, scan.spec.scan_type.clone()),
+    };
     let definition = format!("{} {name}", definition.name(scan.spec.resource_mode));
 
     let mut conditions = job.status.iter().flat_map(|status| status.conditions.iter().flatten());

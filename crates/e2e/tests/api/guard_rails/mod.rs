@@ -1,6 +1,7 @@
 //! What `kubectl apply` refuses: by the CRDs' rules, and through the webhook.
 
 mod cases;
+mod launch;
 mod limits;
 mod policy;
 mod rules;

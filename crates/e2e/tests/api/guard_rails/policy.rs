@@ -175,7 +175,7 @@ async fn children_of_older_rules_and_schedules_are_refused_visibly(team: &Tenant
 
     let child = eventually("the other child exists", async || {
         let mut scans = team.list::<Scan>().await?.into_iter();
-        scans.find(|scan| scan.name().starts_with("parent-allowed")).ok_or(anyhow::anyhow!("it does not"))
+        scans.find(|scan| scan.name().starts_with("parent-nmap")).ok_or(anyhow::anyhow!("it does not"))
     });
     let child = child.await?.spec;
     assert_eq!((child.tolerations, child.default_tolerations.map(|it| it.len())), (None, Some(2)));

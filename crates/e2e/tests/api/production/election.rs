@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::coordination::v1::Lease;
 use scanmill_api::{Scan, ScanState};
-use scanmill_e2e::{NMAP_TYPE, Tenant, nmap_report};
+use scanmill_e2e::{AUDIENCE, NMAP_TYPE, Tenant, nmap_report};
 use scanmill_testkit::{
     Cluster, Operator, OperatorCommand, PATIENCE, Proxy, Signal, Store, eventually, free_address, get,
     http_client,
@@ -65,18 +65,12 @@ async fn a_follower_stays_warm_renews_urls_and_takes_over_on_sigterm_without_lis
 
     submit(&tenant, "long", json!({})).await?;
     let scanner = tenant.job("long", "scanner").await?;
-    let env = scanner.lurker().and_then(|lurker| lurker.env).unwrap();
-    let variable = |name| env.iter().find(|it| it.name == name).and_then(|it| it.value.clone()).unwrap();
-    let renew = async |token: String| {
-        let request = http_client()?.post(variable("SCANMILL_RENEW_URL")).bearer_auth(token);
-        anyhow::Ok(request.send().await?.error_for_status()?.text().await?)
-    };
+    let token = tenant.pod_token(&scanner, AUDIENCE).await?;
     let url = eventually("the follower renews the URL", async || {
         ensure!(follower.metric("scanmill_scans", &[("state", "Scanning")]).await? > 0.0);
-        renew(variable("SCANMILL_RENEW_TOKEN")).await
+        Ok(scanner.ask_for_urls(&token).await?.remove(0))
     })
     .await?;
-    assert!(renew("another".into()).await.unwrap_err().to_string().contains("403"));
     http_client()?.put(url).body(nmap_report(&[80])).send().await?.error_for_status()?;
     get(&format!("http://{}/healthz", follower.health_address)).await?;
     assert!(leads(&follower).await.is_err());

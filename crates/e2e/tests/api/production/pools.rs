@@ -200,3 +200,16 @@ async fn a_scan_whose_job_is_forbidden_keeps_no_slot() -> Result<()> {
     edit(&tenant, "refused", json!({"priority": 2})).await?;
     runs(&tenant, "refused").await
 }
+
+#[tokio::test]
+async fn a_selector_that_cannot_be_used_lifts_no_limit() -> Result<()> {
+    let rig = rig(&[]).await?;
+    let broken = "maxRunning: 0, scanSelector: {matchExpressions: [{key: load, operator: Like}]}";
+    apply_pool("broken", &[&rig], broken).await?;
+    eventually("the pool is counted", async || {
+        rig.operator.metric("scanmill_pool_limit", &[("pool", "broken")]).await
+    })
+    .await?;
+    submit(&rig, "web", json!({})).await?;
+    waits(&rig, "web", "broken").await
+}

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
+use kube::ResourceExt;
 use kube::api::ApiResource;
-use scanmill_api::{ScanState, ScheduledScan, TargetType, labels};
+use scanmill_api::{ScheduledScan, TargetType, labels};
 use scanmill_plan::discovery::{self, Author, Decision, Existing, Origin, Policy, PolicyId, Subject, Survey};
 use scanmill_runtime::ObjectKey;
 use scanmill_runtime::queue::Priority;
@@ -196,14 +197,11 @@ fn decide(
     let policy = key.to_string();
     let requests = if with_requests { discovery.requests_by_policy.get(&policy) } else { Vec::new() };
     let last_scan_failed = |schedule: &ScheduledScan| {
-        let scans = discovery
-            .shared
-            .caches
-            .scans_by_schedule
-            .get(schedule.metadata.uid.as_deref().unwrap_or_default());
+        let key = ObjectKey::new(schedule.namespace().unwrap_or_default(), schedule.name_any());
+        let scans = discovery.shared.caches.families.runs(&key, &schedule.uid().unwrap_or_default());
         // Their names end in the time at which they were due.
         let last = scans.iter().filter(|scan| scan.state().is_finished()).max_by_key(|scan| scan.name());
-        last.is_some_and(|scan| scan.state() == ScanState::Errored)
+        last.is_some_and(|scan| !scan.has_findings())
     };
     let existing = Existing {
         policy: &policy,

@@ -15,6 +15,20 @@ use crate::error::Result;
 impl Reconcile<'_> {
     pub(super) async fn call_out(&mut self, hooks: &[Builtin<CallOutHook>]) -> Result<Vec<HookResult>> {
         self.room.turn.label("hook");
+        let (mut results, mut unsent) = (Vec::new(), Vec::new());
+        for builtin in hooks {
+            match self.scans.memory.delivery(self.scan(), &builtin.hook.name) {
+                Some(result) => results.push(result),
+                None => unsent.push(builtin),
+            }
+        }
+        if !unsent.is_empty() {
+            results.extend(self.send(unsent).await?);
+        }
+        Ok(results)
+    }
+
+    async fn send(&mut self, mut hooks: Vec<&Builtin<CallOutHook>>) -> Result<Vec<HookResult>> {
         let size = match self.findings_size().await? {
             Ok(size) => size,
             Err(cause) => {
@@ -22,8 +36,8 @@ impl Reconcile<'_> {
             }
         };
         let bytes = message_bytes(size.unwrap_or_default());
-        let placed: Vec<_> = hooks.iter().filter(|it| self.room.receiver(&it.hook.name, bytes)).collect();
-        if placed.is_empty() {
+        hooks.retain(|it| self.room.receiver(&it.hook.name, bytes));
+        if hooks.is_empty() {
             return Ok(Vec::new());
         }
 
@@ -31,8 +45,8 @@ impl Reconcile<'_> {
         if let Some(size) = size {
             self.fetch_findings_of(size).await?;
         }
-        let (scan, mut letters) = (Arc::new(self.scans.files.linked(self.scan()).await?), Vec::new());
-        for builtin in placed {
+        let (scan, mut letters) = (Arc::new(self.scans.files.linked(&self.place()?).await?), Vec::new());
+        for builtin in hooks {
             let letter = self.compose(builtin, scan.clone(), bytes).await?;
             letters.push((&builtin.hook.name, letter));
         }
@@ -40,9 +54,10 @@ impl Reconcile<'_> {
         self.room.keep_only_receivers();
 
         let calls = letters.into_iter().map(|(name, letter)| {
-            let (scan, place) = (&scan, self.room.hand_over(name));
+            let (scan, memory, place) = (&scan, &self.scans.memory, self.room.hand_over(name));
             async move {
                 let result = stage::deliver(name, letter, scan).await;
+                memory.note_delivery(scan, &result);
                 drop(place);
                 result
             }

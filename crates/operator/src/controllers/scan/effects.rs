@@ -40,8 +40,10 @@ impl Reconcile<'_> {
             }
             Effect::DeleteFiles => {
                 self.room.deletion().await?;
-                scans.files.delete(self.scan()).await?;
+                scans.files.delete(&self.place()?).await?;
             }
+            Effect::Copy { from, to } => self.copy(*from, *to).await?,
+            Effect::Discard(file) => self.discard(*file).await?,
             Effect::Expire => {
                 let metadata = &self.scan().metadata;
                 let unchanged = Preconditions {

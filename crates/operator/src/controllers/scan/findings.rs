@@ -1,4 +1,4 @@
-//! A pass's files: fetching and storing them, and metered work on the findings at hand.
+//! The findings that a pass has at hand, and metered work on them.
 
 use std::io::{self, Seek, SeekFrom};
 use std::sync::Arc;
@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use scanmill_plan::job::File;
-use scanmill_plan::lifecycle::Stored;
 use scanmill_runtime::threads::Thread;
 use scanmill_steps::{Allowance, Meter};
 use scanmill_transfer::Spool;
@@ -29,29 +28,6 @@ pub enum Overrun {
 }
 
 impl Reconcile<'_> {
-    pub(super) async fn inspect(&mut self, file: File) -> Result<Option<Stored>> {
-        let Ok(key) = self.scans.files.key(self.scan(), file) else { return Ok(None) };
-        self.room.transfer().await?;
-        let stored = self.scans.files.storage.head(&key).await?;
-        Ok(stored.map(|stored| Stored { size: stored.size, version: stored.version }))
-    }
-
-    /// Fetches a file of `bytes`, with `spool` to hold it and what is made of it.
-    pub(super) async fn download(&mut self, file: File, bytes: u64, spool: u64) -> Result<Spool> {
-        self.findings = None;
-        self.room.spool(spool).await?;
-        self.room.transfer().await?;
-        let files = &self.scans.files;
-        Ok(files.storage.download(&files.key(self.scan(), file)?, bytes).await?.ok_or(Error::Stale)?.1)
-    }
-
-    pub(super) async fn store_findings(&mut self) -> Result {
-        self.room.transfer().await?;
-        let (files, body) = (&self.scans.files, self.findings.as_ref().ok_or(Error::Stale)?.body()?);
-        files.storage.put(&files.key(self.scan(), File::Findings)?, body).await?;
-        Ok(())
-    }
-
     /// The spool for findings of this size and for what a hook makes of them.
     pub(super) fn spool_for(&self, findings: u64) -> u64 {
         findings + (3 * findings + (1 << 20)).min(self.scans.limits.in_process_findings_bytes)

@@ -1,8 +1,10 @@
 //! The hook reconciler: changes findings and starts follow-up Scans, in process.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt, stream};
 use scanmill_api::{Scan, TransformHook};
 use scanmill_plan::cascade::Child;
 use scanmill_plan::catalog::refers_to_objects;
@@ -68,34 +70,59 @@ impl Reconcile<'_> {
                 stage::cascade(&cascading, &parent, rules.iter().map(Arc::as_ref), findings, meter)
             },
         );
-        let (mut result, children) =
+        let (mut result, mut children) =
             outcome.await?.unwrap_or_else(|cause| (HookResult::failed(hook, cause), Vec::new()));
         result.notices.extend(unreadable);
 
         drop(thread);
+        stage::fall_short(&mut result, self.admit(&mut children));
         memory.shrink_to(children.iter().map(|child| child.json.len() as u64).sum());
-        if let Some(refusal) = self.room.wait_for(self.create_children(children)).await?? {
-            result.failure.get_or_insert(refusal);
-        }
+        self.room.wait_for(self.create_children(children, &mut result)).await??;
         Ok(result)
     }
 
-    /// Creates every child that can be created, and tells of those that cannot.
-    async fn create_children(&self, children: Vec<Child>) -> Result<Option<String>> {
+    /// Leaves out those that the cascade has already, or has no room for.
+    fn admit(&self, children: &mut Vec<Child>) -> Option<String> {
+        if children.is_empty() {
+            return None;
+        }
+        let existing = self.scans.shared.caches.families.cascade(self.scan());
+        let mut lineages = self.scans.memory.lineages.lock();
+        lineages.made(self.scan(), existing.iter().map(|key| &*key.name));
+        lineages.admit(self.scan(), children)
+    }
+
+    /// Stops at the first that must wait, and tells of those that can never be made.
+    async fn create_children(&self, children: Vec<Child>, result: &mut HookResult) -> Result {
         let (client, namespace, total) = (self.client().clone(), self.key.namespace.clone(), children.len());
-        let create = move |child: Child| {
+        let must_wait = Arc::new(AtomicBool::new(false));
+        let create = move |Child { name, json }| {
             let (client, namespace) = (client.clone(), namespace.clone());
-            async move { api::create_from_json::<Scan>(&client, Some(&namespace), child.json).await }
+            async move {
+                api::create_from_json::<Scan>(&client, Some(&namespace), json).await.map(|it| (name, it))
+            }
         };
-        let answers: Vec<_> =
-            futures::stream::iter(children).map(create).buffered(CHILDREN_AT_ONCE).try_collect().await?;
-        let mut refusals = answers.into_iter().filter_map(|answer| match answer {
-            Created::Exists => None,
-            Created::Forbidden(cause) | Created::Invalid(cause) => Some(cause),
-        });
-        let first = refusals.next();
-        Ok(first.map(|first| {
-            format!("{} of {total} follow-up Scans were refused: {first}", refusals.count() + 1)
-        }))
+        let is_stopped = must_wait.clone();
+        let children = children.into_iter().take_while(move |_| !is_stopped.load(Relaxed));
+        let (mut answers, mut refusals) =
+            (stream::iter(children).map(create).buffered(CHILDREN_AT_ONCE), Vec::new());
+        while let Some((name, answer)) = answers.try_next().await? {
+            match answer {
+                Created::Exists => self.scans.memory.lineages.lock().made(self.scan(), [&*name]),
+                // A webhook judges the Scan itself, and would say the same again.
+                Created::Forbidden(cause) if !cause.starts_with("admission webhook") => {
+                    must_wait.store(true, Relaxed);
+                    result.hindrance.get_or_insert(format!("a follow-up Scan cannot be made yet: {cause}"));
+                }
+                Created::Forbidden(cause) | Created::Invalid(cause) => refusals.push(cause),
+            }
+        }
+        if let Some(first) = refusals.first() {
+            let refused = refusals.len();
+            result
+                .failure
+                .get_or_insert(format!("{refused} of {total} follow-up Scans were refused: {first}"));
+        }
+        Ok(())
     }
 }

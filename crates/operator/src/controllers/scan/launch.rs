@@ -2,20 +2,20 @@
 
 use k8s_openapi::api::batch::v1::Job;
 use kube::Api;
-use kube::api::{ApiResource, DynamicObject};
+use kube::api::{ApiResource, DynamicObject, ObjectMeta, Patch, PatchParams};
 use scanmill_api::{
     ClusterParseDefinition, ClusterScanCompletionHook, ClusterScanType, ParseDefinition, ResourceMode,
     ScanCompletionHook, ScanType,
 };
 use scanmill_plan::catalog::Kind;
-use scanmill_plan::job::{Grants, Launch};
-use scanmill_plan::lifecycle::{Launched, Missing};
+use scanmill_plan::job::{Launch, Role};
+use scanmill_plan::lifecycle::{Launched, LostJob, Missing};
 use scanmill_plan::owner::owns;
+use serde_json::json;
 
 use super::Reconcile;
-use crate::api::{self, Created};
+use crate::api::{self, Created, unless_gone};
 use crate::error::{Error, Result};
-use crate::token::new_token;
 
 impl Reconcile<'_> {
     pub(super) async fn launch(&self, launch: &Launch) -> Result<Launched> {
@@ -25,23 +25,30 @@ impl Reconcile<'_> {
         {
             return Ok(Launched::Blocked(refusal));
         }
-        let mut grants = Grants { urls: Vec::new(), renewal_token: new_token()? };
-        for &access in launch.accesses() {
-            match scans.files.grant(scan, &role, access).await {
-                Err(Error::Key(error)) => return Ok(Launched::Refused(error.to_string())),
-                url => grants.urls.push(url?),
-            }
-        }
+        let urls = match scans.files.grant(&self.place()?, &role, launch.accesses()).await {
+            Err(Error::Key(error)) => return Ok(Launched::Refused(error.to_string())),
+            urls => urls?,
+        };
         let workloads = &scans.shared.caches.workloads;
         workloads.await_job(self.key, role.job_name(scan));
         let refused =
-            match api::create(self.client(), &launch.build(scan, &grants, &scans.job_settings)).await? {
+            match api::create(self.client(), &launch.build(scan, &urls, &scans.job_settings)).await? {
                 Created::Exists => return Ok(Launched::Running),
                 Created::Forbidden(refusal) => Launched::Blocked(refusal),
                 Created::Invalid(refusal) => Launched::Refused(refusal),
             };
         workloads.stop_awaiting(self.key);
         Ok(refused)
+    }
+
+    pub(super) async fn reclaim(&self, LostJob { name, labels }: &LostJob) -> Result<bool> {
+        let jobs = Api::<Job>::namespaced(self.client().clone(), &self.key.namespace);
+        let is_ours = |job: &ObjectMeta| owns(&self.scan().metadata, job) && job.deletion_timestamp.is_none();
+        let Some(job) = jobs.get_metadata_opt(name).await?.filter(|job| is_ours(&job.metadata)) else {
+            return Ok(false);
+        };
+        let patch = Patch::Merge(json!({"metadata": {"uid": job.metadata.uid, "labels": labels}}));
+        Ok(unless_gone(jobs.patch_metadata(name, &PatchParams::default(), &patch).await)?.is_some())
     }
 
     pub(super) async fn exists(&self, missing: &Missing) -> Result<bool> {
@@ -53,7 +60,9 @@ impl Reconcile<'_> {
                     return Ok(true);
                 }
                 let job = Api::<Job>::namespaced(client, &self.key.namespace).get_metadata_opt(name).await?;
-                Ok(job.is_some_and(|job| owns(&scan.metadata, &job.metadata)) || is_known())
+                let is_watched = |job: &ObjectMeta| job.labels.as_ref().and_then(Role::from_labels).is_some();
+                Ok(job.is_some_and(|job| owns(&scan.metadata, &job.metadata) && is_watched(&job.metadata))
+                    || is_known())
             }
             // Such a name would not fit in a URL's path, and no object has one.
             Missing::Definition(_, name) if !is_object_name(name) => Ok(false),

@@ -8,9 +8,11 @@ mod hook;
 mod hook_settings;
 mod kin;
 mod launch;
+mod memory;
 mod parse;
 mod room;
 mod status;
+mod stored;
 mod unreadable;
 
 use std::sync::Arc;
@@ -20,7 +22,8 @@ use dashmap::DashMap;
 use jiff::Timestamp;
 use kube::{Api, Resource};
 use scanmill_api::{Scan, ScanState};
-use scanmill_plan::job::JobSettings;
+use scanmill_plan::home::Place;
+use scanmill_plan::job::{File, JobSettings};
 use scanmill_plan::lifecycle::{self, Action, Answer, Excess, Limits, Pass, World};
 use scanmill_runtime::ObjectKey;
 use scanmill_runtime::events::EventType;
@@ -31,11 +34,12 @@ use scanmill_transfer::Spool;
 
 use self::accounts::Accounts;
 use self::kin::Relatives;
+use self::memory::Memory;
 use self::room::{Budgets, Room};
 use super::Shared;
 use super::pool::Pools;
 use crate::api::stale_if_changed;
-use crate::cache::{CachedScan, Extent, WireScan};
+use crate::cache::{CachedScan, Extent, InForce, WireScan};
 use crate::error::{Error, Result, StartError};
 use crate::files::Files;
 use crate::settings::Settings;
@@ -48,6 +52,7 @@ pub struct Scans {
     files: Arc<Files>,
     pools: Arc<Pools>,
     accounts: Accounts,
+    memory: Arc<Memory>,
     budgets: Budgets,
     /// For each Scan whose pass is under way, what ends its slow work.
     cancellations: DashMap<ObjectKey, CancellationToken>,
@@ -66,10 +71,11 @@ impl Scans {
         let scans = Arc::new(Self {
             namespace: namespace.into(),
             accounts: Accounts::default(),
+            memory: Memory::following(&shared.caches.scans),
             budgets: Budgets::new(settings.budget_sizes(), shared.queue.clone())?,
             cancellations: DashMap::new(),
             job_settings: settings.job_settings()?,
-            limits: settings.limits(),
+            limits: settings.limits()?,
             shared,
             files,
             pools,
@@ -94,7 +100,7 @@ impl Scans {
                 this.shared.queue.add(Task::Scan(change.key.clone()), priority);
             }
         });
-        kin::wake_parents(&caches.scans, queue.clone());
+        kin::subscribe(caches, queue);
         let queue = queue.clone();
         caches.workloads.subscribe(&caches.scans, move |scan| queue.add(Task::Scan(scan), Priority::Finish));
     }
@@ -108,7 +114,7 @@ impl Scans {
         {
             let (files, scan) = (self.files.clone(), last.scan.clone());
             tokio::spawn(async move {
-                if let Err(error) = files.delete(&scan).await {
+                if let Err(error) = files.delete(&Place::own(&scan)).await {
                     tracing::warn!(scan = scan.name(), %error, "cannot delete the files of a Scan that was too large");
                 }
             });
@@ -131,21 +137,20 @@ impl Scans {
             Err(Error::Parked) => Ok(Next::Done),
             // The change that we missed wakes the key. This is for when it does not.
             Err(Error::Stale) => Ok(Next::After(Duration::from_secs(1))),
-            // Whoever waits for the Scan may not be able to read the operator's log.
             Err(Error::Storage(error)) => {
                 if let Some(Ok(scan)) = caches.scans.get(key) {
-                    let message = format!("The Scan waits, and will try again: {error}");
-                    self.shared.events.publish(
-                        scan.object_ref(&()),
-                        EventType::Warning,
-                        "StorageFailed",
-                        &message,
-                    );
+                    self.tell_of_wait(&scan, "StorageFailed", &error);
                 }
                 Err(error.into())
             }
             result => result,
         }
+    }
+
+    /// Whoever waits for the Scan may not be able to read the operator's log.
+    fn tell_of_wait(&self, scan: &Scan, reason: &str, error: &dyn std::error::Error) {
+        let message = format!("The Scan waits, and will try again: {error}");
+        self.shared.events.publish(scan.object_ref(&()), EventType::Warning, reason, &message);
     }
 
     async fn drive<'a>(
@@ -173,7 +178,7 @@ impl Scans {
             }
             Extent::Abridged { .. } | Extent::Whole => Pass::new(scan),
         };
-        Reconcile { scans: self, key, pass, room, findings: None }.drive().await
+        Reconcile { scans: self, key, pass, room, findings: None, digests: Vec::new() }.drive().await
     }
 
     async fn with_whole_spec(&self, key: &ObjectKey, abridged: Scan) -> Result<Scan> {
@@ -216,6 +221,8 @@ struct Reconcile<'a> {
     /// The findings at hand. They come before the room that they take, and so go first.
     findings: Option<Spool>,
     room: Room<'a>,
+    /// Of the stored files that this pass has read or written whole.
+    digests: Vec<(File, String)>,
 }
 
 impl Reconcile<'_> {
@@ -224,6 +231,8 @@ impl Reconcile<'_> {
         let caches = &scans.shared.caches;
         let workloads = caches.workloads.of(key, self.scan().uid_str());
         let (catalog, kin) = (caches.definitions.seen_from(&key.namespace), Relatives { caches, key });
+        let in_force = caches.policies_in(&key.namespace);
+        let policies = in_force.as_ref().map(InForce::policies);
         loop {
             let (now, seat) = (Timestamp::now(), scans.pools.seat_of(key));
             let next = self.pass.next(&World {
@@ -232,6 +241,7 @@ impl Reconcile<'_> {
                 catalog: &catalog,
                 kin: &kin,
                 seat,
+                policies: policies.as_ref(),
                 limits: &scans.limits,
             });
             match next {
@@ -256,13 +266,16 @@ impl Reconcile<'_> {
             Action::Reserve(ask) => {
                 self.scans.pools.reserve(self.key, self.scan()).await.map(|it| ask.answer(it))
             }
-            Action::SetFinalizers(ask) => self.set_finalizers(&ask).await.map(|it| ask.answer(it)),
+            Action::Mark(ask) => self.mark(&ask).await.map(|it| ask.answer(it)),
+            Action::Reclaim(ask) => self.reclaim(&ask).await.map(|it| ask.answer(it)),
             Action::Launch(ask) => self.launch(&ask).await.map(|it| ask.answer(it)),
             Action::Confirm(ask) => self.exists(&ask).await.map(|it| ask.answer(it)),
             Action::Verify(ask) => self.stored_version().await.map(|it| ask.answer(it)),
             Action::Save(ask) => self.save(&ask).await.map(|it| ask.answer(it)),
             Action::Inspect(ask) => self.inspect(*ask).await.map(|it| ask.answer(it)),
-            Action::StoreFindings(ask) => self.store_findings().await.map(|()| ask.answer(())),
+            Action::Digest(ask) => self.digest(*ask).await.map(|it| ask.answer(it)),
+            Action::Recall(ask) => self.recall(&ask).await.map(|it| ask.answer(it)),
+            Action::Store(ask) => self.store(&ask).await.map(|it| ask.answer(it)),
             Action::Parse(ask) => self.parse(&ask).await.map(|it| ask.answer(it)),
             Action::Count(ask) => self.count().await.map(|it| ask.answer(it)),
             Action::Transform(ask) => self.transform(&ask).await.map(|it| ask.answer(it)),
@@ -273,6 +286,11 @@ impl Reconcile<'_> {
 
     fn scan(&self) -> &Scan {
         self.pass.scan()
+    }
+
+    /// A pass asks for nothing about the files of a Scan that has none.
+    fn place(&self) -> Result<Place<'_>> {
+        self.pass.place().ok_or(Error::Stale)
     }
 
     fn client(&self) -> &kube::Client {

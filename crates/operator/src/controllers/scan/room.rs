@@ -168,8 +168,13 @@ impl Room<'_> {
 
     /// The last of all needs, so it is always waited for in place.
     pub async fn thread(&self) -> Result<Thread> {
+        self.thread_for(self.spool_bytes()).await
+    }
+
+    /// The same for work on `bytes` that are not in the spool.
+    pub async fn thread_for(&self, bytes: u64) -> Result<Thread> {
         let Budgets { threads, small_threads, .. } = self.budgets;
-        let threads = if self.spool_bytes() <= SMALL_SPOOL_BYTES { small_threads } else { threads };
+        let threads = if bytes <= SMALL_SPOOL_BYTES { small_threads } else { threads };
         self.wait_for(threads.take(self.tenant.clone())).await
     }
 

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use kube::Resource;
 use kube::api::{ObjectMeta, Patch, PatchParams};
 use scanmill_api::ScanStatus;
-use scanmill_plan::lifecycle::Saved;
+use scanmill_plan::lifecycle::{Marks, Saved};
 use scanmill_plan::links;
 use scanmill_plan::notice::Notice;
 use scanmill_plan::patch::merge_patch;
@@ -24,25 +24,36 @@ impl Reconcile<'_> {
     }
 
     /// Only metadata is sent, so nothing in the spec can be dropped on the way.
-    pub(super) async fn set_finalizers(&self, finalizers: &[String]) -> Result<Option<Box<ObjectMeta>>> {
-        let version = &self.scan().metadata.resource_version;
-        let patch = Patch::Merge(json!({"metadata": {"resourceVersion": version, "finalizers": finalizers}}));
-        let written =
-            unless_changed(self.api().patch(&self.key.name, &PatchParams::default(), &patch).await)?;
-        Ok(written.map(|written| self.accept(written)))
+    pub(super) async fn mark(&self, marks: &Marks) -> Result<Option<Box<ObjectMeta>>> {
+        let written = match self.write_metadata(marks).await {
+            // The Scan's own annotations have left no room, which must not keep it from running.
+            Err(kube::Error::Api(refusal)) if refusal.code == 422 && marks.home.is_some() => {
+                self.write_metadata(&Marks { home: None, ..marks.clone() }).await
+            }
+            written => written,
+        };
+        Ok(unless_changed(written)?.map(|written| self.accept(written)))
+    }
+
+    async fn write_metadata(&self, marks: &Marks) -> kube::Result<WireScan> {
+        let mut metadata = marks.patch();
+        metadata["resourceVersion"] = json!(self.scan().metadata.resource_version);
+        self.api()
+            .patch(&self.key.name, &PatchParams::default(), &Patch::Merge(json!({"metadata": metadata})))
+            .await
     }
 
     pub(super) async fn save(&self, notices: &[Notice]) -> Result<Saved> {
         let (scan, saved) = (self.scan(), self.pass.saved());
         // Links are signed anew with each stage, so those of a finished Scan last seven days from its end.
-        let status = if saved.state == Some(scan.state()) {
-            scan.status.clone().unwrap_or_default()
-        } else {
-            self.scans.files.linked_status(scan).await?
+        let status = match self.pass.place().filter(|_| saved.state != Some(scan.state())) {
+            Some(place) => self.scans.files.linked_status(&place).await?,
+            None => scan.status.clone().unwrap_or_default(),
         };
         let written = match self.write_status(&status).await {
             Err(kube::Error::Api(refusal)) if is_too_large(&refusal) => return Ok(Saved::TooLarge),
-            written => unless_changed(written)?,
+            written => unless_changed(written)
+                .inspect_err(|error| self.scans.tell_of_wait(scan, "StatusNotWritten", error))?,
         };
         let Some(written) = written else {
             let stored = self.api().get_opt(&self.key.name).await?;
@@ -53,6 +64,7 @@ impl Reconcile<'_> {
             tracing::debug!(scan = %self.key, state = ?written.scan.state(), "the Scan moved on");
         }
         for notice in notices {
+            metrics::notice_given(notice);
             self.publish(notice);
         }
         Ok(Saved::Written(self.accept(written)))
@@ -65,8 +77,9 @@ impl Reconcile<'_> {
         if due.is_none_or(|due| now < due) {
             return Ok(due);
         }
+        let Some(place) = self.pass.place() else { return Ok(None) };
         let write = async {
-            let mut status = self.scans.files.linked_status(self.scan()).await?;
+            let mut status = self.scans.files.linked_status(&place).await?;
             status.conditions = links::renewed_conditions(self.scan(), now);
             stale_if_changed(self.write_status(&status).await)
         };
@@ -83,8 +96,12 @@ impl Reconcile<'_> {
     }
 
     async fn write_status(&self, status: &ScanStatus) -> kube::Result<WireScan> {
-        let (version, changes) =
-            (&self.scan().metadata.resource_version, merge_patch(&json!(self.pass.saved()), json!(status)));
+        let version = &self.scan().metadata.resource_version;
+        let mut changes = merge_patch(&json!(self.pass.saved()), json!(status));
+        // The cache holds no links, so no difference shows that a stale status has some.
+        if *status == ScanStatus::default() {
+            changes = json!(null);
+        }
         let patch = Patch::Merge(json!({"metadata": {"resourceVersion": version}, "status": changes}));
         self.api().patch_status(&self.key.name, &PatchParams::default(), &patch).await
     }

@@ -4,6 +4,7 @@ use kube::Api;
 use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
 use scanmill_api::Scan;
 use scanmill_plan::finalizer::other_finalizers;
+use scanmill_plan::home::Place;
 use scanmill_runtime::cache::Unreadable;
 use scanmill_runtime::events::EventType;
 use scanmill_runtime::predicate::terminating;
@@ -47,7 +48,7 @@ pub(super) async fn handle(controller: &Scans, unreadable: &Unreadable, mut room
     let mut scan = Scan { metadata: stored.metadata.clone(), ..Scan::default() };
     scan.spec.scan_type = text("/spec/scanType").unwrap_or_default();
     scan.status.get_or_insert_default().raw_result_file = text("/status/rawResultFile");
-    controller.files.delete(&scan).await?;
+    controller.files.delete(&Place::own(&scan)).await?;
 
     stale_if_changed(scans.patch(&metadata.name, &PatchParams::default(), &Patch::Merge(patch)).await)?;
     Ok(Next::Done)

@@ -4,45 +4,17 @@
 //! used a third of its life, and is first served a sixth of a life later. So it is trusted long before it is
 //! served, and long after.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, KeyPair};
-use rustls::ServerConfig;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose};
+use scanmill_tls::Identity;
 use serde::{Deserialize, Serialize};
 
 use super::Failure;
 
 /// How far the API server's clock may trail ours.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(1);
-
-/// A certificate chain and its key, as PEM.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Identity {
-    pub certificate: String,
-    pub key: String,
-}
-
-impl Identity {
-    pub fn server_config(&self) -> Result<Arc<ServerConfig>, Failure> {
-        let chain = CertificateDer::pem_slice_iter(self.certificate.as_bytes()).collect::<Result<_, _>>()?;
-        let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes())?;
-        #[expect(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange; it is the provider of the workspace"
-        )]
-        let builder = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-        Ok(Arc::new(
-            builder
-                .with_safe_default_protocol_versions()?
-                .with_no_client_auth()
-                .with_single_cert(chain, key)?,
-        ))
-    }
-}
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 struct Generation {
@@ -61,9 +33,7 @@ impl Generation {
         params.distinguished_name.push(DnType::CommonName, format!("scanmill webhook {now:.0}"));
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         (params.not_before, params.not_after) = (date(now - CLOCK_SKEW), date(expires));
-        let key = KeyPair::generate()?;
-        let identity = Identity { certificate: params.self_signed(&key)?.pem(), key: key.serialize_pem() };
-        Ok(Self { host: host.into(), issued: now, expires, identity })
+        Ok(Self { host: host.into(), issued: now, expires, identity: Identity::self_signed(&params)? })
     }
 
     fn has_lived(&self, sixths: i32, now: Timestamp) -> bool {

@@ -4,21 +4,19 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Api;
-use scanmill_api::{StringMap, TolerationPolicySpec};
-use scanmill_plan::admission::{self, Check, Policies, UNREADABLE};
-use scanmill_runtime::ObjectKey;
-use scanmill_runtime::cache::Entry;
+use scanmill_plan::admission::{self, Check};
 use serde_json::json;
 
 use super::Reviewer;
 use super::probe::PROBE;
 use super::verdict::{Refusal, Request, Verdict};
+use crate::cache::InForce;
 
 pub async fn add_defaults(reviewer: &Reviewer, request: &Request) -> Verdict {
     if request.about.dry_run && request.about.name == PROBE {
         return Ok(vec![json!({"op": "add", "path": "/metadata/annotations", "value": {PROBE: "answered"}})]);
     }
-    let Some(setting) = Setting::of(reviewer, request).await? else { return Ok(Vec::new()) };
+    let Some(setting) = in_force(reviewer, request).await? else { return Ok(Vec::new()) };
     if let Some(fault) = admission::oversize(&request.object) {
         return Err(Refusal::Faults(vec![fault]));
     }
@@ -36,7 +34,7 @@ pub async fn add_defaults(reviewer: &Reviewer, request: &Request) -> Verdict {
 pub async fn check(reviewer: &Reviewer, request: &Request) -> Verdict {
     let kind = &request.about.kind.kind;
     let check = Check::of(kind).ok_or_else(|| Refusal::Undecided(format!("it knows no {kind}")))?;
-    let Some(setting) = Setting::of(reviewer, request).await? else { return Ok(Vec::new()) };
+    let Some(setting) = in_force(reviewer, request).await? else { return Ok(Vec::new()) };
     let review = || check.review(&request.object, request.old_object.as_ref(), &setting.policies());
     // Compiling an expression takes milliseconds, which other reviews should not wait for.
     let has_expression = request.object.pointer("/spec/matches/expression").is_some();
@@ -44,37 +42,22 @@ pub async fn check(reviewer: &Reviewer, request: &Request) -> Verdict {
     if faults.is_empty() { Ok(Vec::new()) } else { Err(Refusal::Faults(faults)) }
 }
 
-/// What is known of the place that an object is written to.
-#[derive(Default)]
-struct Setting {
-    labels: Arc<StringMap>,
-    policies: Vec<(ObjectKey, Entry<TolerationPolicySpec>)>,
-}
-
-impl Setting {
-    /// `None` for a namespace that this operator does not serve.
-    async fn of(reviewer: &Reviewer, request: &Request) -> Result<Option<Self>, Refusal> {
-        let caches = &reviewer.caches;
-        let Some(namespace) = request.about.namespace.as_deref() else { return Ok(Some(Self::default())) };
-        if !caches.scope.contains(namespace) {
-            return Ok(None);
-        }
-        let labels = match caches.namespaces.get(&ObjectKey::cluster(namespace)) {
-            Some(Ok(labels)) => labels,
-            // A namespace and its first objects are often applied together.
-            _ => match Api::<Namespace>::all(reviewer.client.clone()).get_metadata(namespace).await {
-                Ok(found) => Arc::new(found.metadata.labels.unwrap_or_default()),
-                Err(error) => {
-                    return Err(Refusal::Undecided(format!("it cannot find namespace {namespace}: {error}")));
-                }
-            },
-        };
-        Ok(Some(Self { labels, policies: caches.toleration_policies.list() }))
+/// `None` for a namespace that this operator does not serve.
+async fn in_force(reviewer: &Reviewer, request: &Request) -> Result<Option<InForce>, Refusal> {
+    let caches = &reviewer.caches;
+    let Some(namespace) = request.about.namespace.as_deref() else { return Ok(Some(InForce::default())) };
+    if !caches.scope.contains(namespace) {
+        return Ok(None);
     }
-
-    fn policies(&self) -> Policies<'_> {
-        let all =
-            self.policies.iter().map(|(key, entry)| (&*key.name, entry.as_deref().unwrap_or(UNREADABLE)));
-        Policies::selecting(&self.labels, all)
+    if let Some(known) = caches.policies_in(namespace) {
+        return Ok(Some(known));
+    }
+    // A namespace and its first objects are often applied together.
+    match Api::<Namespace>::all(reviewer.client.clone()).get_metadata(namespace).await {
+        Ok(found) => {
+            let labels = Arc::new(found.metadata.labels.unwrap_or_default());
+            Ok(Some(InForce { labels, all: caches.toleration_policies.list() }))
+        }
+        Err(error) => Err(Refusal::Undecided(format!("it cannot find namespace {namespace}: {error}"))),
     }
 }

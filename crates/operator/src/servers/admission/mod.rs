@@ -8,7 +8,6 @@ mod guard;
 mod probe;
 mod registration;
 mod review;
-mod server;
 mod upkeep;
 mod verdict;
 mod webhooks;
@@ -25,6 +24,7 @@ use tokio::task::JoinHandle;
 
 pub use self::probe::await_webhook;
 use self::upkeep::Upkeep;
+use super::https;
 use crate::cache::Caches;
 use crate::controllers::discovery::Authors;
 use crate::error::StartError;
@@ -75,7 +75,7 @@ pub async fn serve(
     let (identity, current) = watch::channel(None);
     tokio::spawn(upkeep.run(identity, readiness.pending("registering the webhook")));
     let routes = review::routes(webhooks, &Arc::new(reviewer), readiness);
-    tokio::spawn(server::serve(listener, current, routes, shutdown.clone()));
+    tokio::spawn(https::serve(listener, current, routes, shutdown.clone()));
     Ok(Some(tokio::spawn(async move {
         shutdown.cancelled().await;
         tokio::time::sleep(LAME_DUCK).await;

@@ -12,15 +12,16 @@ use kube::{Api, Client};
 use scanmill_runtime::lease::Leadership;
 use scanmill_runtime::readiness::Pending;
 use scanmill_runtime::scope::Scope;
+use scanmill_tls::Identity;
 use tokio::sync::watch;
 
 use super::Failure;
-use super::certificates::{Generations, Identity};
+use super::certificates::Generations;
 use super::registration::{Endpoint, Registration, trusted};
-use super::server::Tls;
 use super::webhooks::{Phase, Webhook};
 use crate::api::is_conflict;
 use crate::error::StartError;
+use crate::servers::https::Tls;
 use crate::settings::WebhookSettings;
 
 const SECRET_KEY: &str = "certificates.json";

@@ -5,23 +5,27 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference, Time};
 use scanmill_api::{
     FindingStats, HookType, ParseDefinitionSpec, ResourceMode, Scan, ScanStatus, ScanTypeSpec, ScheduledScan,
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::admission::Policies;
 use crate::catalog::{Catalog, Entry, HookEntry};
+use crate::home::{Owner, Record};
 use crate::job::{File, Launch, Role};
 use crate::lifecycle::{
-    Action, Answer, Effect, Excess, HookResult, Kin, Launched, Limits, Missing, Next, Parsed, Pass, Saved,
-    Seat, Slot, Stored, Transformed, World, is_transformed,
+    Action, Answer, CascadeEnd, Effect, Excess, HookResult, Kin, Launched, Limits, Missing, Next, Parsed,
+    Pass, Saved, Seat, Slot, Stored, Storing, Transformed, World, is_transformed,
 };
 use crate::workload::{JobEnd, JobView, Workload};
 
 /// A findings file, as the list of those who wrote to it.
 pub type Findings = Vec<String>;
+
+pub const SPOILT: &str = "spoilt";
 
 #[derive(Default)]
 pub struct Definitions {
@@ -69,6 +73,8 @@ pub struct Cluster {
     pub jobs: Vec<Workload>,
     pub has_report: bool,
     pub findings: Option<Findings>,
+    pub earlier_findings: Option<Findings>,
+    pub record: Option<Record>,
     /// Everything that was carried out.
     pub log: Vec<Action>,
     pub jobs_made: HashMap<Role, usize>,
@@ -94,6 +100,14 @@ impl Kin for Cluster {
     fn schedule(&self) -> Option<(Arc<ScheduledScan>, Vec<Arc<Scan>>)> {
         Some((self.schedule.clone()?, vec![Arc::new(self.scan().clone())]))
     }
+
+    fn cascade_end(&self) -> CascadeEnd {
+        CascadeEnd::At(None)
+    }
+
+    fn namesake(&self, _: &Owner) -> Option<OwnerReference> {
+        None
+    }
 }
 
 impl Cluster {
@@ -113,6 +127,8 @@ impl Cluster {
             jobs: Vec::new(),
             has_report: false,
             findings: None,
+            earlier_findings: None,
+            record: None,
             log: Vec::new(),
             jobs_made: HashMap::new(),
             limits: Limits::default(),
@@ -153,6 +169,10 @@ impl Cluster {
     /// Ends a Job as its pod and the Job controller would, with what a success leaves in storage.
     pub fn end_job(&mut self, role: &Role, failure: Option<&str>) {
         match (role, failure) {
+            // A hook may write, and fail all the same.
+            (Role::Hook(_), Some(_)) if self.earlier_findings.is_some() => {
+                self.findings = Some(vec![SPOILT.into()]);
+            }
             (_, Some(_)) => {}
             (Role::Scanner, _) => self.has_report = true,
             (Role::Parser, _) => self.findings = Some(vec!["parser".into()]),
@@ -183,11 +203,18 @@ impl Cluster {
             Some(excess) => Pass::of_excessive(scan, excess),
             None => Pass::new(scan),
         };
-        let mut at_hand = None;
+        let (mut at_hand, policies) = (None, Policies::default());
         for _ in 0..200 {
             let Self { now, seat, .. } = *self;
-            let world =
-                World { now, workloads, catalog: &self.definitions, kin: self, seat, limits: &self.limits };
+            let world = World {
+                now,
+                workloads,
+                catalog: &self.definitions,
+                kin: self,
+                seat,
+                policies: Some(&policies),
+                limits: &self.limits,
+            };
             let action = match pass.next(&world) {
                 Next::Act(action) => action,
                 Next::Rest(until) => return Some(until),
@@ -223,11 +250,13 @@ impl Cluster {
             Action::Save(ask) => {
                 ask.answer(Saved::Written(self.update(|scan| scan.status.clone_from(&ours.status))))
             }
-            Action::SetFinalizers(ask) => {
-                let written =
-                    is_current.then(|| self.update(|scan| scan.metadata.finalizers = Some(ask.to_vec())));
-                ask.answer(written)
+            Action::Mark(ask) => {
+                let mut metadata = json!(self.scan().metadata);
+                json_patch::merge(&mut metadata, &ask.patch());
+                let metadata = serde_json::from_value(metadata).unwrap();
+                ask.answer(is_current.then(|| self.update(|scan| scan.metadata = metadata)))
             }
+            Action::Reclaim(ask) => ask.answer(false),
             Action::Reserve(ask) => {
                 self.seat = Seat::Scarce;
                 ask.answer(Slot::Granted)
@@ -242,15 +271,17 @@ impl Cluster {
                 ask.answer(exists)
             }
             Action::Inspect(ask) => {
-                let version = match *ask {
-                    File::Report => self.has_report.then(String::new),
-                    File::Findings => self.findings.as_ref().map(|findings| findings.join(" ")),
-                };
+                let version = self.version(*ask);
                 ask.answer(version.map(|version| Stored { size: 1, version }))
             }
-            Action::StoreFindings(ask) => {
-                self.findings.clone_from(at_hand);
-                ask.answer(())
+            Action::Digest(ask) => {
+                let digest = self.version(*ask);
+                ask.answer(digest)
+            }
+            Action::Recall(ask) => ask.answer(self.record.clone().map(Box::new)),
+            Action::Store(ask) => {
+                let is_stored = self.store(&ask, ours, at_hand.as_ref());
+                ask.answer(is_stored)
             }
             Action::Parse(ask) => ask.answer(Parsed::Findings(counts(at_hand.insert(vec!["parser".into()])))),
             Action::Count(ask) => ask.answer(Ok(counts(self.findings.as_ref().unwrap()))),
@@ -276,12 +307,34 @@ impl Cluster {
         }
     }
 
+    fn version(&self, file: File) -> Option<String> {
+        match file {
+            File::Report => self.has_report.then(String::new),
+            File::Findings => self.findings.as_ref().map(|findings| findings.join(" ")),
+            File::EarlierFindings => self.earlier_findings.as_ref().map(|findings| findings.join(" ")),
+            File::Record => self.record.as_ref().map(|record| json!(record).to_string()),
+        }
+    }
+
+    fn store(&mut self, storing: &Storing, ours: &Scan, at_hand: Option<&Findings>) -> bool {
+        let is_expected = storing.over == self.version(storing.file);
+        match storing.file {
+            File::Record if is_expected => self.record = Some(Record::of(ours)),
+            File::Findings if is_expected => self.findings = at_hand.cloned(),
+            _ => {}
+        }
+        is_expected
+    }
+
     fn apply(&mut self, effect: &Effect) {
         match effect {
             Effect::HoldSlot => self.seat = Seat::Scarce,
             Effect::FreeSlot => self.seat = Seat::None,
             Effect::EndJob(job) => self.jobs.retain(|it| it.job.name != *job),
-            Effect::DeleteFiles => (self.has_report, self.findings) = (false, None),
+            Effect::DeleteFiles => (self.has_report, self.findings, self.record) = (false, None, None),
+            Effect::Copy { to: File::Findings, .. } => self.findings.clone_from(&self.earlier_findings),
+            Effect::Copy { .. } => self.earlier_findings.clone_from(&self.findings),
+            Effect::Discard(_) => self.earlier_findings = None,
             Effect::Nudge { .. } | Effect::EndPods(_) | Effect::Expire | Effect::Warn(_) => {}
         }
     }

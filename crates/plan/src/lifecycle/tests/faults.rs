@@ -4,7 +4,7 @@ use fastrand::Rng;
 use scanmill_api::{HookKind, HookState, HookType, ScanState};
 use serde_json::json;
 
-use super::cluster::{Cluster, Definitions, Fault, entry};
+use super::cluster::{Cluster, Definitions, Fault, SPOILT, entry};
 use crate::job::Role;
 use crate::lifecycle::{Action, Seat};
 use crate::workload::Workload;
@@ -97,6 +97,11 @@ fn every_scan_ends_with_no_job_made_twice_and_no_change_applied_twice() {
         assert!(status.hooks().all(|hook| hook.state.is_finished()), "seed {seed}: {status:?}");
         assert!(!cluster.jobs.iter().any(Workload::is_running), "seed {seed}");
         assert_eq!(cluster.seat, Seat::None, "seed {seed}");
+        assert_ne!(cluster.findings, Some(vec![SPOILT.into()]), "seed {seed}");
+        assert_eq!(cluster.earlier_findings, None, "seed {seed}");
+        assert_eq!(status.finding_digest, cluster.findings.as_ref().map(|it| it.join(" ")), "seed {seed}");
+        let recorded = cluster.record.as_ref().map(|it| (it.status.state, &it.status.finding_digest));
+        assert_eq!(recorded, Some((status.state, &status.finding_digest)), "seed {seed}");
         if has_failure {
             assert_eq!(status.state, Some(ScanState::Errored), "seed {seed}");
             errored += 1;

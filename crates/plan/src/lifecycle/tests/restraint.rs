@@ -66,18 +66,17 @@ fn a_default_ttl_waits_for_the_follow_ups_and_any_ttl_for_the_schedule_s_record(
 }
 
 #[test]
-fn a_new_label_does_not_repeat_a_call_out_but_a_new_spec_ends_the_pass() {
-    let mut cluster =
-        started(&json!({}), &[("tell", json!({"type": "ReadOnly", "builtin": "generic-webhook"}))]);
-    cluster.end_job(&Role::Scanner, Some("BackoffLimitExceeded"));
+fn a_new_label_does_not_cost_a_pass_its_status_but_a_new_spec_ends_it() {
+    let mut cluster = started(&json!({}), &[]);
+    cluster.edit(|scan| scan.spec.suspend = true);
     let (before, jobs) = (cluster.scan().clone(), cluster.jobs.clone());
     cluster.edit(|scan| scan.metadata.generation = Some(2));
     assert_eq!(cluster.reconcile_from(before, &jobs, &mut || Fault::None), None);
 
     let before = cluster.scan().clone();
     cluster.edit(|scan| scan.metadata.labels = Some([("new".into(), "label".into())].into()));
-    assert!(cluster.reconcile_from(before, &jobs, &mut || Fault::None).is_some());
-    assert_eq!(cluster.scan().state(), ScanState::Errored);
+    assert!(cluster.reconcile_from(before.clone(), &jobs, &mut || Fault::None).is_some());
+    assert_ne!(cluster.scan().status, before.status);
 }
 
 #[test]

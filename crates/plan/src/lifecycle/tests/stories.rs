@@ -9,7 +9,7 @@ use scanmill_sidecar_exit::SidecarExit;
 use serde_json::{Value, json};
 
 use super::cluster::{Cluster, Definitions, Fault, entry};
-use crate::job::Role;
+use crate::job::{File, Role};
 use crate::lifecycle::{Action, Effect};
 use crate::workload::{Blocker, ContainerState, ContainerView, Exit, Phase, PodView, Unstarted};
 
@@ -52,7 +52,14 @@ fn a_pipeline_of_built_ins_costs_two_status_writes_and_one_upload() {
 
     assert_eq!(cluster.scan().state(), ScanState::Done);
     assert_eq!(cluster.log.iter().filter(|action| matches!(action, Action::Save(_))).count(), 2);
-    assert_eq!(cluster.log.iter().filter(|action| matches!(action, Action::StoreFindings(_))).count(), 1);
+    assert_eq!(
+        cluster
+            .log
+            .iter()
+            .filter(|action| matches!(action, Action::Store(it) if it.file == File::Findings))
+            .count(),
+        1
+    );
     let actions = cluster.log.len();
     cluster.reconcile();
     assert_eq!(cluster.log.len(), actions, "a finished Scan costs nothing");

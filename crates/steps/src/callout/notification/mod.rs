@@ -29,10 +29,14 @@ const RECIPIENT_ANNOTATION: &str = "notification.securecodebox.io/email-recipien
 
 pub(super) struct Notification {
     channels: Vec<Channel>,
+    /// Those whose settings cannot be used. They keep no other from its message.
+    unusable: Vec<ChannelFailure>,
 }
 
 struct Channel {
     label: String,
+    /// Its place in the list, from 1.
+    number: usize,
     /// A finding counts when it matches all of them.
     rules: Vec<AnyOf>,
     skips_empty: bool,
@@ -49,9 +53,21 @@ enum Transport {
 
 impl Notification {
     pub fn new(settings: &Settings) -> Result<Self, SetupError> {
-        let channels = config::channels(settings)?.into_iter().zip(1..);
-        let channels = channels.map(|((kind, config), number)| Channel::new(kind, config, number, settings));
-        Ok(Self { channels: channels.collect::<Result<_, _>>()? })
+        let (mut channels, mut unusable) = (Vec::new(), Vec::new());
+        for ((kind, config), number) in config::channels(settings)?.into_iter().zip(1..) {
+            let label =
+                config.name.as_ref().map_or(format!("channel {number}"), |it| format!("channel {it:?}"));
+            match Channel::new(kind, config, label.clone(), number, settings) {
+                Ok(channel) => channels.push(channel),
+                Err(error) => unusable.push((label, error)),
+            }
+        }
+        if channels.is_empty() && !unusable.is_empty() {
+            return Err(unusable.remove(0).1);
+        }
+        let failure =
+            |(channel, error): (_, SetupError)| ChannelFailure { channel, cause: error.to_string() };
+        Ok(Self { channels, unusable: unusable.into_iter().map(failure).collect() })
     }
 
     /// Each channel's summary, from one pass over the file.
@@ -77,7 +93,7 @@ impl Notification {
     }
 
     pub async fn deliver(
-        &self,
+        self,
         call: &Call<'_>,
         summaries: Option<Vec<Summary>>,
     ) -> Result<Delivery, DeliveryError> {
@@ -91,22 +107,18 @@ impl Notification {
             }
             let audience = channel.audience(call, &mut delivery.ignored_annotations);
             let message = Message::new(call.scan, summary, !channel.rules.is_empty());
-            let key = call.idempotency_key.as_ref().map(|key| format!("{key}.{}", index + 1));
+            let key = call.idempotency_key.as_ref().map(|key| format!("{key}.{}", channel.number));
             sends.push(async move { channel.send(&message, audience, key.as_deref(), call).await });
         }
 
-        let mut failures = Vec::new();
+        let mut failures = self.unusable;
         for outcome in join_all(sends).await {
             match outcome {
                 Ok(()) => delivery.sent += 1,
                 Err(failure) => failures.push(failure),
             }
         }
-        if failures.is_empty() {
-            Ok(delivery)
-        } else {
-            Err(DeliveryError::Undelivered { failures, sent: delivery.sent })
-        }
+        if failures.is_empty() { Ok(delivery) } else { Err(DeliveryError { failures, sent: delivery.sent }) }
     }
 }
 
@@ -114,11 +126,10 @@ impl Channel {
     fn new(
         kind: Kind,
         config: ChannelConfig,
+        label: String,
         number: usize,
         settings: &Settings,
     ) -> Result<Self, SetupError> {
-        let label =
-            config.name.map_or_else(|| format!("channel {number}"), |name| format!("channel {name:?}"));
         let setting = format!("the endPoint of {label}");
         let address = || {
             let written = config.end_point.as_deref().ok_or_else(|| SetupError::Missing(setting.clone()))?;
@@ -140,6 +151,7 @@ impl Channel {
         let rules = config.rules.into_iter().flatten().map(|rule| rule.matches.compile()).collect();
         Ok(Self {
             label,
+            number,
             rules,
             skips_empty: config.skip_notification_on_zero_findings,
             transport,

@@ -11,7 +11,8 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use scanmill_api::{Scan, ScanState};
-use scanmill_e2e::{NMAP_TYPE, Tenant};
+use scanmill_e2e::objects::{builtin_hook, merged};
+use scanmill_e2e::{NMAP_TYPE, Receiver, Tenant};
 use scanmill_testkit::{Proxy, Store, eventually, get};
 use serde_json::{Value, json};
 
@@ -57,10 +58,12 @@ impl Case {
     }
 
     fn spec(self) -> Value {
-        let hooks = if self.has_hook_job() { json!(["team", "count"]) } else { json!(["team"]) };
+        let hooks =
+            if self.has_hook_job() { json!(["team", "count", "tell"]) } else { json!(["team", "tell"]) };
         json!({
             "scanType": if self.has_parser_job() { "custom" } else { "nmap" },
             "hookSelector": {"matchExpressions": [{"key": "hook", "operator": "In", "values": hooks}]},
+            "resourceMode": "clusterWide",
             "priority": self.0 % 5,
         })
     }
@@ -78,7 +81,14 @@ async fn through_every_fault_no_scan_is_lost_stuck_or_run_twice_and_the_pool_hol
     let tenant = tenant_on(&plane).await?;
     let custom = NMAP_TYPE.replace("metadata: {name: nmap}", "metadata: {name: custom}");
     let custom = custom.replace("type: nmap-xml", "type: custom");
-    tenant.apply(&[&custom, DEFINITIONS, &job_hook("count", "ReadAndWrite")]).await?;
+    let receiver = Receiver::start().await?;
+    let tell = builtin_hook("tell", "generic-webhook", -1, &[("WEBHOOK_URL", &receiver.url)]);
+    let tell =
+        merged(tell, json!({"kind": "ClusterScanCompletionHook", "metadata": {"labels": {"hook": "tell"}}}));
+    // Only a cluster-scoped hook calls out from the operator.
+    let definitions = [NMAP_TYPE, &custom, DEFINITIONS, &job_hook("count", "ReadAndWrite")].join("\n---\n");
+    tenant.apply(&[&definitions.replace("\nkind: ", "\nkind: Cluster")]).await?;
+    tenant.put([tell]).await?;
     apply_pool("narrow", &[&tenant], &format!("maxRunning: {POOL_LIMIT}")).await?;
 
     let proxy = Proxy::start(&tenant.cluster).await?;
@@ -86,7 +96,7 @@ async fn through_every_fault_no_scan_is_lost_stuck_or_run_twice_and_the_pool_hol
         Ok(tenant.operator_through(&proxy)?.envs(store.env()).args(["--leader-elect", "--lease-duration=5s"]))
     };
     let replicas = [replica()?.start().await?, replica()?.start().await?];
-    let site = Site { plane: &plane, proxy: &proxy, store: &store, replicas };
+    let site = Site { plane: &plane, proxy: &proxy, store: &store, receiver: &receiver, replicas };
     let (player, dice, began) = (Player::new(&tenant), random.fork(), Instant::now());
 
     let cases: Vec<_> = (1..=count).map(Case).collect();
@@ -121,12 +131,20 @@ async fn through_every_fault_no_scan_is_lost_stuck_or_run_twice_and_the_pool_hol
     for scan in &scans {
         check(scan, &runs).await.with_context(|| format!("Scan {} with seed {seed}", scan.name()))?;
     }
+    let mut deliveries = HashMap::<String, usize>::new();
+    for body in receiver.bodies().await {
+        *deliveries.entry(body["scan"]["metadata"]["name"].to_string()).or_default() += 1;
+    }
+    assert_eq!(deliveries.len(), cases.len(), "some Scan was not told of with seed {seed}");
+    // Once for each leader. A Scan may wait to be told of through one fault and the next.
+    assert!(deliveries.values().all(|&times| times <= 3), "{deliveries:?} with seed {seed}");
+    let repeats = deliveries.values().sum::<usize>() - cases.len();
     let most = player.most_scanners_at_once();
     assert!(most <= POOL_LIMIT, "{most} scanners ran at once with seed {seed}");
     let spoilt = proxy.requests().iter().filter(|request| request.fault.is_some()).count();
     println!(
         "{count} Scans and {} Jobs in {:.0?}, with seed {seed}: {faults} faults, {spoilt} requests refused or \
-         unanswered, at most {most} of {POOL_LIMIT} scanners at once",
+         unanswered, {repeats} webhooks repeated, at most {most} of {POOL_LIMIT} scanners at once",
         runs.len(),
         began.elapsed(),
     );

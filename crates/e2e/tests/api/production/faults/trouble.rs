@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use fastrand::Rng;
+use scanmill_e2e::{Receiver, is_status_write};
 use scanmill_testkit::proxy::Fault;
 use scanmill_testkit::{ControlPlane, Operator, Proxy, Signal, Store, eventually};
 use tokio::time::sleep;
@@ -22,10 +23,12 @@ pub enum Trouble {
     Throttling,
     RepliesLost,
     StorageOutage,
+    StatusRefused,
+    ReceiverHangs,
 }
 
 impl Trouble {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 10] = [
         Self::LeaderKilled,
         Self::LeaderStopped,
         Self::LeaderFrozen,
@@ -34,6 +37,8 @@ impl Trouble {
         Self::Throttling,
         Self::RepliesLost,
         Self::StorageOutage,
+        Self::StatusRefused,
+        Self::ReceiverHangs,
     ];
 }
 
@@ -41,6 +46,7 @@ pub struct Site<'a> {
     pub plane: &'a ControlPlane,
     pub proxy: &'a Proxy,
     pub store: &'a Store,
+    pub receiver: &'a Receiver,
     pub replicas: [Operator; 2],
 }
 
@@ -74,6 +80,11 @@ impl Site<'_> {
                 self.spoil(random, 0.0, 0.6);
                 sleep(SPELL).await;
             }
+            Trouble::StatusRefused => {
+                self.proxy.inject(|request| is_status_write(request).then_some(Fault::Refuse(500)));
+                sleep(SPELL).await;
+            }
+            Trouble::ReceiverHangs => self.receiver.hang_for(SPELL).await,
             Trouble::StorageOutage => {
                 self.store.stop()?;
                 sleep(SPELL).await;

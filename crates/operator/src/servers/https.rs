@@ -25,7 +25,7 @@ const IDLE_LIMIT: Duration = Duration::from_mins(2);
 /// `None` until there is a certificate.
 pub type Tls = Option<Arc<ServerConfig>>;
 
-/// Runs for the life of the process, so that reviews are answered while it drains.
+/// Runs for the life of the process, so that requests are answered while it drains.
 pub async fn serve(
     mut listener: TcpListener,
     tls: watch::Receiver<Tls>,
@@ -50,7 +50,7 @@ async fn connection(stream: TcpStream, mut tls: watch::Receiver<Tls>, routes: Ro
     let handshake = async {
         let config = tls.wait_for(Option::is_some).await.ok()?.clone()?;
         let accepted = TlsAcceptor::from(config).accept(stream).await;
-        accepted.inspect_err(|error| tracing::debug!(%error, "a webhook handshake failed")).ok()
+        accepted.inspect_err(|error| tracing::debug!(%error, "a handshake failed")).ok()
     };
     let stream = timeout(HANDSHAKE_LIMIT, handshake).await.ok()??;
     let mut http = http1::Builder::new();

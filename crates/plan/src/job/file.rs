@@ -1,0 +1,43 @@
+//! The files that a Scan keeps in storage.
+
+use scanmill_api::Scan;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum File {
+    Report,
+    Findings,
+    /// A copy of the findings, for as long as a hook's image may replace them.
+    EarlierFindings,
+    /// Whose the files are and how the Scan ended. A restore goes by it.
+    Record,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Get(File),
+    Put(File),
+}
+
+impl File {
+    pub const ALL: [Self; 4] = [Self::Report, Self::Findings, Self::EarlierFindings, Self::Record];
+
+    /// Empty for the report of a Scan that has not started.
+    pub fn name(self, scan: &Scan) -> &str {
+        self.fixed_name().or_else(|| scan.status.as_ref()?.raw_result_file.as_deref()).unwrap_or_default()
+    }
+
+    pub(super) fn fixed_name(self) -> Option<&'static str> {
+        match self {
+            Self::Report => None,
+            Self::Findings => Some("findings.json"),
+            Self::EarlierFindings => Some("scanmill-earlier-findings.json"),
+            Self::Record => Some("scanmill-record.json"),
+        }
+    }
+}
+
+/// The name under which a scanner's file is stored, so that no other file overwrites it.
+pub fn report_name(file: &str) -> String {
+    let is_taken = File::ALL.iter().any(|other| other.fixed_name() == Some(file));
+    if is_taken { format!("raw-{file}") } else { file.into() }
+}
