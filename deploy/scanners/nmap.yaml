@@ -26,6 +26,8 @@ spec:
               image: docker.io/instrumentisto/nmap:7.98-r2
               command:
                 - nmap
+                # Keeps the findings out of the log, which more people can read.
+                - -v0
                 - -oX
                 - /home/securecodebox/nmap-results.xml
               resources:

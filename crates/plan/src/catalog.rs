@@ -111,3 +111,15 @@ pub fn refers_to_objects(pod: &PodSettings) -> bool {
 pub fn literal_env(pod: &PodSettings) -> StringMap {
     scanmill_rules::variables::resolve(pod.env.iter().flatten(), &StringMap::new())
 }
+
+/// `NAME` in `[REGISTRY/...]securecodebox/NAME[:TAG][@DIGEST]`, which covers mirrors too.
+pub fn stock_name(pod: &PodSettings) -> Option<&str> {
+    let mut parts = pod.image.as_deref()?.rsplit('/');
+    let name = parts.next()?.split([':', '@']).next();
+    name.filter(|_| parts.next() == Some("securecodebox"))
+}
+
+/// The built-in twin of a stock hook image.
+pub fn stock_hook(pod: &PodSettings) -> Option<BuiltinHook> {
+    BuiltinHook::named(stock_name(pod)?.strip_prefix("hook-")?.trim_end_matches("-hook"))
+}

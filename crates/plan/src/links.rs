@@ -34,7 +34,9 @@ impl Renewal {
         let signed = last.map_or(finished, |last| last.last_transition_time.0.max(finished));
         let share = u8::from_str_radix(&names::digest(&[scan.uid_str()])[..2], 16).ok()?;
         let turn = self.started.checked_add(self.period / (SPREAD * 256) * i32::from(share)).ok()?;
-        Some(signed.checked_add(self.period).ok()?.max(turn))
+        // An earlier operator's status does not say where its readers get a fresh link.
+        let is_earlier = status.files_uid.is_none() && signed < self.started;
+        Some(if is_earlier { turn } else { signed.checked_add(self.period).ok()?.max(turn) })
     }
 }
 
@@ -99,6 +101,14 @@ mod tests {
             renew(&mut scan, day(8));
             assert_eq!(renewal.due(&scan), Some(day(14)));
         }
+    }
+
+    #[test]
+    fn the_links_of_an_earlier_operator_are_renewed_within_the_hour() {
+        let (renewal, mut scan) = (Renewal { period: DAY * 6, started: day(2) }, finished(1));
+        assert!(renewal.due(&scan) < Some(day(2) + DAY / 24));
+        scan.status.as_mut().unwrap().files_uid = Some("1".into());
+        assert_eq!(renewal.due(&scan), Some(day(7)));
     }
 
     #[test]

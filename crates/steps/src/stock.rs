@@ -1,8 +1,8 @@
 //! Stands built-ins in for secureCodeBox's stock parser and hook images.
 
-use scanmill_api::{BuiltinHook, ParseDefinitionSpec, PodSettings, ScanCompletionHookSpec};
+use scanmill_api::{ParseDefinitionSpec, ScanCompletionHookSpec};
 use scanmill_findings::Parser;
-use scanmill_plan::catalog::literal_env;
+use scanmill_plan::catalog::{literal_env, stock_hook, stock_name};
 
 use crate::{Settings, supports};
 
@@ -16,8 +16,7 @@ pub fn replace_parser(spec: &mut ParseDefinitionSpec) {
 
 /// The same for a hook, unless it uses something that only the image can do. Says whether it did.
 pub fn replace_hook(spec: &mut ScanCompletionHookSpec) -> bool {
-    let name = stock_name(&spec.pod).and_then(|name| name.strip_prefix("hook-"));
-    let twin = name.and_then(|name| BuiltinHook::named(name.trim_end_matches("-hook"))).filter(|&twin| {
+    let twin = stock_hook(&spec.pod).filter(|&twin| {
         let mounts = spec.pod.volume_mounts.iter().flatten().map(|mount| mount.mount_path.as_str());
         spec.builtin.is_none() && supports(twin, &Settings::from_iter(literal_env(&spec.pod)), mounts).is_ok()
     });
@@ -27,15 +26,9 @@ pub fn replace_hook(spec: &mut ScanCompletionHookSpec) -> bool {
     twin.is_some()
 }
 
-/// `NAME` in `[REGISTRY/...]securecodebox/NAME[:TAG][@DIGEST]`, which covers mirrors too.
-fn stock_name(pod: &PodSettings) -> Option<&str> {
-    let mut parts = pod.image.as_deref()?.rsplit('/');
-    let name = parts.next()?.split([':', '@']).next();
-    name.filter(|_| parts.next() == Some("securecodebox"))
-}
-
 #[cfg(test)]
 mod tests {
+    use scanmill_api::BuiltinHook;
     use serde_json::json;
 
     use super::*;

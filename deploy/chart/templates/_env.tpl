@@ -52,6 +52,7 @@
 {{- fail "s3.endpoint and s3.bucket need s3.enabled=true" }}
 {{- else }}
 {{- $_ := set $env "SCANMILL_STORE_URL" (printf "https://%s.%s.svc:9443" (include "scanmill.storeName" .) .Release.Namespace) }}
+{{- $_ := set $env "SCANMILL_PLAIN_STORE_URL" (printf "http://%s.%s.svc:9000" (include "scanmill.storeName" .) .Release.Namespace) }}
 {{ include "scanmill.storeKey" . }}
 {{- end }}
 {{- /* Server-side apply refuses a name that comes twice. */}}

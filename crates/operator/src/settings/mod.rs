@@ -45,6 +45,9 @@ pub struct Settings {
     /// The key, as PEM, of the authority that issues the certificate for that URL
     #[arg(long, env = "SCANMILL_AUTHORITY_KEY", value_name = "PEM", hide_env_values = true)]
     pub authority_key: Option<Secret>,
+    /// The store's address without TLS, for scanner Jobs of release 0.1.0 that still run
+    #[arg(long, env = "SCANMILL_PLAIN_STORE_URL", value_name = "URL")]
+    pub plain_store_url: Option<String>,
 
     /// Act only while holding the Lease, so that several replicas can run
     #[arg(long, action = ArgAction::Set, default_value = "false", default_missing_value = "true", num_args = 0..=1, require_equals = true)]

@@ -15,7 +15,9 @@ use super::{
     AFTER_REFUSAL, Action, Ask, Attempt, Builtin, Cascading, Fact, Failure, Missing, Pass, Step, Stored,
     World,
 };
-use crate::catalog::{HookEntry, Kind, Program, hook_program, refers_to_objects, runs_in_process, selects};
+use crate::catalog::{
+    HookEntry, Kind, Program, hook_program, refers_to_objects, runs_in_process, selects, stock_hook,
+};
 use crate::job::{File, Launch, Role};
 use crate::notice::Notice;
 
@@ -133,7 +135,8 @@ impl Pass {
     fn is_notification(&self, name: &str, world: &World) -> bool {
         match world.catalog.hooks(self.scan.spec.resource_mode).iter().find(|entry| entry.name == name) {
             Some(entry) => {
-                entry.spec.as_ref().is_ok_and(|spec| spec.builtin == Some(BuiltinHook::Notification))
+                let hook = entry.spec.as_ref().ok().and_then(|spec| spec.builtin.or(stock_hook(&spec.pod)));
+                hook == Some(BuiltinHook::Notification)
             }
             // It may have been deleted since it failed.
             None => self.saved.condition(ScanCondition::Notified).is_some(),

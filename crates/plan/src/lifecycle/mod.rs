@@ -141,15 +141,12 @@ impl Pass {
         } else {
             match standing {
                 Standing::Own => self.run(world)?,
-                Standing::Stale => self.start_afresh()?,
-                Standing::Restored => {
-                    self.restore(world)?;
-                    self.expire(world)?;
-                }
-                Standing::Bereft => {
-                    self.await_files(world);
-                    self.expire(world)?;
-                }
+                Standing::Stale => self.start_afresh(world)?,
+                Standing::Restored => self.restore(world)?,
+                Standing::Bereft => self.await_files(world),
+            }
+            if matches!(standing, Standing::Restored | Standing::Bereft) && self.is_restore_over(world) {
+                self.expire(world)?;
             }
         }
         self.free_unused_slot(world)

@@ -4,11 +4,12 @@
 use std::ops::ControlFlow::{Break, Continue};
 
 use jiff::SignedDuration;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
 use scanmill_api::{ScanCondition, ScanStatus, labels};
 use serde_json::json;
 
-use super::{Action, Ask, Fact, Marks, Pass, Step, World, recall};
+use super::{Action, Ask, Fact, Marks, Pass, Step, World, after, recall};
 use crate::finalizer::has_finalizer;
 use crate::home::{Home, Origin, Place, Record, lost_owner};
 use crate::job::File;
@@ -16,6 +17,8 @@ use crate::notice::Notice;
 
 /// Storage may be restored after the Scans are.
 const LOOK_FOR_RECORD: SignedDuration = SignedDuration::from_mins(1);
+/// How far apart the objects of one backup may come back.
+const RESTORE_TIME: SignedDuration = SignedDuration::from_mins(5);
 
 /// What a pass does about a Scan, once its origin is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,13 +58,28 @@ impl Pass {
     pub(super) fn restore(&mut self, world: &World) -> Step {
         if let Some(status) = self.recorded_status().filter(|_| !self.scan.state().is_finished()) {
             *self.status() = status;
-            self.set(ScanCondition::Restored, true, "RecordFound", "", world);
         }
+        // With the UID, so that it changes at each restore. The links are signed anew when it does.
+        let message = format!("Its UID is now {}", self.scan.uid_str());
+        self.set(ScanCondition::Restored, true, "RecordFound", &message, world);
         self.cancel_hooks();
         self.save()?;
-        let namesake = lost_owner(&self.scan).and_then(|owner| world.kin.namesake(&owner));
-        let owners = namesake.map(|owner| vec![owner]).filter(|it| it != self.scan.owner_references());
-        self.mark(Marks { finalizers: self.missing_finalizer(), owners, home: None })
+        self.mark(Marks {
+            finalizers: self.missing_finalizer(),
+            owners: self.regained_owner(world),
+            home: None,
+        })
+    }
+
+    fn regained_owner(&self, world: &World) -> Option<Vec<OwnerReference>> {
+        let namesake = world.kin.namesake(&lost_owner(&self.scan)?)?;
+        Some(vec![namesake]).filter(|it| it != self.scan.owner_references())
+    }
+
+    /// Until then, its owner or its follow-ups may be yet to come.
+    pub(super) fn is_restore_over(&mut self, world: &World) -> bool {
+        let created = self.scan.creation_timestamp();
+        created.is_none_or(|created| self.is_due(after(created.0, RESTORE_TIME), world))
     }
 
     pub(super) fn recorded_status(&self) -> Option<ScanStatus> {
@@ -73,7 +91,12 @@ impl Pass {
     }
 
     /// The status goes first: while the annotation is there, the next pass knows that it is stale too.
-    pub(super) fn start_afresh(&mut self) -> Step {
+    pub(super) fn start_afresh(&mut self, world: &World) -> Step {
+        let owners = self.regained_owner(world);
+        let is_orphan = lost_owner(&self.scan).is_some_and(|owner| world.kin.namesake(&owner).is_none());
+        if is_orphan && !self.is_restore_over(world) {
+            return Continue(());
+        }
         *self.status() = ScanStatus::default();
         self.save()?;
         if Home::own(&self.scan).is_some() || !self.scan.annotations().contains_key(labels::FILES) {
@@ -83,7 +106,7 @@ impl Pass {
             let cause = "Storage has no record that this Scan finished, so it runs again";
             self.once(super::Effect::Warn(Notice::warning("NotRestored", cause)))?;
         }
-        self.mark(Marks { home: Some(None), ..Marks::default() })
+        self.mark(Marks { home: Some(None), owners, finalizers: None })
     }
 
     /// One write, which comes before the Scan has any file.

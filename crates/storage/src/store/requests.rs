@@ -148,13 +148,13 @@ impl Store {
         lag: &Lag,
     ) -> Result<Response, Failure> {
         let begin = |volume: &Volume| Ok((volume.draft()?, volume.disk()?));
-        let (mut draft, disk) = self.on_volume(&self.writes, lag, begin).await?;
+        let (mut draft, mut disk) = self.on_volume(&self.writes, lag, begin).await?;
         let mut room = key.owner().map(|owner| self.volume.shares.reservation(owner));
-        let mut make_room = |size| {
+        let mut make_room = |size, disk| {
             let lacking = room.as_mut().filter(|room| !room.covers(size));
             lacking.map_or(Ok(()), |room| room.grow_to(size, disk)).map_err(Failure::OverShare)
         };
-        make_room(announced)?;
+        make_room(announced, disk)?;
         let (chunk_size, mut gathered, mut size) = (self.wide_chunks.if_spare(), Vec::new(), 0);
         while let Some(chunk) = timeout(STALL_LIMIT, body.next()).await.map_err(|_| Failure::Stalled)? {
             let chunk = chunk.map_err(|_| Failure::Incomplete)?;
@@ -162,7 +162,11 @@ impl Store {
             if size > self.max_file_size {
                 return Err(Failure::TooLarge(self.max_file_size));
             }
-            make_room(size)?;
+            // An upload of no stated length may have begun long ago, on an emptier volume.
+            if size > announced {
+                disk = self.on_volume(&self.writes, lag, Volume::disk).await?;
+            }
+            make_room(size, disk)?;
             // What arrives is narrow, so a wide chunk is gathered for as long as another piece would fit.
             if gathered.len() + chunk.len() + CHUNK_BYTES <= chunk_size.bytes() {
                 gathered.extend_from_slice(&chunk);

@@ -52,10 +52,11 @@ async fn a_restored_scan_keeps_its_results_and_runs_nothing_with_or_without_its_
             let (findings, backup) = (lab.findings(name).await?, back_up(lab, name).await?);
             lose(lab, name).await?;
             lab.put([hook_image("notify", "ReadOnly", json!({}))]).await?;
-            restore(&lab.operator, lab, &backup, with_status).await?;
+            let dead = json!({"status": {"findingDownloadLink": "http://127.0.0.1:1/"}});
+            restore(&lab.operator, lab, &merged(backup, dead), with_status).await?;
 
             lab.reaches(name, ScanState::Done).await?;
-            renew_links(lab, name).await?;
+            lab.cluster.kubectl(&["wait", "scan", name, "--for=condition=Restored", "--timeout=3m"]).await?;
             assert_eq!(lab.findings(name).await?, findings);
             cli(&lab.cluster, &format!("findings {name}"), 0).await?;
             assert!(lab.jobs_of(name).await?.is_empty());
@@ -147,6 +148,25 @@ async fn a_restored_run_belongs_to_its_restored_schedule_which_does_not_run_agai
     eventually("it has its run", async || cli(&lab.cluster, "findings scheduledscan/daily", 0).await).await?;
     lab.cluster.kubectl(&["wait", "scheduledscan/daily", "--for=condition=Ready", "--timeout=3m"]).await?;
     assert_eq!(lab.list::<Scan>().await?.len(), 1);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_run_that_had_not_finished_runs_again_as_its_schedules() -> Result<()> {
+    let lab = Lab::start().await?;
+    lab.put([nmap_type(), daily()]).await?;
+    let run =
+        eventually("it runs", async || Ok(lab.list::<Scan>().await?.pop().context("not yet")?.name_any()));
+    let run = run.await?;
+    lab.reaches(&run, ScanState::Scanning).await?;
+    let backup = back_up(&lab, &run).await?;
+    lab.cluster.kubectl(&["delete", "scheduledscan/daily"]).await?;
+    lose(&lab, &run).await?;
+
+    restore(&lab.operator, &lab, &backup, false).await?;
+    lab.put([merged(daily(), json!({"spec": {"suspend": true}}))]).await?;
+    lab.reaches(&run, ScanState::Scanning).await?;
+    assert_eq!(lab.api::<Scan>().get(&run).await?.owner_references()[0].name, "daily");
     Ok(())
 }
 

@@ -32,7 +32,9 @@ async fn a_done_scan_one_in_mid_scan_and_a_schedule_all_open_and_finish() -> Res
         fs::write(path, content.as_str().unwrap_or_default())?;
     }
     let flags = [format!("--renewal-bind-address={renewal}"), format!("--renewal-url=http://{renewal}")];
-    let _operator = tenant.operator_through(&tenant.cluster)?.envs(store.env()).args(flags).start().await?;
+    let plain = format!("http://localhost:{}", store.address.port());
+    let operator = tenant.operator_through(&tenant.cluster)?.envs(store.env()).args(flags);
+    let _operator = operator.env("SCANMILL_PLAIN_STORE_URL", &plain).start().await?;
 
     for name in ["done", "scheduledscan/yearly"] {
         let printed = cli(&tenant.cluster, &format!("findings {name} -o json"), 0).await?;
@@ -45,6 +47,7 @@ async fn a_done_scan_one_in_mid_scan_and_a_schedule_all_open_and_finish() -> Res
     let renew = async |token: &str| client.post(&env["SCANMILL_RENEW_URL"]).bearer_auth(token).send().await;
     assert_eq!(renew("another").await?.status(), 403);
     let url = renew(&env["SCANMILL_RENEW_TOKEN"]).await?.error_for_status()?.text().await?;
+    assert!(url.starts_with(&plain), "that sidecar cannot check a certificate of ours");
     client.put(url).body(nmap_report(&[80, 443])).send().await?.error_for_status()?;
     scanner.succeed().await?;
     assert_eq!(tenant.findings("running").await?.len(), 3);

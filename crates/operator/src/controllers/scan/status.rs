@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use kube::Resource;
 use kube::api::{ObjectMeta, Patch, PatchParams};
-use scanmill_api::ScanStatus;
+use scanmill_api::{ScanCondition, ScanStatus};
 use scanmill_plan::lifecycle::{Marks, Saved};
 use scanmill_plan::links;
 use scanmill_plan::notice::Notice;
@@ -46,7 +46,10 @@ impl Reconcile<'_> {
     pub(super) async fn save(&self, notices: &[Notice]) -> Result<Saved> {
         let (scan, saved) = (self.scan(), self.pass.saved());
         // Links are signed anew with each stage, so those of a finished Scan last seven days from its end.
-        let status = match self.pass.place().filter(|_| saved.state != Some(scan.state())) {
+        let restored = scan.status.as_ref().and_then(|status| status.condition(ScanCondition::Restored));
+        let is_new =
+            saved.state != Some(scan.state()) || saved.condition(ScanCondition::Restored) != restored;
+        let status = match self.pass.place().filter(|_| is_new) {
             Some(place) => self.scans.files.linked_status(&place).await?,
             None => scan.status.clone().unwrap_or_default(),
         };
@@ -80,6 +83,7 @@ impl Reconcile<'_> {
         let Some(place) = self.pass.place() else { return Ok(None) };
         let write = async {
             let mut status = self.scans.files.linked_status(&place).await?;
+            status.files_uid.get_or_insert_with(|| place.home().uid.clone());
             status.conditions = links::renewed_conditions(self.scan(), now);
             stale_if_changed(self.write_status(&status).await)
         };

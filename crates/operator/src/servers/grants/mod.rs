@@ -38,6 +38,8 @@ struct Grantor {
     caches: Arc<Caches>,
     files: Arc<Files>,
     tokens: Tokens,
+    /// With TLS and without.
+    store_addresses: Option<[String; 2]>,
 }
 
 /// A sidecar gives up on 403 and 410, and tries again after anything else.
@@ -58,6 +60,12 @@ pub async fn serve(
     let grantor = Grantor {
         tokens: Tokens::new(client.clone()),
         reads: Semaphore::new(READS_AT_ONCE),
+        store_addresses: settings
+            .storage
+            .store_url
+            .clone()
+            .zip(settings.plain_store_url.clone())
+            .map(Into::into),
         client,
         caches,
         files,

@@ -37,7 +37,12 @@ pub async fn renew(
     let jobs = grantor.caches.workloads.jobs_of(&key, scan.uid_str());
     // Timing can only tell about the digest, which gives nothing away.
     let job = jobs.iter().find(|job| job.renewal_digest.as_deref() == Some(&digest));
-    urls(&grantor, &key.namespace, job.ok_or(STRANGER)?).await
+    let url = urls(&grantor, &key.namespace, job.ok_or(STRANGER)?).await?;
+    // That sidecar knows no authority of ours. The store's signature does not cover its address.
+    Ok(match &grantor.store_addresses {
+        Some([with_tls, plain]) => url.replacen(with_tls, plain, 1),
+        None => url,
+    })
 }
 
 fn token(headers: &HeaderMap) -> Result<&str, Refusal> {

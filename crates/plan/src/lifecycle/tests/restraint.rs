@@ -148,3 +148,14 @@ fn a_running_scan_with_no_room_for_its_status_gives_up_its_job_and_its_slot() {
     cluster.reconcile();
     assert_eq!((cluster.jobs.len(), cluster.seat), (0, Seat::None));
 }
+
+#[test]
+fn the_stock_notification_image_fails_no_scan() {
+    let hook = json!({"type": "ReadOnly", "image": "docker.io/securecodebox/hook-notification:5"});
+    let mut cluster = started(&json!({}), &[("tell", hook)]);
+    cluster.end_job(&Role::Scanner, None);
+    cluster.reconcile();
+    cluster.end_job(&Role::hook("tell"), Some("BackoffLimitExceeded"));
+    cluster.reconcile();
+    assert_eq!((cluster.scan().state(), hook_states(&cluster)), (ScanState::Done, vec![HookState::Failed]));
+}
