@@ -389,7 +389,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: scanmill
     app.kubernetes.io/name: scanmill
-  name: scanmill-store-proxy
+  name: scanmill-downloads
   namespace: scanmill-system
 rules:
   # Downloads and fresh links, from outside the cluster. Each still takes a signature or a proof from a Scan's status.
@@ -401,6 +401,24 @@ rules:
       - http:scanmill-store:9000
       - scanmill-store:9000
     verbs: [get]
+---
+# Source: scanmill/templates/downloads.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill-downloads-binder
+  namespace: scanmill-system
+rules:
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles]
+    resourceNames: [scanmill-downloads]
+    verbs: [get]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings]
+    verbs: [create]
 ---
 # Source: scanmill/templates/keys.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -480,16 +498,34 @@ metadata:
   labels:
     app.kubernetes.io/instance: scanmill
     app.kubernetes.io/name: scanmill
-  name: scanmill-store-proxy
+  name: scanmill-downloads
   namespace: scanmill-system
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
-  name: scanmill-store-proxy
+  name: scanmill-downloads
 subjects:
-  - apiGroup: rbac.authorization.k8s.io
-    kind: Group
-    name: system:authenticated
+  - kind: ServiceAccount
+    name: scanmill
+    namespace: scanmill-system
+---
+# Source: scanmill/templates/downloads.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: scanmill
+    app.kubernetes.io/name: scanmill
+  name: scanmill-downloads-binder
+  namespace: scanmill-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: scanmill-downloads-binder
+subjects:
+  - kind: ServiceAccount
+    name: scanmill
+    namespace: scanmill-system
 
 ---
 # Source: scanmill/templates/keys.yaml
@@ -659,6 +695,10 @@ spec:
           resources:
             requests: {cpu: 10m, memory: 32Mi}
             limits: {cpu: 500m, memory: 64Mi}
+      securityContext:
+        sysctls:
+        - name: net.ipv4.ip_unprivileged_port_start
+          value: "443"
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -695,6 +735,9 @@ spec:
           args:
             - operator
             - --leader-elect
+            # The only two ports on which a private GKE control plane reaches pods.
+            - --renewal-tls-bind-address=:443
+            - --webhook-bind-address=:10250
           env:
             - name: SCANMILL_AUTHORITY_KEY
               valueFrom:
@@ -718,6 +761,10 @@ spec:
             - name: SCANMILL_MEMORY_LIMIT
               valueFrom:
                 resourceFieldRef: {resource: limits.memory}
+            - name: SCANMILL_OPEN_ROLE
+              value: "scanmill-downloads"
+            - name: SCANMILL_PLAIN_STORE_URL
+              value: "http://scanmill-store.scanmill-system.svc:9000"
             - name: SCANMILL_RENEWAL_URL
               value: "https://scanmill.scanmill-system.svc:8443"
             - name: SCANMILL_SPOOL_SIZE
@@ -730,8 +777,8 @@ spec:
             - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 8081}
             - {name: renewal, containerPort: 8082}
-            - {name: renewal-tls, containerPort: 8443}
-            - {name: webhook, containerPort: 9443}
+            - {name: renewal-tls, containerPort: 443}
+            - {name: webhook, containerPort: 10250}
           readinessProbe:
             httpGet: {path: /readyz, port: health}
             periodSeconds: 5
@@ -742,6 +789,7 @@ spec:
             failureThreshold: 6
           resources:
             limits:
+              cpu: 4
               memory: 1Gi
             requests:
               cpu: 100m
@@ -825,6 +873,7 @@ spec:
             - store
             - --dir=/data
             - --tls-host=scanmill-store.scanmill-system.svc
+            - --tls-listen=:10250
             - --max-file-size=2Gi
             - --log-format=text
           env:
@@ -841,7 +890,7 @@ spec:
                 resourceFieldRef: {resource: limits.memory}
           ports:
             - {name: http, containerPort: 9000}
-            - {name: https, containerPort: 9443}
+            - {name: https, containerPort: 10250}
           # Not /healthz: a store that cannot write must still be read, and have files deleted.
           readinessProbe:
             httpGet: {path: /livez, port: http}
@@ -853,6 +902,7 @@ spec:
             failureThreshold: 6
           resources:
             limits:
+              cpu: 2
               memory: 256Mi
             requests:
               cpu: 50m

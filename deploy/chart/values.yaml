@@ -10,6 +10,11 @@ namespaces: []
 excludeNamespaces: []
 clusterResources: false
 
+scanners:
+  enabled: false
+  privileged: false
+
+trustedCa: ""
 replaceStockImages: false
 defaultTtl: ""
 logFormat: text
@@ -36,9 +41,8 @@ store:
   proxyGroups: [system:authenticated]
   resources:
     requests: {cpu: 50m, memory: 32Mi}
-    limits: {memory: 256Mi}
+    limits: {cpu: 2, memory: 256Mi}
   podSecurityContext:
-    fsGroup: 65532
     fsGroupChangePolicy: OnRootMismatch
 
 s3:
@@ -68,7 +72,7 @@ webhook:
 replicas: 2
 resources:
   requests: {cpu: 100m, memory: 128Mi}
-  limits: {memory: 1Gi}
+  limits: {cpu: 4, memory: 1Gi}
 spoolSize: 2Gi
 serviceAccount:
   annotations: {}

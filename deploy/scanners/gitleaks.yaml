@@ -12,13 +12,14 @@ spec:
     spec:
       backoffLimit: 1
       template:
+        metadata:
+          annotations:
+            scanmill.dev/fallback-user: "1000"
         spec:
           restartPolicy: Never
           automountServiceAccountToken: false
           securityContext:
             runAsNonRoot: true
-            runAsUser: 1000
-            runAsGroup: 1000
             seccompProfile:
               type: RuntimeDefault
           containers:
@@ -71,6 +72,7 @@ spec:
                   cpu: 250m
                   memory: 128Mi
                 limits:
+                  cpu: "2"
                   memory: 1Gi
               securityContext:
                 allowPrivilegeEscalation: false

@@ -13,13 +13,14 @@ spec:
     spec:
       backoffLimit: 1
       template:
+        metadata:
+          annotations:
+            scanmill.dev/fallback-user: "1000"
         spec:
           restartPolicy: Never
           automountServiceAccountToken: false
           securityContext:
             runAsNonRoot: true
-            runAsUser: 1000
-            runAsGroup: 1000
             seccompProfile:
               type: RuntimeDefault
           containers:
@@ -35,6 +36,7 @@ spec:
                   cpu: 500m
                   memory: 1Gi
                 limits:
+                  cpu: "2"
                   memory: 4Gi
               securityContext:
                 allowPrivilegeEscalation: false

@@ -104,6 +104,17 @@ impl Default for PodSettings {
     }
 }
 
+impl PodSettings {
+    /// Charts write `resources: {}` for "not set".
+    pub fn resources_or_default(&self) -> ResourceRequirements {
+        if self.resources == ResourceRequirements::default() {
+            default_resources()
+        } else {
+            self.resources.clone()
+        }
+    }
+}
+
 fn default_resources() -> ResourceRequirements {
     let amounts = |cpu: &str, memory: &str| {
         Some([("cpu".into(), Quantity(cpu.into())), ("memory".into(), Quantity(memory.into()))].into())

@@ -179,10 +179,19 @@ pub struct FindingStats {
 #[serde(default)]
 #[schemars(transform = crate::schema::without_defaults)]
 pub struct SeverityCounts {
+    #[serde(skip_serializing_if = "is_zero")]
     pub informational: i64,
+    #[serde(skip_serializing_if = "is_zero")]
     pub low: i64,
+    #[serde(skip_serializing_if = "is_zero")]
     pub medium: i64,
+    #[serde(skip_serializing_if = "is_zero")]
     pub high: i64,
+}
+
+#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference")]
+fn is_zero(count: &i64) -> bool {
+    *count == 0
 }
 
 /// One hook's progress.

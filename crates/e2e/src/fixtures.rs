@@ -49,3 +49,12 @@ pub fn nmap_report(ports: &[u16]) -> String {
 "#
     )
 }
+
+/// The image that a ScanType in `deploy/scanners` names.
+pub fn shipped_image(scanner: &str) -> anyhow::Result<String> {
+    let manifest = std::fs::read_to_string(scanmill_testkit::workspace_path(&format!(
+        "deploy/scanners/{scanner}.yaml"
+    )))?;
+    let image = manifest.lines().find_map(|line| line.trim().strip_prefix("image: "));
+    image.map(Into::into).ok_or_else(|| anyhow::anyhow!("{scanner} names no image"))
+}

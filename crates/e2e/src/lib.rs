@@ -13,7 +13,7 @@ mod tenant;
 mod unchecked;
 
 pub use chart::Release;
-pub use fixtures::{AUDIENCE, NMAP_TYPE, nmap_report, scan};
+pub use fixtures::{AUDIENCE, NMAP_TYPE, nmap_report, scan, shipped_image};
 pub use invocation::{Invocation, Printed, cli};
 pub use lab::{Lab, is_job_creation, is_status_write, with_grants};
 pub use played::PlayedJob;

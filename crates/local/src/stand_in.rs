@@ -146,7 +146,7 @@ fn shelve<D: Definition>(
     let mut spec = definition.into_spec();
     adapt(&mut spec);
     // Whoever runs the command wrote the manifests, and it is their own network.
-    let entry = Entry { name: name.clone(), labels, trusted: true, spec: Ok(spec) };
+    let entry = Entry { name: name.clone(), labels, annotations: [].into(), trusted: true, spec: Ok(spec) };
     shelf.insert((namespace.filter(|_| mode == ResourceMode::NamespaceLocal), name), Arc::new(entry));
 }
 

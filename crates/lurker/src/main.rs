@@ -4,6 +4,7 @@
 //! operator nudges it. A stored result counts as proof that the scanner succeeded, so it uploads only once it
 //! knows that. Beside a parser or a hook, it is the [`relay`] to their files instead.
 
+mod bundle;
 mod grants;
 mod nudge;
 mod pod;
@@ -38,6 +39,9 @@ struct Args {
     /// Serve a parser's or hook's files at this address until SIGTERM
     #[arg(long, value_name = "ADDRESS", conflicts_with = "ready")]
     relay: Option<SocketAddr>,
+    /// Write the system's CA certificates and those in SCANMILL_TRUSTED_CA to this file, then exit
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["ready", "relay"])]
+    bundle: Option<PathBuf>,
     #[command(flatten)]
     task: Option<Task>,
     /// Where to leave one line on how it ended
@@ -55,7 +59,7 @@ struct Args {
 }
 
 #[derive(clap::Args)]
-#[group(conflicts_with_all = ["ready", "relay"])]
+#[group(conflicts_with_all = ["ready", "relay", "bundle"])]
 struct Task {
     /// Name of the scanner's container
     #[arg(long, value_name = "NAME")]
@@ -74,6 +78,9 @@ async fn main() -> ExitCode {
     let terminate = signal(SignalKind::terminate());
     let args = Args::parse();
     let report = Report::new(&args.termination_log);
+    if let Some(path) = &args.bundle {
+        return bundle::write(path).map_or_else(|failure| report.end(Err(failure)), |()| ExitCode::SUCCESS);
+    }
     let ended = match (&args.task, args.relay, terminate) {
         (None, None, _) => return ready::wait().await,
         (_, _, Err(error)) => Err(Failure::Usage(format!("cannot handle SIGTERM: {error}"))),

@@ -9,6 +9,7 @@ mod controllers;
 mod error;
 mod files;
 mod metrics;
+mod platform;
 mod servers;
 mod settings;
 mod task;
@@ -52,7 +53,7 @@ const HANDOVER_LIMIT: Duration = Duration::from_millis(400);
 /// Runs until `shutdown`, then finishes the work in hand and gives up the Lease.
 pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<(), StartError> {
     let files = Arc::new(Files::new(&settings)?);
-    let job_settings = settings.job_settings()?;
+    let mut job_settings = settings.job_settings()?;
     let config = Config::infer().await?;
     let namespace = config.default_namespace.clone();
     let scope = settings.scope(&namespace)?;
@@ -64,7 +65,19 @@ pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<(), 
     let leadership = elector.as_ref().map_or_else(Leadership::always, Elector::leadership);
     let client = client::fenced(&config, settings.client_limits(), leadership.clone())?;
 
+    let readiness = Readiness::default();
+    let starting = readiness.pending("starting the watches");
+    admin::serve(&settings.health_probe_bind_address, admin::health_routes(&readiness)).await?;
+    admin::serve(&settings.metrics_bind_address, admin::metrics_routes()).await?;
+
     let unfenced = client::direct(&config)?;
+    let Some(assigns_users) = shutdown.run_until_cancelled(platform::assigns_users(&unfenced)).await else {
+        return Ok(());
+    };
+    job_settings.cluster_assigns_users = assigns_users;
+    if let Some(role) = settings.open_role.clone() {
+        tokio::spawn(platform::open_to_all(unfenced.clone(), namespace.clone(), role));
+    }
     let authors =
         Arc::new(Authors::new(unfenced.clone(), &namespace, settings.webhook.webhook_name.as_deref()));
     let caches = Arc::new(Caches::new(&settings, scope));
@@ -74,16 +87,19 @@ pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<(), 
     caches.report_unreadable(&shared.events);
     let pools = Pools::start(shared.clone());
     let controllers = Arc::new(Controllers {
-        scans: Scans::start(shared.clone(), &settings, &namespace, files.clone(), pools.clone())?,
+        scans: Scans::start(
+            shared.clone(),
+            &settings,
+            job_settings.clone(),
+            &namespace,
+            files.clone(),
+            pools.clone(),
+        )?,
         schedules: Schedules::start(shared.clone()),
         discovery: Discovery::start(shared.clone(), authors.clone(), &namespace, replica, job_settings),
         pools,
     });
 
-    let readiness = Readiness::default();
-    let starting = readiness.pending("starting the watches");
-    admin::serve(&settings.health_probe_bind_address, admin::health_routes(&readiness)).await?;
-    admin::serve(&settings.metrics_bind_address, admin::metrics_routes()).await?;
     grants::serve(&settings, unfenced.clone(), caches.clone(), files, &readiness, shutdown.clone()).await?;
     let reviewer = Reviewer { client: unfenced, caches: caches.clone(), authors };
     let webhook = admission::serve(

@@ -22,10 +22,20 @@ pub trait Catalog: Sync {
 pub struct Entry<Spec> {
     pub name: String,
     pub labels: StringMap,
+    /// Only those that are [`passed_on`].
+    pub annotations: StringMap,
     /// Whether its settings may use the operator's own network and secrets. Never true of a tenant's.
     pub trusted: bool,
     /// The spec, or why it cannot be read.
     pub spec: Result<Spec, String>,
+}
+
+/// The labels or annotations that belong to secureCodeBox's API, and not to some tool.
+pub fn passed_on(all: &StringMap) -> StringMap {
+    all.iter()
+        .filter(|(key, _)| key.contains("securecodebox.io/"))
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect()
 }
 
 pub type HookEntry = Entry<ScanCompletionHookSpec>;

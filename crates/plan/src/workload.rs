@@ -85,12 +85,17 @@ pub enum ContainerState {
 /// Why a container cannot start.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Blocker {
-    /// `hopeless` is set where the kubelet will never succeed, as with a malformed name.
-    Image {
-        image: String,
-        hopeless: bool,
-    },
+    Image { image: String, pull: Pull },
     Configuration(String),
+}
+
+/// What the kubelet last said of a pull. It goes on saying so while it pulls again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pull {
+    Failed,
+    BackingOff,
+    /// It will never succeed, as with a malformed name.
+    Hopeless,
 }
 
 #[derive(Clone, Debug, PartialEq)]

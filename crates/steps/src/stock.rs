@@ -1,9 +1,11 @@
 //! Stands built-ins in for secureCodeBox's stock parser and hook images.
 
-use scanmill_api::{ParseDefinitionSpec, ScanCompletionHookSpec};
+use scanmill_api::{BuiltinHook, ParseDefinitionSpec, PodSettings, ScanCompletionHookSpec};
 use scanmill_findings::Parser;
 use scanmill_plan::catalog::{literal_env, stock_hook, stock_name};
 
+use crate::callout::notification::config::CHANNELS_VARIABLE;
+use crate::support::decides_support;
 use crate::{Settings, supports};
 
 /// Makes a definition of a stock parser image one of its built-in twin.
@@ -26,9 +28,18 @@ pub fn replace_hook(spec: &mut ScanCompletionHookSpec) -> bool {
     twin.is_some()
 }
 
+/// Whether a stock hook's definition shows all that decides if its twin can run. The rest is in ConfigMaps and
+/// Secrets, which the operator may not read.
+pub fn shows_its_settings(pod: &PodSettings) -> bool {
+    let mut hidden = pod.env.iter().flatten().filter(|it| it.value_from.is_some()).map(|it| it.name.as_str());
+    stock_hook(pod).is_some_and(|twin| {
+        !hidden.any(|name| decides_support(twin, name))
+            && (twin != BuiltinHook::Notification || literal_env(pod).contains_key(CHANNELS_VARIABLE))
+    })
+}
+
 #[cfg(test)]
 mod tests {
-    use scanmill_api::BuiltinHook;
     use serde_json::json;
 
     use super::*;
@@ -50,6 +61,23 @@ mod tests {
         for image in ["team/parser-nmap:1", "securecodebox/parser-nmap-fork", "parser-nmap"] {
             assert_eq!(parser_for(image), None);
         }
+    }
+
+    #[test]
+    fn settings_in_other_objects_are_not_taken_on_trust() {
+        let shows = |hook: &str, env| {
+            shows_its_settings(
+                &serde_json::from_value(json!({"image": format!("securecodebox/hook-{hook}"), "env": env}))
+                    .unwrap(),
+            )
+        };
+        let secret = |name| json!({"name": name, "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}});
+        let channels = json!({"name": "NOTIFICATION_CHANNELS", "value": "[]"});
+        assert!(shows("notification", json!([channels, secret("SLACK_URL")])));
+        assert!(shows("generic-webhook", json!([secret("WEBHOOK_URL")])));
+        assert!(!shows("notification", json!([])), "its channels are in a mounted file");
+        assert!(!shows("notification", json!([channels, secret("SMTP_CONFIG")])));
+        assert!(!shows("finding-post-processing", json!([secret("RULES")])));
     }
 
     #[test]

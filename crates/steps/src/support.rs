@@ -39,3 +39,13 @@ pub fn supports<'a>(
         HookKind::CallOut(CallOutHook::GenericWebhook) | HookKind::Cascade => Ok(()),
     }
 }
+
+/// Whether the answer of [`supports`] depends on this variable.
+pub(crate) fn decides_support(hook: BuiltinHook, variable: &str) -> bool {
+    NODE_VARIABLES.contains(&variable)
+        || match hook.kind() {
+            HookKind::Transform(_) => true,
+            HookKind::CallOut(CallOutHook::Notification) => config::may_be_refused(variable),
+            HookKind::CallOut(CallOutHook::GenericWebhook) | HookKind::Cascade => false,
+        }
+}

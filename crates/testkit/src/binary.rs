@@ -6,23 +6,27 @@ use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
+use scanmill_release::{Arch, Build, Program};
 
 use crate::command::run;
 use crate::netns;
 use crate::session::profile_dir;
+use crate::tools::{self, Tool};
 
 /// The path of `scanmill` or `lurker`, built from today's source in the test's own profile.
 pub fn binary(name: &str) -> Result<PathBuf> {
     static BUILT: Mutex<Vec<String>> = Mutex::new(Vec::new());
+    if let Some(built) = env::var_os("SCANMILL_TEST_BINARIES") {
+        return Ok(Path::new(&built).join(name));
+    }
     let dir = profile_dir()?;
     let mut fresh = BUILT.lock().unwrap_or_else(PoisonError::into_inner);
     if !fresh.iter().any(|done| done == name) {
-        let profile = dir.file_name().context("the test program is not in a Cargo profile's folder")?;
         let mut build = cargo();
         // `--workspace --examples` selects the same features as `cargo test --workspace`, those of
         // dev-dependencies too, so that no dependency is compiled again.
         build.args(["build", "--quiet", "--workspace", "--examples", "--bin", name]);
-        build.arg("--profile").arg(if profile == "debug" { "dev".as_ref() } else { profile });
+        build.arg("--profile").arg(profile()?);
         build.arg("--target-dir").args(dir.parent());
         netns::outside(|| run(&mut build))?;
         fresh.push(name.to_owned());
@@ -32,17 +36,22 @@ pub fn binary(name: &str) -> Result<PathBuf> {
 
 /// A file of the checkout, such as `deploy/crds.yaml`.
 pub fn workspace_path(relative: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(relative)
+    scanmill_release::checkout().join(relative)
 }
 
 pub(crate) fn cargo() -> Command {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(workspace_path(""));
-    // Cargo sets these for the running test. Build scripts watch them, and would run again.
-    for (name, _) in env::vars_os() {
-        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
-            cargo.env_remove(name);
-        }
-    }
-    cargo
+    scanmill_release::cargo(env!("CARGO"))
+}
+
+/// Cargo's name for the profile that the test was built in.
+pub fn profile() -> Result<String> {
+    let dir = profile_dir()?;
+    let folder = dir.file_name().context("the test program is not in a Cargo profile's folder")?;
+    Ok(if folder == "debug" { "dev".into() } else { folder.to_string_lossy().into() })
+}
+
+/// The static binary that an image gets, in the test's own profile.
+pub(crate) fn static_binary(program: Program) -> Result<PathBuf> {
+    let build = Build { profile: profile()?, path: tools::path_with(&[Tool::Zigbuild], &[])? };
+    netns::outside(|| build.for_linux(program, Arch::HOST))
 }

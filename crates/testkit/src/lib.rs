@@ -1,4 +1,4 @@
-//! Real clusters and stores for tests. It depends on no other scanmill crate and drives the binaries from
+//! Real clusters and stores for tests. It links none of the product, and drives the binaries from
 //! outside. Every server listens on loopback or in a private network, and ends with the test process.
 
 mod binary;
@@ -15,6 +15,7 @@ mod pki;
 mod pods;
 mod process;
 pub mod proxy;
+mod registry;
 mod server;
 mod session;
 mod store;
@@ -22,7 +23,7 @@ pub mod tools;
 mod wait;
 mod webhook;
 
-pub use binary::{binary, workspace_path};
+pub use binary::{binary, profile, workspace_path};
 pub use cluster::{Cluster, random_name};
 pub use control_plane::{ControlPlane, ControlPlaneOptions};
 pub use garage::Garage;
@@ -33,6 +34,7 @@ pub use operator::{Operator, OperatorCommand};
 pub use pods::{Image, PodCluster, skip};
 pub use process::Process;
 pub use proxy::Proxy;
+pub use registry::Registry;
 pub use server::Server;
 pub use session::scratch_dir;
 pub use store::Store;

@@ -34,10 +34,28 @@ impl Minio {
     }
 
     pub async fn start_on(ip: IpAddr) -> Result<Self> {
+        let minio = Self::spawn(ip, None)?;
+        minio.ready().await.map(|()| minio)
+    }
+
+    /// Speaks only TLS, with a `certificate` and its `key` as PEM.
+    pub async fn start_with_tls(ip: IpAddr, certificate: &str, key: &str) -> Result<Self> {
+        let minio = Self::spawn(ip, Some([("public.crt", certificate), ("private.key", key)]))?;
+        let listens = async || Ok(tokio::net::TcpStream::connect(minio.address).await.map(drop)?);
+        minio.wait_until("listens", listens).await.map(|()| minio)
+    }
+
+    fn spawn(ip: IpAddr, tls_files: Option<[(&str, &str); 2]>) -> Result<Self> {
         let (dir, address, secret_key) = (scratch_dir()?, free_address(ip)?, random_name("secret"));
         // To MinIO, a folder in its drive is a bucket.
         let drive = dir.path().join("drive");
         fs::create_dir_all(drive.join(Self::BUCKET))?;
+
+        let certificates = dir.path().join(".minio/certs");
+        fs::create_dir_all(&certificates)?;
+        for (name, pem) in tls_files.into_iter().flatten() {
+            fs::write(certificates.join(name), pem)?;
+        }
 
         let mut command = Command::new(tools::path(Tool::Minio)?);
         command.arg("server").arg(drive).args(["--address", &address.to_string()]);
@@ -49,8 +67,7 @@ impl Minio {
             // Without this it sets aside a gigabyte or two of buffers.
             ("MINIO_CI_CD", "on"),
         ]);
-        let server =
-            Server::start("minio", command, format!("http://{address}/minio/health/cluster")).await?;
+        let server = Server::spawn("minio", command, format!("http://{address}/minio/health/cluster"))?;
         Ok(Self { address, secret_key, server, _dir: dir })
     }
 

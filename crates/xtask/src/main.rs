@@ -16,7 +16,10 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   demo                     Scan this machine's loopback address with nmap, and show the findings
   crds                     Write deploy/crds.yaml and docs/resources.md from the Rust types
   manifests                Write deploy/scanmill.yaml from the chart
-  package                  Build the release binaries, and pack them into a tarball under target/
+  lint-workflows           Check .github/workflows with actionlint
+  images REPOSITORY        Build the release images, and push them. Like the next two, it takes --help
+  install [REPOSITORY]     Build the images, and install the chart into the current kube context
+  package                  Pack a release build of the scanmill command into a tarball under target/
   load SCENARIO...         Run load tests in a release build. `load --help` lists the options
   cluster [-- COMMAND...]  Run a command, by default a shell, with a private cluster that has real pods";
 
@@ -31,7 +34,12 @@ fn main() -> Result<()> {
         ["test", ref args @ ..] => test(args),
         ["demo"] => demo(),
         ["crds"] => crds(),
-        ["package"] => package(),
+        ["images" | "install" | "package", ..] => {
+            run(cargo().args(["run", "--quiet", "--locked", "--package=scanmill-release", "--"]).args(&args))
+        }
+        ["lint-workflows"] => {
+            run(Command::new(output(built("testkit")?.arg("actionlint"))?).current_dir(root()))
+        }
         ["manifests"] => manifests(),
         ["load", ref args @ ..] => load(args),
         ["cluster", "--", ref command @ ..] | ["cluster", ref command @ ..] => {
@@ -93,34 +101,6 @@ fn manifests() -> Result<()> {
     helm.current_dir(root()).args(["template", "scanmill", "deploy/chart"]);
     helm.args(["--namespace=scanmill-system", "--set=crds.install=false", "--no-hooks"]);
     Ok(fs::write(root().join("deploy/scanmill.yaml"), output(&mut helm)?)?)
-}
-
-fn package() -> Result<()> {
-    const BINARIES: [&str; 2] = ["scanmill", "lurker"];
-    let this = env::current_exe()?;
-    let target = this.ancestors().nth(2).context("this program is not in a target folder")?;
-    let name = format!("scanmill-{}-{}-{}", env!("CARGO_PKG_VERSION"), env::consts::ARCH, env::consts::OS);
-    let (staged, tarball) = (target.join(&name), target.join(format!("{name}.tar.gz")));
-    run(build(&BINARIES).arg("--release"))?;
-
-    fs::remove_dir_all(&staged).ok();
-    fs::create_dir(&staged)?;
-    // `-L`, since the chart links to the CRDs.
-    let mut copy = Command::new("cp");
-    copy.current_dir(root()).args([
-        "-RL",
-        "LICENSE",
-        "README.md",
-        "CHANGELOG.md",
-        "docs",
-        "examples",
-        "deploy",
-    ]);
-    run(copy.args(BINARIES.map(|binary| target.join("release").join(binary))).arg(&staged))?;
-    std::os::unix::fs::symlink("scanmill", staged.join("kubectl-scanmill"))?;
-    run(Command::new("tar").arg("-czf").arg(&tarball).arg("-C").arg(target).arg(&name))?;
-    println!("{}", tarball.display());
-    Ok(fs::remove_dir_all(staged)?)
 }
 
 fn load(args: &[&str]) -> Result<()> {

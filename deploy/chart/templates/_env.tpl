@@ -18,13 +18,16 @@
   "SCANMILL_LOG_FORMAT" .Values.logFormat
   "SCANMILL_MEMORY_LIMIT" (dig "limits" "memory" "" (.Values.resources | default dict))
   "SCANMILL_NAMESPACES" (include "scanmill.namespaces" .)
+  "SCANMILL_OPEN_ROLE" (include "scanmill.openRole" .)
   "SCANMILL_POD_SECURITY_CONTEXT" .Values.scanPods.podSecurityContext
   "SCANMILL_PULL_SECRETS" (join "," $pullSecrets)
   "SCANMILL_RENEWAL_URL" (printf "https://%s.%s.svc:8443" (include "scanmill.name" .) .Release.Namespace)
   "SCANMILL_REPLACE_STOCK_IMAGES" .Values.replaceStockImages
   "SCANMILL_SPOOL_SIZE" .Values.spoolSize
+  "SCANMILL_TRUSTED_CA" .Values.trustedCa
   "SCANMILL_WEBHOOK_CERT_DIR" (include "scanmill.webhookCertDir" .)
   "SCANMILL_WEBHOOK_NAME" (include "scanmill.webhookName" .)
+  "SSL_CERT_FILE" (empty .Values.trustedCa | ternary "" "/var/run/scanmill-trust/ca-certificates.crt")
 }}
 {{ include "scanmill.authorityKey" . }}
 - name: SCANMILL_AUTHORITY_CERT

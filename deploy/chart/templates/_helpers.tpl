@@ -105,7 +105,12 @@ enableServiceLinks: false
 {{- if not (or .Values.s3.enabled .Values.store.existingSecret) }}{{ include "scanmill.storeName" . }}{{ end }}
 {{- end }}
 
-{{/* What the operator's and the store's pods have. */}}
+{{/* The Role that the operator tries to bind to everyone. Empty if there is none. */}}
+{{- define "scanmill.openRole" -}}
+{{- if has "system:authenticated" .Values.store.proxyGroups }}{{ include "scanmill.name" . }}-downloads{{ end }}
+{{- end }}
+
+{{/* What the operator's and the store's pods have. It ends with their init containers. */}}
 {{- define "scanmill.podWithKeys" -}}
 {{ include "scanmill.pod" . }}
 # Whichever pod comes first makes the keys, so no rendering of the chart holds or changes them.

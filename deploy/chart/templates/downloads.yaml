@@ -13,9 +13,26 @@
   verbs: [get]
 {{- end }}
 
-{{- if .Values.store.proxyGroups }}
+{{- define "scanmill.rules.openRole" }}
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [roles]
+  resourceNames: [{{ include "scanmill.openRole" . }}]
+  verbs: [get]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [rolebindings]
+  verbs: [create]
+{{- end }}
+
+{{- /* Hardened clusters refuse a binding to everyone, so the operator tries it. It can give only rights that it has. */}}
+{{- with include "scanmill.openRole" . }}
+{{- include "scanmill.grant" (dict "root" $ "name" . "namespace" $.Release.Namespace "rules" (include "scanmill.rules.downloads" $)) }}
+{{- include "scanmill.grant" (dict "root" $ "name" (print . "-binder") "namespace" $.Release.Namespace "rules" (include "scanmill.rules.openRole" $)) }}
+{{- end }}
+
+{{- $groups := without (.Values.store.proxyGroups | default list) "system:authenticated" }}
+{{- if $groups }}
 {{- $subjects := list }}
-{{- range .Values.store.proxyGroups }}
+{{- range $groups }}
 {{- $subjects = append $subjects (dict "apiGroup" "rbac.authorization.k8s.io" "kind" "Group" "name" .) }}
 {{- end }}
 {{- include "scanmill.grant" (dict "root" . "name" (print (include "scanmill.storeName" .) "-proxy") "namespace" .Release.Namespace "subjects" $subjects "rules" (include "scanmill.rules.downloads" .)) }}

@@ -16,9 +16,19 @@ spec:
     spec:
       serviceAccountName: {{ include "scanmill.name" . }}
       {{- include "scanmill.podWithKeys" . | nindent 6 }}
-      {{- with .Values.podSecurityContext }}
-      securityContext: {{- toYaml . | nindent 8 }}
-      {{- end }}
+        {{- with .Values.trustedCa }}
+        - name: trust
+          {{- include "scanmill.container" $ | replace (include "scanmill.image" $) (include "scanmill.lurkerImage" $) | nindent 10 }}
+          {{- include "scanmill.briefResources" $ | nindent 10 }}
+          args: [--bundle=/var/run/scanmill-trust/ca-certificates.crt]
+          env:
+            - {name: SCANMILL_TRUSTED_CA, value: {{ quote . }}}
+          volumeMounts:
+            - {name: trust, mountPath: /var/run/scanmill-trust}
+        {{- end }}
+      {{- /* For port 443. Pod Security counts this setting as safe. */}}
+      {{- $lowPorts := dict "name" "net.ipv4.ip_unprivileged_port_start" "value" "443" }}
+      securityContext: {{- merge (deepCopy (.Values.podSecurityContext | default dict)) (dict "sysctls" (list $lowPorts)) | toYaml | nindent 8 }}
       topologySpreadConstraints:
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
         - topologyKey: {{ . }}
@@ -34,6 +44,9 @@ spec:
           args:
             - operator
             - --leader-elect
+            # The only two ports on which a private GKE control plane reaches pods.
+            - --renewal-tls-bind-address=:443
+            - --webhook-bind-address=:10250
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -43,8 +56,8 @@ spec:
             - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 8081}
             - {name: renewal, containerPort: 8082}
-            - {name: renewal-tls, containerPort: 8443}
-            - {name: webhook, containerPort: 9443}
+            - {name: renewal-tls, containerPort: 443}
+            - {name: webhook, containerPort: 10250}
           readinessProbe:
             httpGet: {path: /readyz, port: health}
             periodSeconds: 5
@@ -56,6 +69,9 @@ spec:
           resources: {{- toYaml .Values.resources | nindent 12 }}
           volumeMounts:
             - {name: spool, mountPath: /tmp}
+            {{- if .Values.trustedCa }}
+            - {name: trust, mountPath: /var/run/scanmill-trust, readOnly: true}
+            {{- end }}
             {{- with include "scanmill.webhookCertDir" . }}
             - {name: webhook-tls, mountPath: {{ . }}, readOnly: true}
             {{- end }}
@@ -66,6 +82,9 @@ spec:
         - name: spool
           emptyDir:
             sizeLimit: {{ .Values.spoolSize }}
+        {{- if .Values.trustedCa }}
+        - {name: trust, emptyDir: {}}
+        {{- end }}
         {{- if include "scanmill.webhookCertDir" . }}
         - name: webhook-tls
           secret:

@@ -18,9 +18,9 @@ spec:
     spec:
       serviceAccountName: {{ $name }}
       {{- include "scanmill.podWithKeys" . | nindent 6 }}
-      {{- with .Values.store.podSecurityContext }}
-      securityContext: {{- toYaml . | nindent 8 }}
-      {{- end }}
+      {{- /* OpenShift assigns a group of its own, and refuses any other. */}}
+      {{- $group := .Capabilities.APIVersions.Has "security.openshift.io/v1" | ternary dict (dict "fsGroup" 65532) }}
+      securityContext: {{- mergeOverwrite $group (.Values.store.podSecurityContext | default dict) | toYaml | nindent 8 }}
       containers:
         - name: store
           {{- include "scanmill.container" . | nindent 10 }}
@@ -28,6 +28,7 @@ spec:
             - store
             - --dir=/data
             - --tls-host={{ $name }}.{{ .Release.Namespace }}.svc
+            - --tls-listen=:10250
             - --max-file-size={{ .Values.store.maxFileSize }}
             - --log-format={{ .Values.logFormat }}
           env: {{- include "scanmill.storeKey" . | nindent 12 }}
@@ -37,7 +38,7 @@ spec:
                 resourceFieldRef: {resource: limits.memory}
           ports:
             - {name: http, containerPort: 9000}
-            - {name: https, containerPort: 9443}
+            - {name: https, containerPort: 10250}
           # Not /healthz: a store that cannot write must still be read, and have files deleted.
           readinessProbe:
             httpGet: {path: /livez, port: http}

@@ -117,7 +117,10 @@ impl Cluster {
         match (serde_json::from_slice::<Value>(&refusal).is_ok(), status.as_u16()) {
             (false, 403) => Ok(Answer::Refused),
             (false, 404) => bail!(GONE),
-            (true, 403) => bail!("you need the right to get services/proxy for {}", url.authority()),
+            (true, 403) => bail!(
+                "you need the right to get services/proxy for {}; the chart's store.proxyGroups grants it",
+                url.authority()
+            ),
             _ => bail!("the API server's proxy to {} answered {status}", url.authority()),
         }
     }

@@ -94,6 +94,11 @@ impl Cluster {
         Api::default_namespaced(self.client.clone())
     }
 
+    /// For a kind that has no namespace, or for all namespaces.
+    pub fn everywhere<K: Resource<DynamicType = ()>>(&self) -> Api<K> {
+        Api::all(self.client.clone())
+    }
+
     pub async fn get<K: Kind>(&self, name: &str) -> Result<K> {
         let place = || format!("cannot get {} {name} in namespace {}", K::kind(&()), self.namespace());
         self.api().get(name).await.map_err(brief).with_context(place)

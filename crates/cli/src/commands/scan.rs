@@ -4,11 +4,12 @@ use anyhow::Result;
 use clap::Args;
 use k8s_openapi::api::core::v1::EnvVar;
 use kube::api::ObjectMeta;
-use scanmill_api::{CascadeSpec, ResourceMode, ScanSpec, StringMap};
+use scanmill_api::{CascadeSpec, ClusterScanType, ResourceMode, ScanSpec, ScanType, StringMap};
 
 use super::pair;
-use crate::cluster::Connection;
+use crate::cluster::{Cluster, Connection};
 use crate::exit::Exit;
+use crate::terminal::say;
 use crate::wait::Waiting;
 
 #[derive(Debug, Args)]
@@ -34,7 +35,7 @@ pub struct Scan {
     /// Start follow-up Scans, from all CascadingRules or from those with these labels
     #[arg(long, value_name = "KEY=VALUE", value_parser = pair, value_delimiter = ',', num_args = 0..=1, require_equals = true)]
     cascade: Option<Vec<(String, String)>>,
-    /// Use the ClusterScanType and the other Cluster* kinds
+    /// Use the ClusterScanType and the other Cluster* kinds, even if the namespace has such a ScanType
     #[arg(long)]
     cluster_wide: bool,
     #[command(flatten)]
@@ -68,10 +69,30 @@ impl Scan {
             env: (!self.env.is_empty()).then(|| self.env.into_iter().map(variable).collect()),
             ..ScanSpec::default()
         };
-        let scan = scanmill_api::Scan { metadata, spec, status: None };
+        let mut scan = scanmill_api::Scan { metadata, spec, status: None };
         if self.waiting.dry_run {
             return self.waiting.print(&scan);
         }
-        self.waiting.start(&self.connection.open().await?, &scan, self.waiting.reporting.baseline()?).await
+        let (baseline, cluster) = (self.waiting.reporting.baseline()?, self.connection.open().await?);
+        if !self.cluster_wide {
+            scan.spec.resource_mode = where_to_find(&cluster, &scan.spec.scan_type).await;
+        }
+        self.waiting.start(&cluster, &scan, baseline).await
     }
+}
+
+/// A namespace's own ScanType comes first. Its users often may not read the cluster's, and can still use them.
+async fn where_to_find(cluster: &Cluster, name: &str) -> ResourceMode {
+    if !matches!(cluster.api::<ScanType>().get_metadata_opt(name).await, Ok(None)) {
+        return ResourceMode::NamespaceLocal;
+    }
+    let lack = format!("Namespace {} has no ScanType {name}", cluster.namespace());
+    if matches!(cluster.everywhere::<ClusterScanType>().get_metadata_opt(name).await, Ok(None)) {
+        say(format_args!(
+            "{lack}, nor has the cluster. Apply one from deploy/scanners, or set the chart's scanners.enabled."
+        ));
+        return ResourceMode::NamespaceLocal;
+    }
+    say(format_args!("{lack}, so the Scan uses the cluster's ScanType, parser and hooks."));
+    ResourceMode::ClusterWide
 }

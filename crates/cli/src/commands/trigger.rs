@@ -65,7 +65,13 @@ fn is_running(scan: &Scan) -> bool {
 /// from a dry run: a clock that is ahead here would make the schedule skip runs.
 async fn run_for_now(cluster: &Cluster, schedule: &ScheduledScan) -> Result<Scan> {
     let params = PostParams { dry_run: true, ..PostParams::default() };
-    let tried = cluster.api().create(&params, &new_scan(schedule, 0)).await;
+    let run = |due| {
+        let mut scan = new_scan(schedule, due);
+        // To block an owner's deletion takes a right to its finalizers, which Kubernetes' `edit` lacks.
+        scan.owner_references_mut().iter_mut().for_each(|owner| owner.block_owner_deletion = None);
+        scan
+    };
+    let tried = cluster.api().create(&params, &run(0)).await;
     let now = tried.map_err(brief).context("cannot create the Scan")?.creation_timestamp();
-    Ok(new_scan(schedule, now.context("the API server gave no time")?.0.as_second()))
+    Ok(run(now.context("the API server gave no time")?.0.as_second()))
 }

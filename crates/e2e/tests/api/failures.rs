@@ -1,9 +1,11 @@
 //! A Job that fails ends its Scan, with the reason.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use kube::ResourceExt;
 use scanmill_api::ScanState;
 use scanmill_e2e::objects::{container_status, exited, nmap_type, parser_image, plain_scan, scan};
 use scanmill_e2e::{Lab, nmap_report};
+use scanmill_testkit::eventually;
 use serde_json::json;
 
 #[tokio::test]
@@ -36,8 +38,17 @@ async fn an_exit_code_lack_of_memory_a_bad_image_and_no_result_file_are_four_rea
             job.pod(json!({"phase": "Failed", "containerStatuses": [scanner]})).await?;
             job.fail("BackoffLimitExceeded").await?;
         }
-        let pulling = container_status("nmap", json!({"waiting": {"reason": "ImagePullBackOff"}}));
-        lab.job("image", "scanner").await?.pod(json!({"containerStatuses": [pulling]})).await?;
+        let pulling = |reason| json!({"containerStatuses": [container_status("nmap", json!({"waiting": {"reason": reason}}))]});
+        let pod = lab.job("image", "scanner").await?.pod(pulling("ImagePullBackOff")).await?;
+        eventually("the patience is over", async || {
+            let status = json!(lab.reaches("image", ScanState::Scanning).await?).to_string();
+            status.contains("the next try is the last").then_some(()).context(status)
+        })
+        .await?;
+        let failed = format!("--patch={}", json!({"status": pulling("ErrImagePull")}));
+        lab.cluster
+            .kubectl(&["patch", "pod", &pod.name_any(), "--subresource=status", "--type=merge", &failed])
+            .await?;
         lab.job("file", "scanner").await?.succeed().await?;
 
         assert!(lab.fails("code", "NonZeroExit").await?.contains("exit code 2"));

@@ -152,10 +152,9 @@ async fn a_custom_ca_and_the_istio_switch_reach_every_pod() -> Result<()> {
         for container in job.lurker().into_iter().chain([pod.containers.remove(0)]) {
             assert!(container.volume_mounts.iter().flatten().any(|it| json!(it) == mount), "{container:?}");
         }
-        assert_eq!(
-            json!(job.job)["spec"]["template"]["metadata"]["labels"]["sidecar.istio.io/inject"],
-            "true"
-        );
+        let metadata = &json!(job.job)["spec"]["template"]["metadata"];
+        let inject = ["labels", "annotations"].map(|it| metadata[it]["sidecar.istio.io/inject"].as_str());
+        assert_eq!(inject, [None, Some("true")]);
     }
     Ok(())
 }

@@ -3,10 +3,12 @@
 use anyhow::{Result, ensure};
 use k8s_openapi::api::batch::v1::Job;
 use kube::ResourceExt;
-use scanmill_api::{Scan, ScanState};
-use scanmill_e2e::{NMAP_TYPE, Rig, Tenant, nmap_report};
+use scanmill_api::{Scan, ScanState, ScheduledScan};
+use scanmill_e2e::objects::nmap_type;
+use scanmill_e2e::{Lab, NMAP_TYPE, Rig, Tenant, nmap_report};
 use scanmill_testkit::proxy::Fault;
 use scanmill_testkit::{Proxy, Store, eventually};
+use serde_json::json;
 
 /// `more` and `of_scan` hold further fields of its spec and its `scanSpec`, in YAML's flow style.
 fn schedule(name: &str, more: &str, of_scan: &str) -> String {
@@ -102,4 +104,31 @@ async fn lost_status_writes_a_restart_and_a_ttl_together_run_nothing_twice() -> 
     ensure!(tenant.list::<Scan>().await?.is_empty(), "the run was repeated");
     assert_eq!(tenant.list::<Job>().await?.len(), 1);
     Ok(())
+}
+
+#[tokio::test]
+async fn a_time_moved_back_and_an_annotation_on_the_scan_type_each_start_one_run() -> Result<()> {
+    let lab = Lab::start().await?;
+    let schedule = json!({"apiVersion": "execution.securecodebox.io/v1", "kind": "ScheduledScan",
+        "metadata": {"name": "weekly"},
+        "spec": {"interval": "168h", "retriggerOnScanTypeChange": true, "scanSpec": {"scanType": "nmap", "parameters": []}}});
+    lab.put([nmap_type()]).await?;
+    lab.put([schedule]).await?;
+    let has_runs = async |count: usize| {
+        eventually("it has started and recorded the run", async || {
+            let status = json!(lab.api::<ScheduledScan>().get("weekly").await?.status);
+            let is_idle = status["scanTypeHash"].as_str().is_some_and(|hash| !hash.contains('@'));
+            ensure!(is_idle && lab.list::<Scan>().await?.len() == count, "{status}");
+            Ok(())
+        })
+        .await
+    };
+    has_runs(1).await?;
+    let back = r#"--patch={"status": {"lastScheduleTime": "2020-01-01T00:00:00Z", "conditions": null}}"#;
+    lab.cluster
+        .kubectl(&["patch", "scheduledscan/weekly", "--subresource=status", "--type=merge", back])
+        .await?;
+    has_runs(2).await?;
+    lab.cluster.kubectl(&["annotate", "scantype/nmap", "auto-discovery.securecodebox.io/version=2"]).await?;
+    has_runs(3).await
 }

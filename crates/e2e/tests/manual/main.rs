@@ -2,23 +2,12 @@
 //! cluster of their own.
 #![cfg(test)]
 
-use std::{env, fs};
+use std::fs;
 
 use anyhow::{Result, ensure};
+use scanmill_e2e::shipped_image;
 use scanmill_testkit::tools::{self, Tool};
-use scanmill_testkit::{Image, PodCluster, binary, workspace_path};
-
-/// What the manual calls the tests' images.
-fn published_name(image: &Image) -> Option<&'static str> {
-    match image.name() {
-        Image::SCANMILL => Some("registry.example.com/scanmill:0.1.0"),
-        Image::LURKER => Some("registry.example.com/scanmill-lurker:0.1.0"),
-        Image::NMAP => include_str!("../../../../deploy/scanners/nmap.yaml")
-            .lines()
-            .find_map(|line| line.trim().strip_prefix("image: ")),
-        _ => None,
-    }
-}
+use scanmill_testkit::{Image, PodCluster, Registry, binary, profile, workspace_path};
 
 #[tokio::test]
 async fn the_commands_in_the_manual_work() -> Result<()> {
@@ -28,11 +17,8 @@ async fn the_commands_in_the_manual_work() -> Result<()> {
             "the manual's commands delete the CRDs, so they need a private cluster",
         );
     }
-    for image in Image::stock()? {
-        if let Some(name) = published_name(&image) {
-            cluster.load(&image.renamed(name))?;
-        }
-    }
+    cluster.load(&Image::nmap(&shipped_image("nmap")?)?)?;
+    let registry = Registry::start().await?;
     cluster.kubectl(&["create", "namespace", "shop"]).await?;
     cluster.kubectl(&["wait", "--for=create", "serviceaccount/default", "--namespace=shop"]).await?;
     cluster.web_server("shop").await?;
@@ -41,16 +27,13 @@ async fn the_commands_in_the_manual_work() -> Result<()> {
     for name in ["README.md", "deploy", "docs", "examples"] {
         std::os::unix::fs::symlink(workspace_path(name), checkout.path().join(name))?;
     }
-    let mut programs = vec![binary("scanmill")?];
-    for tool in [Tool::Kubectl, Tool::Helm, Tool::Nmap] {
-        programs.push(tools::path(tool)?);
-    }
-    let path = env::var_os("PATH").unwrap_or_default();
-    let folders = programs.iter().filter_map(|program| program.parent()).map(ToOwned::to_owned);
+    let tools = [Tool::Kubectl, Tool::Helm, Tool::Nmap, Tool::Crane, Tool::Zigbuild];
+    let path = tools::path_with(&tools, &[binary("scanmill")?, binary("release")?])?;
 
     let log = checkout.path().join("tour.log");
     let mut tour = cluster.command("timeout");
-    tour.env("PATH", env::join_paths(folders.chain(env::split_paths(&path)))?).current_dir(&checkout);
+    tour.env("PATH", path).env("REGISTRY", &registry.host).env("PROFILE", profile()?).current_dir(&checkout);
+    tour.envs(cluster.audit_log().map(|log| ("AUDIT_LOG", log))).envs(cluster.env());
     let output = fs::File::create(&log)?;
     tour.args(["10m", "bash"])
         .arg(workspace_path("crates/e2e/tests/manual/tour.sh"))
@@ -63,5 +46,7 @@ async fn the_commands_in_the_manual_work() -> Result<()> {
         cluster.describe("scanmill-system").await,
         cluster.describe("default").await
     );
+    let pull = |line: &str| line.contains("GET /v2/scanmill-lurker/blobs") && line.contains("containerd");
+    ensure!(registry.log().lines().any(pull), "the node pulled nothing:\n{}", registry.tail());
     Ok(())
 }

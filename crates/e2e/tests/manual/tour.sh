@@ -18,7 +18,7 @@ follow() {
     if [[ $block == *"$2"* ]]; then
       printf '\n== %s, at %ss\n%s' "$1" "$SECONDS" "$block"
       followed+=("$block")
-      eval "$block"
+      eval "${block//registry.example.com/$REGISTRY}"
       return
     fi
   done 3< <(blocks "$1")
@@ -32,8 +32,25 @@ is_followed() {
   return 1
 }
 
-# The images are already on the node.
-docker() { :; }
+# `cargo xtask` would only build this program and run it, and a release build takes minutes.
+cargo() {
+  release "$2" --profile="$PROFILE" "${@:3}"
+}
+
+# What kind does for its nodes.
+provide_kind() {
+  mkdir bin
+  # shellcheck disable=SC2016
+  printf '#!/bin/bash\n[ "$1" = version ] || %s "${@: -1}"\n' "$SCANMILL_TEST_LOAD_IMAGE" >bin/kind
+  chmod +x bin/kind
+  cp "$KUBECONFIG" kind.kubeconfig
+  KUBECONFIG=kind.kubeconfig kubectl config rename-context "$(kubectl config current-context)" kind-tour
+}
+
+no_request_was_forbidden() {
+  grep -q system:serviceaccount:scanmill-system:scanmill "$AUDIT_LOG"
+  if grep '"code":403' "$AUDIT_LOG"; then return 1; fi
+}
 
 # The node has no provisioner, and the kubelet would make a host path for root alone.
 provide_volume() {
@@ -94,8 +111,9 @@ scanmill run scans.yaml -o json >accepted.json
 follow docs/findings.md --baseline
 
 provide_volume scanmill-system
-follow docs/install.md 'docker build'
-follow README.md 'helm install'
+follow README.md 'cargo xtask install'
+kubectl get clusterparsedefinition/nmap-xml
+follow docs/install.md 'cargo xtask images'
 follow docs/install.md 'kubectl create namespace scans'
 follow docs/scanners.md 'kubectl apply'
 
@@ -124,7 +142,12 @@ follow docs/operations.md 'helm upgrade'
 follow docs/operations.md 'rollout restart'
 rolled_out
 follow docs/backup.md 'kubectl get'
+no_request_was_forbidden
+provide_kind
+KUBECONFIG=$PWD/kind.kubeconfig PATH=$PWD/bin:$PATH cargo xtask install
+scanmill findings web
 follow docs/operations.md 'helm uninstall'
+[[ -z $(kubectl get clusterscantypes --output=name) ]]
 follow docs/install.md --create-namespace
 helm uninstall scanmill -n scanmill-system --wait
 follow docs/install.md 'store.existingSecret'

@@ -7,5 +7,7 @@ mod discovery;
 mod helm;
 mod monitoring;
 mod pipeline;
+mod private_ca;
 mod rig;
+mod scanners;
 mod sidecar;

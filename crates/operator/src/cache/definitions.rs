@@ -7,7 +7,7 @@ use scanmill_api::{
     ClusterParseDefinition, ClusterScanCompletionHook, ClusterScanType, Definition, ParseDefinition,
     ParseDefinitionSpec, ResourceMode, ScanCompletionHook, ScanType, ScanTypeSpec,
 };
-use scanmill_plan::catalog::{Catalog, Entry, HookEntry, refers_to_objects};
+use scanmill_plan::catalog::{Catalog, Entry, HookEntry, passed_on, refers_to_objects};
 use scanmill_runtime::ObjectKey;
 use scanmill_runtime::cache::{self, Cache, Watch, WatchHandle, Wire};
 use scanmill_runtime::events::Events;
@@ -35,8 +35,10 @@ impl Definitions {
                 true
             }),
             // An image finds its Secrets in the Scan's namespace, so its stand-in must run there too.
-            hooks: Twins::new(uses_cluster_kinds, move |spec| {
-                !(replace_stock_images && stock::replace_hook(spec) && refers_to_objects(&spec.pod))
+            hooks: Twins::new(uses_cluster_kinds, move |spec: &mut scanmill_api::ScanCompletionHookSpec| {
+                let is_replaced =
+                    replace_stock_images && stock::shows_its_settings(&spec.pod) && stock::replace_hook(spec);
+                !(is_replaced && refers_to_objects(&spec.pod))
             }),
         }
     }
@@ -128,6 +130,7 @@ where
                 Some(Arc::new(Entry {
                     name: name.into(),
                     labels: [].into(),
+                    annotations: [].into(),
                     trusted: false,
                     spec: Err(cause.into()),
                 }))
@@ -152,16 +155,23 @@ where
     K: Definition<Spec: PartialEq + Send + Sync + 'static> + Wire,
 {
     Cache::new(&K::kind(&()), move |Screened(object): Screened<K>| {
-        let (name, labels) = (object.name_any(), object.labels().clone());
+        let (name, labels, annotations) =
+            (object.name_any(), object.labels().clone(), passed_on(object.annotations()));
         let mut spec = object.into_spec();
         let trusted = adapt(&mut spec) && is_cluster_scoped;
-        Entry { name, labels, trusted, spec: Ok(spec) }
+        Entry { name, labels, annotations, trusted, spec: Ok(spec) }
     })
 }
 
 fn entry<Spec>(cached: cache::Entry<Entry<Spec>>) -> Arc<Entry<Spec>> {
     cached.unwrap_or_else(|unreadable| {
         let (name, labels) = (unreadable.metadata.name.clone(), unreadable.metadata.labels.clone());
-        Arc::new(Entry { name, labels, trusted: false, spec: Err(unreadable.reason.clone()) })
+        Arc::new(Entry {
+            name,
+            labels,
+            annotations: [].into(),
+            trusted: false,
+            spec: Err(unreadable.reason.clone()),
+        })
     })
 }

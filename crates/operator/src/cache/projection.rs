@@ -9,7 +9,7 @@ use kube::Resource;
 use scanmill_api::{HookType, labels};
 use scanmill_plan::job::{BUILTIN_CONTAINER, LURKER, READ_AND_WRITE_HOOK, Role};
 use scanmill_plan::workload::{
-    Blocker, ContainerState, ContainerView, Exit, JobEnd, JobView, Phase, PodView, Unstarted,
+    Blocker, ContainerState, ContainerView, Exit, JobEnd, JobView, Phase, PodView, Pull, Unstarted,
 };
 use scanmill_runtime::cache::{Metadata, Slim};
 use serde::Deserialize;
@@ -183,11 +183,11 @@ fn container(status: Container, is_init: bool) -> ContainerView {
         })
     };
     let waiting = status.state.waiting.unwrap_or_default();
+    let image = |pull| Some(Blocker::Image { image: status.image, pull });
     let blocker = match waiting.reason.as_deref().unwrap_or_default() {
-        "ErrImagePull" | "ImagePullBackOff" => Some(Blocker::Image { image: status.image, hopeless: false }),
-        "InvalidImageName" | "ErrImageNeverPull" => {
-            Some(Blocker::Image { image: status.image, hopeless: true })
-        }
+        "ErrImagePull" => image(Pull::Failed),
+        "ImagePullBackOff" => image(Pull::BackingOff),
+        "InvalidImageName" | "ErrImageNeverPull" => image(Pull::Hopeless),
         "CreateContainerConfigError" | "CreateContainerError" => {
             Some(Blocker::Configuration(waiting.message.unwrap_or_default()))
         }

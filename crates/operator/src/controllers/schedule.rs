@@ -73,7 +73,6 @@ impl Schedules {
         let wanted = &schedule.spec.scan_spec;
         let scan_type =
             caches.definitions.seen_from(&key.namespace).scan_type(wanted.resource_mode, &wanted.scan_type);
-        let scan_type = scan_type.as_ref().and_then(|entry| entry.spec.as_ref().ok());
         let is_behind = AtomicBool::new(false);
         let may_run = |run: &Scan| {
             let end = caches.families.cascade_end(&ObjectKey::new(key.namespace.clone(), run.name()));
@@ -84,7 +83,7 @@ impl Schedules {
             &schedule,
             scans.iter().map(AsRef::as_ref),
             &may_run,
-            scan_type,
+            scan_type.as_deref(),
             Timestamp::now(),
         );
 

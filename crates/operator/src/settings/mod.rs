@@ -49,6 +49,10 @@ pub struct Settings {
     #[arg(long, env = "SCANMILL_PLAIN_STORE_URL", value_name = "URL")]
     pub plain_store_url: Option<String>,
 
+    /// A Role in the operator's namespace to bind to every authenticated user, if the cluster allows that
+    #[arg(long, env = "SCANMILL_OPEN_ROLE", value_name = "NAME")]
+    pub open_role: Option<String>,
+
     /// Act only while holding the Lease, so that several replicas can run
     #[arg(long, action = ArgAction::Set, default_value = "false", default_missing_value = "true", num_args = 0..=1, require_equals = true)]
     pub leader_elect: bool,
@@ -150,6 +154,9 @@ pub struct PodSettings {
     /// The certificate's key in that ConfigMap
     #[arg(long, env = "CUSTOM_CA_CERTIFICATE_NAME", value_name = "KEY")]
     pub custom_ca_file: Option<String>,
+    /// CA certificates, as PEM, for every container of scan pods to trust
+    #[arg(long, env = "SCANMILL_TRUSTED_CA", value_name = "PEM", hide_env_values = true)]
+    pub trusted_ca: Option<String>,
     /// Let Istio inject its sidecar into scan pods
     #[arg(long, env = "ALLOW_ISTIO_SIDECAR_INJECTION_IN_JOBS", value_parser = switch("ALLOW_ISTIO_SIDECAR_INJECTION_IN_JOBS"))]
     pub allow_istio_sidecars: bool,
@@ -251,6 +258,9 @@ impl Settings {
             }
             (None, _) => None,
         };
+        let trusted_ca = given(pods.trusted_ca.as_ref());
+        let checked = trusted_ca.map(scanmill_transfer::Client::trusting).transpose();
+        checked.map_err(|error| StartError::setting("SCANMILL_TRUSTED_CA", error))?;
         let secrets = pods.pull_secrets.iter().filter_map(|name| given(Some(name)));
         Ok(JobSettings {
             lurker_image,
@@ -276,7 +286,9 @@ impl Settings {
             grants_url: self.renewal_path("grants"),
             authority: self.storage.authority().map(Into::into),
             custom_ca,
+            trusted_ca: trusted_ca.map(Into::into),
             allow_istio_sidecars: pods.allow_istio_sidecars,
+            cluster_assigns_users: false,
         })
     }
 }

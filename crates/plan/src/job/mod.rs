@@ -8,10 +8,14 @@ mod settings;
 mod sidecar;
 #[cfg(test)]
 mod tests;
+mod trust;
 mod worker;
 
+use std::mem;
+
 use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::{ConfigMapVolumeSource, Container, EnvVar, PodSpec, Volume, VolumeMount};
+use k8s_openapi::api::core::v1::{Container, EnvVar, Volume, VolumeMount};
+use kube::ResourceExt;
 use scanmill_api::{
     BuiltinHook, HookType, ParseDefinitionSpec, Scan, ScanCompletionHookSpec, ScanState, ScanStatus,
     ScanTypeSpec, StringMap, labels,
@@ -165,10 +169,16 @@ impl Launch {
 
         let template = &mut job.spec.get_or_insert_default().template;
         let metadata = template.metadata.get_or_insert_default();
+        let pod_labels = metadata.labels.get_or_insert_default();
+        if !matches!(self, Self::Hook { .. }) {
+            // The template's win, since network policies may go by them.
+            *pod_labels = scan.labels().clone().into_iter().chain(mem::take(pod_labels)).collect();
+        }
         let inject = (labels::ISTIO_INJECT.to_owned(), settings.allow_istio_sidecars.to_string());
-        let managed = (labels::MANAGED_BY.into(), labels::MANAGER.into());
+        // As a label, "true" would force a sidecar where none was asked for.
+        pod_labels.extend((!settings.allow_istio_sidecars).then(|| inject.clone()));
+        pod_labels.insert(labels::MANAGED_BY.into(), labels::MANAGER.into());
         let ignored = (labels::DISCOVERY_IGNORE.into(), "true".into());
-        metadata.labels.get_or_insert_default().extend([managed, inject.clone()]);
         metadata.annotations.get_or_insert_default().extend([ignored, inject]);
 
         let pod = template.spec.get_or_insert_default();
@@ -176,9 +186,7 @@ impl Launch {
             pod.service_account_name = Some(account.name().into());
         }
         Placement::of(pod).under(&scan.spec).apply(pod);
-        if let Some(ca) = &settings.custom_ca {
-            trust(pod, ca);
-        }
+        trust::add(pod, settings);
         job
     }
 }
@@ -190,21 +198,6 @@ fn identify(job: &mut Job, scan: &Scan, role: &Role, hook_type: HookType) {
     let job_labels = job.metadata.labels.get_or_insert_default();
     job_labels.extend(scan.metadata.labels.clone().unwrap_or_default());
     job_labels.extend(role.labels(hook_type));
-}
-
-/// Mounts the certificate where OpenSSL, Go and rustls all look, in the main container and the sidecar.
-fn trust(pod: &mut PodSpec, ca: &CustomCa) {
-    const VOLUME: &str = "ca-certificate";
-    let source = ConfigMapVolumeSource { name: ca.config_map.clone(), ..Default::default() };
-    append(
-        &mut pod.volumes,
-        [Volume { name: VOLUME.into(), config_map: Some(source), ..Default::default() }],
-    );
-    let sidecar = pod.init_containers.iter_mut().flatten().filter(|container| container.name == LURKER);
-    for container in pod.containers.iter_mut().take(1).chain(sidecar) {
-        let file = VolumeMount { sub_path: Some(ca.file.clone()), ..read_only_mount(VOLUME, &ca.path()) };
-        append(&mut container.volume_mounts, [file]);
-    }
 }
 
 fn mount(volume: &str, path: &str) -> VolumeMount {

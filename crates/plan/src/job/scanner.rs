@@ -22,8 +22,13 @@ pub fn pod_template(scan_type: &ScanTypeSpec) -> Option<&PodSpec> {
 pub fn check_scan_type(scan_type: &ScanTypeSpec) -> Result<(), String> {
     let results = &scan_type.extract_results;
     let inside = results.location.strip_prefix(RESULTS_FOLDER);
+    let pod_metadata = scan_type.job_template.spec.as_ref().and_then(|job| job.template.metadata.as_ref());
+    let names_user =
+        |pod: &ObjectMeta| pod.annotations.iter().any(|all| all.contains_key(labels::FALLBACK_USER));
     if pod_template(scan_type).is_none_or(|pod| pod.containers.is_empty()) {
         Err("its jobTemplate has no container".into())
+    } else if pod_metadata.is_some_and(|it| names_user(it) && fallback_user(it).is_none()) {
+        Err(format!("its annotation {} is not a number", labels::FALLBACK_USER))
     } else if results.result_type.is_empty() {
         Err("it has no extractResults.type".into())
     } else if inside.is_none_or(|path| path.split('/').any(|part| matches!(part, "" | "." | ".."))) {
@@ -42,7 +47,14 @@ pub(super) fn job(
     let template = scan_type.job_template.clone();
     let ObjectMeta { labels: job_labels, annotations, .. } = template.metadata.unwrap_or_default();
     let mut spec = template.spec.unwrap_or_default();
+    let user =
+        spec.template.metadata.as_ref().and_then(fallback_user).filter(|_| !settings.cluster_assigns_users);
     let pod = spec.template.spec.get_or_insert_default();
+    if let Some(user) = user {
+        let security = pod.security_context.get_or_insert_default();
+        security.run_as_user.get_or_insert(user);
+        security.run_as_group.get_or_insert(user);
+    }
     append(&mut pod.volumes, [scratch_volume(RESULTS_VOLUME)]);
     append(&mut pod.init_containers, scan.spec.init_containers.iter().flatten().cloned());
     if let Some(scanner) = pod.containers.first_mut() {
@@ -62,7 +74,13 @@ pub(super) fn job(
     Job { metadata, spec: Some(spec), status: None }
 }
 
+fn fallback_user(pod: &ObjectMeta) -> Option<i64> {
+    pod.annotations.as_ref()?.get(labels::FALLBACK_USER)?.parse().ok()
+}
+
 fn configure_scanner(scanner: &mut Container, scan: &Scan) {
+    // They would come after the parameters. secureCodeBox drops them, and its ScanTypes count on that.
+    scanner.args = None;
     append(&mut scanner.command, scan.spec.parameters.iter().cloned());
     append(&mut scanner.env, scan.spec.env.iter().flatten().cloned());
     append(&mut scanner.volume_mounts, [mount(RESULTS_VOLUME, RESULTS_FOLDER)]);

@@ -28,7 +28,11 @@ pub struct JobSettings {
     /// The certificate, as PEM, behind the operator's and the store's TLS.
     pub authority: Option<String>,
     pub custom_ca: Option<CustomCa>,
+    /// Certificates, as PEM, that every container trusts beside the public CAs.
+    pub trusted_ca: Option<String>,
     pub allow_istio_sidecars: bool,
+    /// As OpenShift does, which refuses a pod that names a user outside its namespace's range.
+    pub cluster_assigns_users: bool,
 }
 
 /// A certificate in a ConfigMap of each Scan's namespace.
@@ -77,7 +81,9 @@ impl Default for JobSettings {
             grants_url: None,
             authority: None,
             custom_ca: None,
+            trusted_ca: None,
             allow_istio_sidecars: false,
+            cluster_assigns_users: false,
         }
     }
 }

@@ -84,7 +84,7 @@ fn job(
     Placement::of_settings(definition).apply(&mut pod);
 
     container.args = Some(urls);
-    container.resources = Some(definition.resources.clone());
+    container.resources = Some(definition.resources_or_default());
     container.volume_mounts.clone_from(&definition.volume_mounts);
     append(
         &mut container.env,

@@ -1,11 +1,12 @@
 //! Whether a Job has succeeded, and if it has not, why.
 
 use jiff::{SignedDuration, Timestamp};
+use scanmill_api::ScanCondition;
 use scanmill_sidecar_exit::SidecarExit;
 
 use super::{Failure, Pass, World};
-use crate::job::LURKER;
-use crate::workload::{Blocker, ContainerState, ContainerView, Exit, PodView, Workload};
+use crate::job::{LURKER, Role};
+use crate::workload::{Blocker, ContainerState, ContainerView, Exit, PodView, Pull, Workload};
 
 /// How long after a Job's end its pods may still be behind in the cache.
 pub(super) const POD_LAG: SignedDuration = SignedDuration::from_secs(3);
@@ -61,10 +62,11 @@ impl Pass {
             if let Some(failure) = explain_pod(workload, pod).filter(|_| is_stuck) {
                 return Verdict::Failed(failure);
             }
-            if let Some((failure, hopeless)) = pod.containers.iter().find_map(blocked) {
-                let gives_up = hopeless || {
+            if let Some((failure, pull)) = pod.containers.iter().find_map(blocked) {
+                let gives_up = pull == Some(Pull::Hopeless) || {
                     let since = self.stall(&job.role, &failure, world);
                     self.is_due(super::after(since, patience), world)
+                        && pull.is_none_or(|pull| self.has_last_pull_failed(pull, &job.role, &failure, world))
                 };
                 return if gives_up { Verdict::Failed(failure) } else { Verdict::Running };
             }
@@ -75,6 +77,18 @@ impl Pass {
             None => self.clear_stall(&job.role),
         }
         Verdict::Running
+    }
+
+    /// A pod's status does not tell a pull under way from the failure before it. Only a change from backing off
+    /// to failed shows that one has ended.
+    fn has_last_pull_failed(&mut self, pull: Pull, role: &Role, failure: &Failure, world: &World) -> bool {
+        const LAST_TRY: &str = "; the next try is the last";
+        if pull == Pull::BackingOff {
+            let message = failure.describe(role) + LAST_TRY;
+            self.set(ScanCondition::Stalled, true, failure.reason, &message, world);
+            return false;
+        }
+        self.status().condition(ScanCondition::Stalled).is_some_and(|it| it.message.ends_with(LAST_TRY))
     }
 }
 
@@ -95,16 +109,15 @@ fn hold_up(workload: &Workload) -> Option<(Timestamp, Failure)> {
     Some((unstarted.since, failure))
 }
 
-fn blocked(container: &ContainerView) -> Option<(Failure, bool)> {
+fn blocked(container: &ContainerView) -> Option<(Failure, Option<Pull>)> {
     let ContainerState::Blocked(blocker) = &container.state else { return None };
     Some(match &**blocker {
-        Blocker::Image { image, hopeless } => {
-            (Failure::new("ImagePullFailed", format!("image {image} cannot be pulled")), *hopeless)
+        Blocker::Image { image, pull } => {
+            (Failure::new("ImagePullFailed", format!("image {image} cannot be pulled")), Some(*pull))
         }
-        Blocker::Configuration(cause) => (
-            Failure::new("CannotStart", format!("container {} cannot start: {cause}", container.name)),
-            false,
-        ),
+        Blocker::Configuration(cause) => {
+            (Failure::new("CannotStart", format!("container {} cannot start: {cause}", container.name)), None)
+        }
     })
 }
 

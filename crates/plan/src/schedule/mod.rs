@@ -20,6 +20,7 @@ use scanmill_api::{ConcurrencyPolicy, Scan, ScanTypeSpec, ScheduledScan, Schedul
 pub use timetable::Timetable;
 
 use self::runs::Runs;
+use crate::catalog::Entry;
 use crate::notice::Notice;
 
 /// The one condition of a ScheduledScan.
@@ -51,7 +52,7 @@ pub fn decide<'s>(
     schedule: &ScheduledScan,
     scans: impl IntoIterator<Item = &'s Scan>,
     cascades: Cascades,
-    scan_type: Option<&ScanTypeSpec>,
+    scan_type: Option<&Entry<ScanTypeSpec>>,
     now: Timestamp,
 ) -> Actions {
     if schedule.metadata.deletion_timestamp.is_some() {
@@ -61,6 +62,9 @@ pub fn decide<'s>(
     let runs = Runs::new(schedule, scans);
     let mut status = observed.clone();
     runs.record(&mut status);
+    if runs.were_moved_back_over(&observed) {
+        retrigger::request(&mut status, now.as_second());
+    }
     if status != observed {
         // First and alone: until it is stored, no Scan may be deleted, and a refused create must not hold it up.
         let look_again = time(now.as_second() + 1).map(|time| time.0);

@@ -1,37 +1,40 @@
-//! Notices that a schedule's ScanType has changed.
+//! Runs that are asked for out of turn: by a changed ScanType, or by one of secureCodeBox's clients.
 //!
-//! `status.scanTypeHash` holds the ScanType's digest and, while a change still awaits its run, `@` and the
-//! time that will name that run. A field of its own would be dropped by secureCodeBox's CRDs.
+//! `status.scanTypeHash` holds the ScanType's digest and, while a run is awaited, `@` and the time that will
+//! name that run. A field of its own would be dropped by secureCodeBox's CRDs.
 
 use scanmill_api::{ScanTypeSpec, ScheduledScanSpec, ScheduledScanStatus};
 use serde_json::json;
 
 use super::seconds;
+use crate::catalog::{Entry, passed_on};
 use crate::names;
 
 /// Marks our digests. A new way to compute them needs a new prefix, so that an upgrade starts no scans.
-const PREFIX: &str = "scanmill-1:";
+const PREFIX: &str = "scanmill-2:";
 
 /// Records the ScanType's digest, and asks for a run if it differs from an earlier one of ours.
 pub(super) fn track(
     spec: &ScheduledScanSpec,
-    scan_type: Option<&ScanTypeSpec>,
+    scan_type: Option<&Entry<ScanTypeSpec>>,
     status: &mut ScheduledScanStatus,
     now: i64,
 ) {
-    if !spec.retrigger_on_scan_type_change {
-        status.scan_type_hash.take_if(|old| old.starts_with(PREFIX));
-        return;
-    }
-    let Some(new) = scan_type.map(digest) else { return };
-    let old = status.scan_type_hash.as_deref().unwrap_or_default();
-    let has_changed = old.starts_with(PREFIX) && !old.starts_with(&new);
-    // The last run may have taken this second's name.
-    let free_second = seconds(status.last_schedule_time.as_ref()).map_or(now, |last| now.max(last + 1));
-    status.scan_type_hash = Some(match due(status).or(has_changed.then_some(free_second)) {
-        Some(due) => format!("{new}@{due}"),
-        None => new,
-    });
+    let old = stored_digest(status);
+    let new = if spec.retrigger_on_scan_type_change {
+        scan_type.and_then(digest).unwrap_or_else(|| old.clone())
+    } else if old.starts_with(PREFIX) {
+        String::new()
+    } else {
+        old.clone()
+    };
+    let has_changed = spec.retrigger_on_scan_type_change && old.starts_with(PREFIX) && old != new;
+    store(status, &new, due(status).or(has_changed.then(|| free_second(status, now))));
+}
+
+/// Asks for one run, unless one is awaited already.
+pub(super) fn request(status: &mut ScheduledScanStatus, now: i64) {
+    store(status, &stored_digest(status), due(status).or(Some(free_second(status, now))));
 }
 
 /// When a run was asked for, unless one has started since.
@@ -40,10 +43,26 @@ pub(super) fn due(status: &ScheduledScanStatus) -> Option<i64> {
     due.parse().ok().filter(|&due| Some(due) > seconds(status.last_schedule_time.as_ref()))
 }
 
+/// The last run may have taken this second's name.
+fn free_second(status: &ScheduledScanStatus, now: i64) -> i64 {
+    seconds(status.last_schedule_time.as_ref()).map_or(now, |last| now.max(last + 1))
+}
+
+fn stored_digest(status: &ScheduledScanStatus) -> String {
+    status.scan_type_hash.as_deref().and_then(|stored| stored.split('@').next()).unwrap_or_default().into()
+}
+
+fn store(status: &mut ScheduledScanStatus, digest: &str, due: Option<i64>) {
+    let text = due.map_or_else(|| digest.into(), |due| format!("{digest}@{due}"));
+    status.scan_type_hash = Some(text).filter(|text| !text.is_empty());
+}
+
 /// Covers only what the user wrote, in sorted order, so that fields added to our types leave it as it is.
-fn digest(scan_type: &ScanTypeSpec) -> String {
-    let (results, job) = (&scan_type.extract_results, &scan_type.job_template);
-    let mut content = json!([results.result_type, results.location, job.metadata, job.spec]);
+fn digest(scan_type: &Entry<ScanTypeSpec>) -> Option<String> {
+    let spec = scan_type.spec.as_ref().ok()?;
+    let (results, job, labels) = (&spec.extract_results, &spec.job_template, passed_on(&scan_type.labels));
+    let mut content =
+        json!([results.result_type, results.location, job.metadata, job.spec, labels, scan_type.annotations]);
     content.sort_all_objects();
-    format!("{PREFIX}{}", &names::digest(&[&content.to_string()])[..32])
+    Some(format!("{PREFIX}{}", &names::digest(&[&content.to_string()])[..32]))
 }

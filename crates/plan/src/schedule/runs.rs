@@ -1,12 +1,14 @@
 //! The Scans of one ScheduledScan: their names, their history, and what the status takes from them.
 
 use kube::{ResourceExt, api::ObjectMeta};
-use scanmill_api::{Scan, ScanState, ScheduledScan, ScheduledScanSpec, ScheduledScanStatus};
+use scanmill_api::{Scan, ScanState, ScheduledScan, ScheduledScanSpec, ScheduledScanStatus, labels};
 
 use super::{seconds, time};
-use crate::{home::lost_owner, names, owner};
+use crate::{catalog::passed_on, home::lost_owner, names, owner};
 
 const MAX_NAME_BYTES: usize = 253;
+/// `scanmill trigger` may make its run just as the operator records another.
+const RACE_SECONDS: i64 = 60;
 const SUCCESSFUL_HISTORY: i32 = 3;
 const FAILED_HISTORY: i32 = 1;
 
@@ -37,6 +39,19 @@ impl<'a> Runs<'a> {
         if let Some(done) = self.0.iter().find(|scan| scan.state().is_finished() && scan.has_findings()) {
             status.findings = done.status.as_ref().and_then(|status| status.findings.clone());
         }
+    }
+
+    /// Whether someone has set the time of the last run back, which is how secureCodeBox's clients ask for a run.
+    /// The time is also behind when its write was lost, but then a run tells of that very time.
+    pub fn were_moved_back_over(&self, status: &ScheduledScanStatus) -> bool {
+        let (Some(last), Some(latest)) = (seconds(status.last_schedule_time.as_ref()), self.0.first()) else {
+            return false;
+        };
+        let made_after = |scan: &Scan| scan.annotations().get(labels::SCHEDULED_AFTER)?.parse::<i64>().ok();
+        // Those clients write a status without conditions, which is all there is to go by for an earlier run.
+        due_time(latest).is_some_and(|due| last < due - RACE_SECONDS)
+            && (made_after(latest).is_some() || status.conditions.is_empty())
+            && self.0.iter().all(|scan| made_after(scan) != Some(last))
     }
 
     /// Those whose own scanner, parser or hooks are not done.
@@ -82,8 +97,9 @@ pub fn new_scan(schedule: &ScheduledScan, due: i64) -> Scan {
     if name.len() > MAX_NAME_BYTES {
         name = format!("{}-{due}", names::derived(&own_name, &[&own_name]));
     }
-    let mut annotations = schedule.annotations().clone();
-    annotations.retain(|key, _| key.contains("securecodebox.io/"));
+    let last = seconds(schedule.status.as_ref().and_then(|status| status.last_schedule_time.as_ref()));
+    let mut annotations = passed_on(schedule.annotations());
+    annotations.insert(labels::SCHEDULED_AFTER.into(), last.unwrap_or_default().to_string());
     let metadata = ObjectMeta {
         name: Some(name),
         namespace: schedule.namespace(),

@@ -26,13 +26,14 @@ impl World {
     }
 
     pub fn decide(&self, elapsed: i64) -> Actions {
-        decide(
-            &self.schedule,
-            &self.scans,
-            &|_| false,
-            Some(&self.scan_type),
-            time(START + elapsed).unwrap().0,
-        )
+        let scan_type = Entry {
+            name: "nmap".into(),
+            labels: [].into(),
+            annotations: [].into(),
+            trusted: false,
+            spec: Ok(self.scan_type.clone()),
+        };
+        decide(&self.schedule, &self.scans, &|_| false, Some(&scan_type), time(START + elapsed).unwrap().0)
     }
 
     /// Decides and acts until there is nothing left to do, and gives the due times of the runs it started.
@@ -101,7 +102,7 @@ fn a_scan_gets_the_spec_the_labels_and_only_securecodebox_annotations() {
     let scan = world.decide(0).create.unwrap();
     assert_eq!((scan.name(), scan.namespace_name()), ("web-1800000000", "team"));
     assert_eq!((&scan.spec, scan.labels()), (&world.schedule.spec.scan_spec, world.schedule.labels()));
-    assert_eq!(scan.annotations().keys().collect::<Vec<_>>(), ["dojo.securecodebox.io/product"]);
+    assert_eq!(scan.annotations().keys().collect::<Vec<_>>(), ["dojo.securecodebox.io/product", labels::SCHEDULED_AFTER]);
 }
 
 #[test]
@@ -236,7 +237,7 @@ fn a_hash_that_securecodebox_wrote_starts_no_run_and_ours_never_changes() {
     let scan_type = json!({"extractResults": {"type": "t", "location": "l"}, "jobTemplate": {"spec": {"template": {"spec": pod}}}});
     world.scan_type = serde_json::from_value(scan_type).unwrap();
     assert_eq!(world.settle(60), NONE);
-    assert_eq!(world.status()["scanTypeHash"], "scanmill-1:474e703a8c168547d8eccb590b640de7");
+    assert_eq!(world.status()["scanTypeHash"], "scanmill-2:2de7ff4c92a0f37f56b9f2bbfe1c3e79");
 }
 
 #[test]
@@ -255,4 +256,17 @@ fn an_interval_in_days_gets_one_warning_and_runs_when_corrected() {
     world.schedule.spec.interval = Some("24h".into());
     assert_eq!(world.settle(2), [0]);
     assert_eq!(world.status()["conditions"][0]["status"], "True");
+}
+
+#[test]
+fn moving_the_last_time_back_starts_exactly_one_run_each_time() {
+    for spec in [json!({"interval": "1h"}), json!({"interval": "168h"}), json!({"schedule": "@hourly"})] {
+        let mut world = World::new(spec);
+        world.settle(HOUR);
+        for elapsed in [HOUR + 5, HOUR + 9] {
+            world.schedule.status.as_mut().unwrap().last_schedule_time = time(START + elapsed - 192 * HOUR);
+            assert_eq!(world.settle(elapsed), [elapsed]);
+            assert_eq!(world.settle(elapsed + 2), NONE);
+        }
+    }
 }

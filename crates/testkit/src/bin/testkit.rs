@@ -16,6 +16,7 @@ async fn main() -> Result<ExitCode> {
                 tools::path(tool)?;
             }
         }
+        ["actionlint"] => print!("{}", tools::path(Tool::Actionlint)?.display()),
         ["helm"] => print!("{}", tools::path(Tool::Helm)?.display()),
         ["nmap"] => print!("{}", tools::path(Tool::Nmap)?.display()),
         ["cluster"] => return in_cluster(&env::var("SHELL").unwrap_or_else(|_| "sh".into()), &[]).await,
@@ -27,15 +28,11 @@ async fn main() -> Result<ExitCode> {
 
 async fn in_cluster(program: &str, args: &[&str]) -> Result<ExitCode> {
     let cluster = PodCluster::shared().await?.context("there is no cluster")?;
-    let mut dirs = Vec::new();
-    for path in [tools::path(Tool::Kubectl)?, tools::path(Tool::Helm)?, env::current_exe()?] {
-        dirs.extend(path.parent().map(ToOwned::to_owned));
-    }
-    dirs.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
+    let path = tools::path_with(&[Tool::Kubectl, Tool::Helm], &[env::current_exe()?])?;
 
     eprintln!("The cluster runs until {program} ends. Pods reach this machine at {}.", cluster.host_ip());
     let mut command = Command::new(program);
     command.args(args).envs(cluster.env()).env("KUBECONFIG", cluster.kubeconfig());
-    let status = command.env("PATH", env::join_paths(dirs)?).status().context(program.to_owned())?;
+    let status = command.env("PATH", path).status().context(program.to_owned())?;
     Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -1,21 +1,18 @@
-//! One-layer container images, made from local files with no container engine or registry.
+//! The tests' images: the shipped ones, and others that are put together from this machine's files.
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
-use ring::digest::{SHA256, digest};
-use serde_json::json;
+use anyhow::{Context, Result};
+use scanmill_release::{Arch, Program};
 use tempfile::TempDir;
 
+use crate::binary::static_binary;
 use crate::command::run;
+use crate::scratch_dir;
 use crate::tools::{debian_root, library_path};
-use crate::{binary, scratch_dir};
-
-const USER: &str = "65532:65532";
-const CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
 
 /// An image being put together. It runs as the user 65532.
 ///
@@ -27,6 +24,8 @@ const CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
 pub struct Image {
     name: String,
     entrypoint: Vec<String>,
+    /// In place of its files.
+    shipped: Option<Program>,
     dir: TempDir,
 }
 
@@ -43,7 +42,8 @@ impl Image {
     /// An image with no files. Give it a name in `localhost/` with a tag other than `latest`, so that no
     /// kubelet tries to pull it.
     pub fn empty(name: &str) -> Result<Self> {
-        let image = Self { name: name.to_owned(), entrypoint: Vec::new(), dir: scratch_dir()? };
+        let image =
+            Self { name: name.to_owned(), entrypoint: Vec::new(), shipped: None, dir: scratch_dir()? };
         fs::create_dir(image.root())?;
         Ok(image)
     }
@@ -56,29 +56,52 @@ impl Image {
         {
             symlink("busybox", image.root().join("bin").join(applet))?;
         }
-        let tmp = image.root().join("tmp");
-        fs::create_dir(&tmp)?;
-        fs::set_permissions(tmp, fs::Permissions::from_mode(0o1777))?;
         Ok(image)
     }
 
     /// The four that every [`PodCluster`](crate::PodCluster) has.
     pub fn stock() -> Result<[Self; 4]> {
-        let own = |image: &str, program: &str| {
-            let path = format!("/{program}");
-            let image = Self::empty(image)?.program(&binary(program)?, &path)?.entrypoint(&[&path]);
-            image.copy(CERTIFICATES, CERTIFICATES)
-        };
-        let root = debian_root("nmap", "usr/bin/nmap")?;
-        let nmap = Self::busybox(Self::NMAP)?
-            .linked(&root.join("usr/bin/nmap"), "/usr/bin/nmap", &library_path(&root))?
-            .copy(root.join("usr/share/nmap"), "/usr/share/nmap")?;
+        let shipped = |name, program| anyhow::Ok(Self { shipped: Some(program), ..Self::empty(name)? });
         Ok([
             Self::busybox(Self::BUSYBOX)?,
-            nmap,
-            own(Self::SCANMILL, "scanmill")?,
-            own(Self::LURKER, "lurker")?,
+            Self::nmap(Self::NMAP)?,
+            shipped(Self::SCANMILL, Program::Scanmill)?,
+            shipped(Self::LURKER, Program::Lurker)?,
         ])
+    }
+
+    pub fn nmap(name: &str) -> Result<Self> {
+        let data = debian_root("nmap", "usr/bin/nmap")?.join("usr/share/nmap");
+        Self::busybox(name)?.debian("nmap", "usr/bin/nmap")?.copy(data, "/usr/share/nmap")
+    }
+
+    /// Adds a `program` of a Debian package, at its own path.
+    pub fn debian(self, package: &str, program: &str) -> Result<Self> {
+        let root = debian_root(package, program)?;
+        self.libraries(&root.join(program), &library_path(&root))?.copy(root.join(program), program)
+    }
+
+    /// Adds a `program` of a virtual environment, with all of that and its Python, and `python3` to run in it.
+    pub fn python(mut self, program: &Path) -> Result<Self> {
+        let venv = program.ancestors().nth(2).context("it is in no environment")?;
+        let python = venv.join("bin/python3");
+        let library = "import sysconfig; print(sysconfig.get_path('stdlib'), end='')";
+        let library = PathBuf::from(run(Command::new(&python).args(["-c", library]))?);
+        let interpreter = python.canonicalize()?;
+        for module in fs::read_dir(library.join("lib-dynload"))? {
+            self = self.libraries(&module?.path(), "")?;
+        }
+        let unneeded =
+            ["test", "site-packages"].map(|name| format!("--exclude={}", library.join(name).display()));
+        let copy = format!("tar -chP {} \"$@\" | tar -x -C \"$0\"", unneeded.join(" "));
+        run(Command::new("sh").args(["-c", &copy]).arg(self.root()).args([venv, &library, &interpreter]))?;
+
+        let name = program.file_name().unwrap_or_default().display();
+        let launch =
+            |program: &Path| format!("PATH={}/bin:$PATH exec {} \"$@\"", venv.display(), program.display());
+        self.libraries(&interpreter, "")?
+            .script("/usr/bin/python3", &launch(&python))?
+            .script(&format!("/usr/bin/{name}"), &launch(program))
     }
 
     /// Adds a file or folder of this machine as `to`.
@@ -89,7 +112,7 @@ impl Image {
 
     /// Adds a program of this machine as `to`, with its shared libraries.
     pub fn program(self, from: &Path, to: &str) -> Result<Self> {
-        self.linked(from, to, "")
+        self.libraries(from, "")?.copy(from, to)
     }
 
     /// Adds an executable shell script, which stops at the first command that fails.
@@ -100,20 +123,12 @@ impl Image {
         Ok(self)
     }
 
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    pub fn renamed(self, name: &str) -> Self {
-        Self { name: name.to_owned(), ..self }
-    }
-
     pub fn entrypoint(mut self, words: &[&str]) -> Self {
         self.entrypoint = words.iter().map(ToString::to_string).collect();
         self
     }
 
-    fn linked(mut self, from: &Path, to: &str, library_path: &str) -> Result<Self> {
+    fn libraries(mut self, from: &Path, library_path: &str) -> Result<Self> {
         // For a static program ldd fails, and lists nothing.
         let listing = Command::new("ldd").arg(from).env("LD_LIBRARY_PATH", library_path).output()?.stdout;
         for line in String::from_utf8(listing)?.lines() {
@@ -123,26 +138,18 @@ impl Image {
                 _ => self,
             };
         }
-        self.copy(from, to)
+        Ok(self)
     }
 
     /// Writes the image as `docker save` would.
     pub(super) fn archive(&self) -> Result<PathBuf> {
-        let dir = self.dir.path();
-        let tar = |args: &[&str]| run(Command::new("tar").current_dir(dir).args(args));
-        tar(&["-cf", "layer.tar", "--owner=0", "--group=0", "--mode=a+rX", "-C", "root", "."])?;
-        let layer = hex::encode(digest(&SHA256, &fs::read(dir.join("layer.tar"))?));
-        let config = json!({
-            "os": "linux",
-            "architecture": if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" },
-            "config": {"User": USER, "Entrypoint": self.entrypoint, "Env": ["PATH=/usr/bin:/bin", "LD_LIBRARY_PATH=/lib"]},
-            "rootfs": {"type": "layers", "diff_ids": [format!("sha256:{layer}")]},
-        });
-        let manifest = json!([{"Config": "config.json", "RepoTags": [self.name], "Layers": ["layer.tar"]}]);
-        fs::write(dir.join("config.json"), config.to_string())?;
-        fs::write(dir.join("manifest.json"), manifest.to_string())?;
-        tar(&["-cf", "image.tar", "manifest.json", "config.json", "layer.tar"])?;
-        Ok(dir.join("image.tar"))
+        let env = ["PATH=/usr/bin:/bin", "LD_LIBRARY_PATH=/lib"].map(String::from);
+        let image = match self.shipped {
+            Some(program) => scanmill_release::Image::of(program, &static_binary(program)?, Arch::HOST)?,
+            None => scanmill_release::Image::of_folder(&self.root(), &self.entrypoint, &env)?,
+        };
+        let archive = self.dir.path().join("image.tar");
+        image.save(&self.name, &archive).map(|()| archive)
     }
 
     fn root(&self) -> PathBuf {

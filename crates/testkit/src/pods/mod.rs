@@ -8,6 +8,7 @@ use std::env;
 use std::io::Write;
 use std::net::IpAddr;
 use std::ops::Deref;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -98,6 +99,11 @@ impl PodCluster {
     /// `None` for a cluster that the developer named.
     pub fn control_plane(&self) -> Option<&ControlPlane> {
         self.node.as_ref().map(|node| &node.control_plane)
+    }
+
+    /// A line for each request of a service account. `None` for a cluster that the developer named.
+    pub fn audit_log(&self) -> Option<&Path> {
+        self.node.as_ref().map(|node| &*node.audit_log)
     }
 
     /// Puts `image` on the nodes, so that pods can use it without a registry.

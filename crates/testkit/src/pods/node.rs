@@ -27,6 +27,7 @@ use crate::{ControlPlane, ControlPlaneOptions, Process, Server, scratch_dir, wor
 pub(super) struct Node {
     pub control_plane: ControlPlane,
     pub load_image: String,
+    pub audit_log: PathBuf,
     _daemons: Process,
     _dns: Server,
     _sweeper: Child,
@@ -70,7 +71,10 @@ pub(super) fn enter_network() -> Result<()> {
 impl Node {
     /// The calling thread must have entered the network.
     pub async fn start() -> Result<Self> {
+        let dir = scratch_dir()?;
+        let audit_log = dir.path().join("audit.log");
         let control_plane = ControlPlane::start(ControlPlaneOptions {
+            api_server_flags: settings::audit(dir.path(), &audit_log)?,
             controller_manager: true,
             scheduler: true,
             // The node loses its not-ready taint sooner.
@@ -80,7 +84,6 @@ impl Node {
         })
         .await?;
 
-        let dir = scratch_dir()?;
         let cni_plugins = tools::debian_root("containernetworking-plugins", "usr/lib/cni/bridge")?;
         settings::write(dir.path(), &control_plane.pki, &cni_plugins.join("usr/lib/cni"))?;
         let pause = Image::busybox(PAUSE_IMAGE)?.entrypoint(&["/bin/sleep", "2147483647"]);
@@ -113,7 +116,15 @@ impl Node {
         let connect =
             async || Ok(timeout(Duration::from_secs(1), TcpStream::connect((API_SERVICE_IP, 443))).await??);
         daemons.wait_until("routes Services", connect).await?;
-        Ok(Self { control_plane, load_image, _daemons: daemons, _dns: dns, _sweeper: sweeper, _dir: dir })
+        Ok(Self {
+            control_plane,
+            load_image,
+            audit_log,
+            _daemons: daemons,
+            _dns: dns,
+            _sweeper: sweeper,
+            _dir: dir,
+        })
     }
 }
 

@@ -30,6 +30,20 @@ pub(super) fn write(dir: &Path, pki: &Pki, cni_plugins: &Path) -> Result<()> {
     Ok(())
 }
 
+/// The API server's flags to `log` each request of a service account.
+pub(super) fn audit(dir: &Path, log: &Path) -> Result<Vec<String>> {
+    let rule = json!({"level": "Metadata", "userGroups": ["system:serviceaccounts"], "omitStages": ["RequestReceived"]});
+    let policy = dir.join("audit-policy.json");
+    fs::write(
+        &policy,
+        json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [rule]}).to_string(),
+    )?;
+    Ok(vec![
+        format!("--audit-policy-file={}", policy.display()),
+        format!("--audit-log-path={}", log.display()),
+    ])
+}
+
 fn pod_network() -> Value {
     json!({"cniVersion": "1.0.0", "name": "pods", "plugins": [{
         "type": "bridge", "bridge": BRIDGE, "isGateway": true, "hairpinMode": true,

@@ -8,6 +8,7 @@ mod go;
 mod python;
 
 use std::env;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
@@ -18,8 +19,10 @@ use crate::netns;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tool {
+    Actionlint,
     Containerd,
     CoreDns,
+    Crane,
     Etcd,
     Garage,
     Gitleaks,
@@ -35,12 +38,17 @@ pub enum Tool {
     Minio,
     Nft,
     Nmap,
+    Nuclei,
     Prometheus,
     /// etcd 3.6, which serves the streaming lists that kwok needs.
     RecentEtcd,
+    Registry,
     Runc,
     Semgrep,
+    SshAudit,
+    Sslyze,
     Trivy,
+    Zigbuild,
 }
 
 enum Source {
@@ -57,31 +65,39 @@ enum Source {
 impl Tool {
     fn origin(self) -> (&'static str, Source) {
         use Source::{Conda, Debian, Go, Python};
-        const SERVER: Source = Conda("kubernetes-server=1.34");
         const NODE: Source = Conda("kubernetes-node=1.34");
+        let is_oldest = env::var_os("SCANMILL_OLDEST_KUBERNETES").is_some();
+        let server = Conda(if is_oldest { "kubernetes-server=1.29" } else { "kubernetes-server=1.34" });
         match self {
+            Self::Actionlint => ("actionlint", Conda("actionlint")),
             Self::Containerd => ("containerd", Debian("containerd")),
             Self::CoreDns => ("coredns", Conda("coredns")),
+            Self::Crane => ("crane", Conda("crane")),
             Self::Etcd => ("etcd", Conda("etcd")),
             Self::Garage => ("garage", Conda("garage=2")),
             Self::Gitleaks => ("gitleaks", Go("github.com/zricethezav/gitleaks/v8", "v8.30.1")),
             Self::Helm => ("helm", Conda("kubernetes-helm=4")),
             Self::Ip => ("ip", Debian("iproute2")),
-            Self::KubeApiserver => ("kube-apiserver", SERVER),
-            Self::KubeControllerManager => ("kube-controller-manager", SERVER),
+            Self::KubeApiserver => ("kube-apiserver", server),
+            Self::KubeControllerManager => ("kube-controller-manager", server),
             Self::KubeProxy => ("kube-proxy", NODE),
-            Self::KubeScheduler => ("kube-scheduler", SERVER),
+            Self::KubeScheduler => ("kube-scheduler", server),
             Self::Kubectl => ("kubectl", Conda("kubernetes-client=1.34")),
             Self::Kubelet => ("kubelet", NODE),
             Self::Kwok => ("kwok", Go("sigs.k8s.io/kwok/cmd/kwok", "v0.8.0")),
             Self::Minio => ("minio", Conda("minio-server")),
             Self::Nft => ("nft", Debian("nftables")),
             Self::Nmap => ("nmap", Debian("nmap")),
+            Self::Nuclei => ("nuclei", Go("github.com/projectdiscovery/nuclei/v3/cmd/nuclei", "v3.11.0")),
             Self::Prometheus => ("prometheus", Conda("prometheus")),
             Self::RecentEtcd => ("etcd", Go("go.etcd.io/etcd/server/v3", "v3.6.5")),
+            Self::Registry => ("docker-registry", Debian("docker-registry")),
             Self::Runc => ("runc", Debian("runc")),
             Self::Semgrep => ("semgrep", Python("semgrep==1.172.0")),
+            Self::SshAudit => ("ssh-audit", Python("ssh-audit==3.9.0")),
+            Self::Sslyze => ("sslyze", Python("sslyze==6.3.1")),
             Self::Trivy => ("trivy", Conda("trivy")),
+            Self::Zigbuild => ("cargo-zigbuild", Python("cargo-zigbuild==0.24.1")),
         }
     }
 }
@@ -101,6 +117,13 @@ pub fn path(tool: Tool) -> Result<PathBuf> {
         },
     };
     Ok(prefix.with_context(|| format!("cannot fetch {program}"))?.join("bin").join(program))
+}
+
+/// A value for `PATH` that has `tools` and `programs` before what it has now.
+pub fn path_with(tools: &[Tool], programs: &[PathBuf]) -> Result<OsString> {
+    let tools = tools.iter().copied().map(path).collect::<Result<Vec<_>>>()?;
+    let folders = programs.iter().chain(&tools).filter_map(|program| program.parent().map(Path::to_owned));
+    Ok(env::join_paths(folders.chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())))?)
 }
 
 /// The folder under which a Debian package's `file` is: `/` if it is installed, or else where it was unpacked.

@@ -3,13 +3,13 @@
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use kube::ResourceExt;
-use scanmill_api::Scan;
+use scanmill_api::{Scan, TolerationPolicy};
 use scanmill_plan::catalog::Kind;
 use scanmill_plan::job::{Placement, Role};
 
 use super::{Account, placement, told};
 
-pub fn job(scan: &Scan, job: &Job) -> Account {
+pub fn job(scan: &Scan, job: &Job, policies: &[TolerationPolicy]) -> Account {
     let result_type = scan.status.as_ref().and_then(|status| status.raw_result_type.clone());
     let (kind, definition, name) = match Role::from_labels(job.labels()) {
         Some(Role::Parser) => ("Parser Job", Kind::ParseDefinition, result_type.unwrap_or_default()),
@@ -29,7 +29,8 @@ pub fn job(scan: &Scan, job: &Job) -> Account {
         None => "Not finished".into(),
     };
     let pod = job.spec.as_ref().and_then(|spec| spec.template.spec.as_ref());
-    let placement = placement::origins(&pod.map(Placement::of).unwrap_or_default(), &scan.spec, &definition);
+    let placement =
+        placement::origins(&pod.map(Placement::of).unwrap_or_default(), &scan.spec, &definition, policies);
     Account { placement, ..Account::new(kind, job, state) }
 }
 

@@ -69,9 +69,11 @@ impl Explain {
 async fn gather(cluster: &Cluster, scan: &Scan) -> Account {
     let mut account = Account { notes: notes(scan), ..Account::new("Scan", scan, progress::standing(scan)) };
     account.add_events(cluster, scan).await;
+    let policies =
+        cluster.everywhere().list(&ListParams::default()).await.map(|all| all.items).unwrap_or_default();
     let params = ListParams::default().labels(labels::JOB_TYPE);
     for job in account.find(cluster, params, |job: &Job| owns(&scan.metadata, &job.metadata)).await {
-        let mut part = jobs::job(scan, &job);
+        let mut part = jobs::job(scan, &job, &policies);
         part.add_events(cluster, &job).await;
         let params = ListParams::default().labels(&format!("job-name={}", job.name_any()));
         for pod in latest(&part.find(cluster, params, |pod: &Pod| owns(&job.metadata, &pod.metadata)).await) {

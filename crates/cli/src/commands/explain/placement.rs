@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use scanmill_api::ScanSpec;
+use k8s_openapi::api::core::v1::Toleration;
+use kube::ResourceExt;
+use scanmill_api::{ScanSpec, TolerationPolicy};
 use scanmill_plan::job::Placement;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -16,8 +18,16 @@ pub struct Origin {
 }
 
 /// `actual` is what the Job has, so this holds even if the definition has changed since.
-pub fn origins(actual: &Placement, scan: &ScanSpec, definition: &str) -> Vec<Origin> {
-    let own = Placement::default().under(scan);
+pub fn origins(
+    actual: &Placement,
+    scan: &ScanSpec,
+    definition: &str,
+    policies: &[TolerationPolicy],
+) -> Vec<Origin> {
+    let own = Placement::default().under(&ScanSpec { default_tolerations: None, ..scan.clone() });
+    let is_default =
+        |it: &&Toleration| scan.default_tolerations.iter().flatten().any(|default| default == *it);
+    let (defaults, given): (Vec<_>, Vec<_>) = actual.tolerations.iter().flatten().partition(is_default);
     let origin = |field: String, value: Value, set_by_scan: Option<Value>| {
         let from = match set_by_scan {
             None if value.is_null() => return None,
@@ -39,11 +49,27 @@ pub fn origins(actual: &Placement, scan: &ScanSpec, definition: &str) -> Vec<Ori
         ),
         origin(
             "tolerations".into(),
-            json!(actual.tolerations),
+            json!(Some(given).filter(|given| !given.is_empty())),
             scan.tolerations.as_ref().map(|_| json!(own.tolerations)),
         ),
     ];
-    selectors.chain(lists).flatten().collect()
+    let defaults = defaults.into_iter().map(|default| Origin {
+        field: "toleration".into(),
+        value: json!(default),
+        from: source_of(default, policies),
+    });
+    selectors.chain(lists).flatten().chain(defaults).collect()
+}
+
+/// A Scan does not record which policy it was, and its user may not be allowed to list them.
+fn source_of(default: &Toleration, policies: &[TolerationPolicy]) -> String {
+    let names: Vec<_> =
+        policies.iter().filter(|it| it.spec.defaults.contains(default)).map(ResourceExt::name_any).collect();
+    if names.is_empty() {
+        "a TolerationPolicy's defaults".into()
+    } else {
+        format!("TolerationPolicy {}", names.join(" or "))
+    }
 }
 
 impl fmt::Display for Origin {

@@ -64,6 +64,7 @@ impl Scans {
     pub fn start(
         shared: Shared,
         settings: &Settings,
+        job_settings: JobSettings,
         namespace: &str,
         files: Arc<Files>,
         pools: Arc<Pools>,
@@ -74,7 +75,7 @@ impl Scans {
             memory: Memory::following(&shared.caches.scans),
             budgets: Budgets::new(settings.budget_sizes(), shared.queue.clone())?,
             cancellations: DashMap::new(),
-            job_settings: settings.job_settings()?,
+            job_settings,
             limits: settings.limits()?,
             shared,
             files,

@@ -35,7 +35,7 @@ pub struct Definitions {
 
 pub fn entry<Spec: DeserializeOwned>(name: &str, spec: Value) -> Arc<Entry<Spec>> {
     let spec = Ok(serde_json::from_value(spec).unwrap());
-    Arc::new(Entry { name: name.into(), labels: [].into(), trusted: true, spec })
+    Arc::new(Entry { name: name.into(), labels: [].into(), annotations: [].into(), trusted: true, spec })
 }
 
 impl Catalog for Definitions {

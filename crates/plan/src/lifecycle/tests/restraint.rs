@@ -68,7 +68,8 @@ fn a_default_ttl_waits_for_the_follow_ups_and_any_ttl_for_the_schedule_s_record(
 #[test]
 fn a_new_label_does_not_cost_a_pass_its_status_but_a_new_spec_ends_it() {
     let mut cluster = started(&json!({}), &[]);
-    cluster.edit(|scan| scan.spec.suspend = true);
+    // By now it has to say that its Job has no pod.
+    cluster.now += cluster.limits.start_patience;
     let (before, jobs) = (cluster.scan().clone(), cluster.jobs.clone());
     cluster.edit(|scan| scan.metadata.generation = Some(2));
     assert_eq!(cluster.reconcile_from(before, &jobs, &mut || Fault::None), None);

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::cluster::{Cluster, Definitions, Fault, entry};
 use crate::job::{File, Role};
 use crate::lifecycle::{Action, Effect};
-use crate::workload::{Blocker, ContainerState, ContainerView, Exit, Phase, PodView, Unstarted};
+use crate::workload::{Blocker, ContainerState, ContainerView, Exit, Phase, PodView, Pull, Unstarted};
 
 pub fn started(spec: &Value, hooks: &[(&str, Value)]) -> Cluster {
     let hooks = hooks.iter().map(|(name, spec)| entry(name, spec.clone())).collect();
@@ -110,8 +110,11 @@ fn each_way_for_a_scanner_to_fail_has_its_own_reason() {
 #[test]
 fn an_image_that_cannot_be_pulled_stalls_the_scan_and_then_fails_it() {
     let mut cluster = started(&json!({}), &[]);
-    let blocker = Blocker::Image { image: "typo".into(), hopeless: false };
-    show_scanner_pod(&mut cluster, vec![("main", ContainerState::Blocked(Box::new(blocker)))]);
+    let show = |cluster: &mut Cluster, pull| {
+        let blocker = Blocker::Image { image: "typo".into(), pull };
+        show_scanner_pod(cluster, vec![("main", ContainerState::Blocked(Box::new(blocker)))]);
+    };
+    show(&mut cluster, Pull::Failed);
     let deadline = cluster.reconcile().unwrap();
     assert_eq!(
         cluster.status().condition(ScanCondition::Stalled).unwrap().message,
@@ -119,8 +122,17 @@ fn an_image_that_cannot_be_pulled_stalls_the_scan_and_then_fails_it() {
     );
 
     cluster.now = deadline;
-    cluster.reconcile();
-    assert_eq!(failure_reason(&cluster).as_deref(), Some("ImagePullFailed"));
+    for (pull, failure) in
+        [(Pull::Failed, None), (Pull::BackingOff, None), (Pull::Failed, Some("ImagePullFailed"))]
+    {
+        show(&mut cluster, pull);
+        cluster.reconcile();
+        assert_eq!(
+            failure_reason(&cluster).as_deref(),
+            failure,
+            "until it fails anew, a pull may be under way"
+        );
+    }
     assert!(cluster.jobs.is_empty(), "the pod would go on pulling");
 }
 

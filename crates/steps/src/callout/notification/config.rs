@@ -11,7 +11,7 @@ use crate::{Settings, SetupError};
 /// Where the stock chart mounts its `notificationChannels` value and its custom templates.
 const CHANNELS_FILE: &str = "/home/app/config/notification-channel.yaml";
 const TEMPLATES_FOLDER: &str = "/home/app/hook-wrapper/hook/notification-templates";
-const CHANNELS_VARIABLE: &str = "NOTIFICATION_CHANNELS";
+pub(crate) const CHANNELS_VARIABLE: &str = "NOTIFICATION_CHANNELS";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -96,6 +96,10 @@ pub(crate) fn refuse_templates<'a>(mut paths: impl Iterator<Item = &'a Path>) ->
         Some(path) => Err(SetupError::Unsupported(format!("custom Nunjucks templates ({})", path.display()))),
         None => Ok(()),
     }
+}
+
+pub(crate) fn may_be_refused(variable: &str) -> bool {
+    [CHANNELS_VARIABLE, smtp::SETTING].contains(&variable)
 }
 
 pub(crate) fn refuse_smtp_options(settings: &Settings) -> Result<(), SetupError> {
