@@ -31,9 +31,9 @@ jobs:
           echo "IMAGE=ghcr.io/${GITHUB_REPOSITORY,,}" >> "$GITHUB_ENV"
       - name: Pack the command line and the chart
         run: |
+          perl -pi -e "s|localhost/scanmill|$IMAGE|" deploy/chart/values.yaml deploy/scanmill.yaml
           cargo xtask package --linux amd64
           cargo xtask package --linux arm64
-          sed -i "s|localhost/scanmill|$IMAGE|" deploy/chart/values.yaml
           helm package deploy/chart --destination target
       - name: Publish the images and the chart
         env:
@@ -60,6 +60,8 @@ jobs:
         with: {persist-credentials: false}
       - run: |
           rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+          image=ghcr.io/$(tr '[:upper:]' '[:lower:]' <<< "$GITHUB_REPOSITORY")
+          perl -pi -e "s|localhost/scanmill|$image|" deploy/chart/values.yaml deploy/scanmill.yaml
           cargo xtask package
       - uses: actions/upload-artifact@v4
         with: {name: "${{ matrix.runner }}", path: target/scanmill-*}

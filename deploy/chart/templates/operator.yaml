@@ -28,7 +28,11 @@ spec:
         {{- end }}
       {{- /* For port 443. Pod Security counts this setting as safe. */}}
       {{- $lowPorts := dict "name" "net.ipv4.ip_unprivileged_port_start" "value" "443" }}
-      securityContext: {{- merge (deepCopy (.Values.podSecurityContext | default dict)) (dict "sysctls" (list $lowPorts)) | toYaml | nindent 8 }}
+      {{- $security := deepCopy (.Values.podSecurityContext | default dict) }}
+      {{- if not (toJson $security.sysctls | contains $lowPorts.name) }}
+      {{- $_ := set $security "sysctls" (append ($security.sysctls | default list) $lowPorts) }}
+      {{- end }}
+      securityContext: {{- toYaml $security | nindent 8 }}
       topologySpreadConstraints:
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
         - topologyKey: {{ . }}

@@ -1,4 +1,4 @@
-{{- if .Values.scanners.enabled }}
+{{- if (.Values.scanners).enabled }}
 {{- if and .Values.namespaces (not .Values.clusterResources) }}
 {{- fail "with namespaces, scanners.enabled needs clusterResources" }}
 {{- end }}
@@ -8,16 +8,20 @@
 {{- $annotations = merge $annotations (dict "helm.sh/hook" "post-install,post-upgrade" "helm.sh/hook-weight" "1") }}
 {{- end }}
 {{- $labels := include "scanmill.labels" . | fromYaml | merge (dict "app.kubernetes.io/managed-by" .Release.Service) }}
-{{- $files := .Values.scanners.privileged | ternary "files/scanners/{*,privileged/*}.yaml" "files/scanners/*.yaml" }}
+{{- $files := empty .Values.scanners.privileged | ternary "files/scanners/*.yaml" "files/scanners/{*,privileged/*}.yaml" }}
+{{- /* Without the hook, a cluster-wide Scan would start none of the follow-ups that it asks for. */}}
+{{- $objects := list (list "ClusterScanCompletionHook" "cascading-scans" (dict "type" "ReadOnly" "builtin" "cascading-scans")) }}
 {{- range $path, $_ := .Files.Glob $files }}
 {{- $scanType := $.Files.Get $path | fromYaml }}
 {{- $parser := $scanType.spec.extractResults.type }}
-{{- range $kind, $it := dict "ClusterScanType" (list $scanType.metadata.name $scanType.spec) "ClusterParseDefinition" (list $parser (dict "builtin" $parser)) }}
+{{- $objects = append $objects (list "ClusterScanType" $scanType.metadata.name $scanType.spec) }}
+{{- $objects = append $objects (list "ClusterParseDefinition" $parser (dict "builtin" $parser)) }}
+{{- end }}
+{{- range $objects }}
 ---
 apiVersion: execution.securecodebox.io/v1
-kind: {{ $kind }}
-metadata: {{- dict "name" (first $it) "labels" $labels "annotations" $annotations | toYaml | nindent 2 }}
-spec: {{- last $it | toYaml | nindent 2 }}
-{{- end }}
+kind: {{ index . 0 }}
+metadata: {{- dict "name" (index . 1) "labels" $labels "annotations" $annotations | toYaml | nindent 2 }}
+spec: {{- index . 2 | toYaml | nindent 2 }}
 {{- end }}
 {{- end }}

@@ -77,6 +77,9 @@ async fn an_object_that_cannot_be_decoded_gets_an_event_and_stops_no_other() -> 
 
 #[tokio::test]
 async fn no_signed_url_reaches_the_log_an_event_or_an_error() -> Result<()> {
+    if scanmill_testkit::tools::kubernetes_lacks("ValidatingAdmissionPolicy") {
+        return Ok(());
+    }
     let test = async |lab: &Lab| {
         // A policy whose refusal quotes the hook's arguments.
         let name = &lab.namespace;

@@ -34,7 +34,7 @@ async fn image_hook_leaves_a_low_finding(lab: &Lab, name: &str) -> Result<Played
 async fn assert_raised_once(lab: &Lab, name: &str) -> Result<()> {
     assert_eq!(lab.findings(name).await?[0]["severity"], "MEDIUM", "{name}");
     let counts = json!(lab.reaches(name, ScanState::Done).await?.findings);
-    let severities = json!({"informational": 0, "low": 0, "medium": 1, "high": 0});
+    let severities = json!({"medium": 1});
     assert_eq!(counts, json!({"count": 1, "severities": severities, "categories": {"Played": 1}}), "{name}");
     Ok(())
 }

@@ -119,6 +119,9 @@ async fn only_hooks_that_ask_for_it_hear_of_a_failure_and_the_ttl_waits_for_them
 
 #[tokio::test]
 async fn a_scan_that_fails_before_it_has_a_job_is_told_of_too() -> Result<()> {
+    if scanmill_testkit::tools::kubernetes_lacks("validation ratcheting") {
+        return Ok(());
+    }
     let (lab, receiver) = (Lab::start().await?, Receiver::start().await?);
     let (name, hook) = (&lab.namespace, webhook(&receiver.url, &json!({"runOnFailure": true})));
     let invalid = json!({"timeout": "0s"});

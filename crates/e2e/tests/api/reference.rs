@@ -120,6 +120,9 @@ async fn every_manifest_is_accepted_and_every_example_scan_gets_its_job() -> Res
 #[tokio::test]
 #[ignore = "needs SCANMILL_REFERENCE"]
 async fn every_field_survives_the_api_server_the_types_and_the_operators_writes() -> Result<()> {
+    if scanmill_testkit::tools::kubernetes_lacks("validation ratcheting") {
+        return Ok(());
+    }
     let folder = reference("crds")?;
     let lab = Lab::start().await?;
     let name = lab.namespace.as_str();

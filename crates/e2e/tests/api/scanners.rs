@@ -44,6 +44,9 @@ async fn every_shipped_scan_type_gives_a_pod_that_a_restricted_namespace_admits(
 /// The cluster has OpenShift's API group, and refuses bindings to everyone as a hardened one does.
 #[tokio::test]
 async fn on_a_strict_cluster_the_chart_installs_and_its_scanners_serve_every_namespace() -> Result<()> {
+    if scanmill_testkit::tools::kubernetes_lacks("ValidatingAdmissionPolicy") {
+        return Ok(());
+    }
     let plane = ControlPlane::start(ControlPlaneOptions::default()).await?;
     install_crds(&plane).await?;
     plane.install_crds(include_str!("strict-cluster.yaml")).await?;

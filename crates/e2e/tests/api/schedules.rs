@@ -68,6 +68,9 @@ async fn a_forbidden_run_starts_when_the_last_one_is_done() -> Result<()> {
 
 #[tokio::test]
 async fn an_interval_in_days_gets_an_event_and_stops_no_other_schedule() -> Result<()> {
+    if scanmill_testkit::tools::kubernetes_lacks("validation ratcheting") {
+        return Ok(());
+    }
     let rig = Rig::start().await?;
     rig.store_unchecked(&[&schedule("bad", "interval: 1d", "")]).await?;
     rig.apply(&[NMAP_TYPE, &schedule("good", "interval: 24h", "")]).await?;

@@ -2,7 +2,7 @@
 //! cluster of their own.
 #![cfg(test)]
 
-use std::fs;
+use std::{env, fs};
 
 use anyhow::{Result, ensure};
 use scanmill_e2e::shipped_image;
@@ -33,6 +33,11 @@ async fn the_commands_in_the_manual_work() -> Result<()> {
     let log = checkout.path().join("tour.log");
     let mut tour = cluster.command("timeout");
     tour.env("PATH", path).env("REGISTRY", &registry.host).env("PROFILE", profile()?).current_dir(&checkout);
+    // Builds find the toolchain, and what has been built already.
+    let is_for_builds = |name: &str| {
+        name.starts_with("RUSTUP_") || ["CARGO_HOME", "CARGO_INCREMENTAL", "CARGO_TARGET_DIR"].contains(&name)
+    };
+    tour.envs(env::vars().filter(|(name, _)| is_for_builds(name))).env("BUILD_HOME", env::var("HOME")?);
     tour.envs(cluster.audit_log().map(|log| ("AUDIT_LOG", log))).envs(cluster.env());
     let output = fs::File::create(&log)?;
     tour.args(["10m", "bash"])

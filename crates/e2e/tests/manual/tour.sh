@@ -34,7 +34,7 @@ is_followed() {
 
 # `cargo xtask` would only build this program and run it, and a release build takes minutes.
 cargo() {
-  release "$2" --profile="$PROFILE" "${@:3}"
+  HOME=$BUILD_HOME release "$2" --profile="$PROFILE" "${@:3}"
 }
 
 # What kind does for its nodes.

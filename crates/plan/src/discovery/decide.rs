@@ -258,5 +258,7 @@ fn stamp_key(schedule: &ScheduledScan) -> String {
 
 /// Categories are text from a report, and stay off other people's objects.
 fn summary(findings: &FindingStats) -> String {
-    json!({"count": findings.count, "severities": findings.severities}).to_string()
+    let scanmill_api::SeverityCounts { informational, low, medium, high } = findings.severities;
+    let severities = json!({"informational": informational, "low": low, "medium": medium, "high": high});
+    json!({"count": findings.count, "severities": severities}).to_string()
 }

@@ -102,7 +102,10 @@ fn a_scan_gets_the_spec_the_labels_and_only_securecodebox_annotations() {
     let scan = world.decide(0).create.unwrap();
     assert_eq!((scan.name(), scan.namespace_name()), ("web-1800000000", "team"));
     assert_eq!((&scan.spec, scan.labels()), (&world.schedule.spec.scan_spec, world.schedule.labels()));
-    assert_eq!(scan.annotations().keys().collect::<Vec<_>>(), ["dojo.securecodebox.io/product", labels::SCHEDULED_AFTER]);
+    assert_eq!(
+        scan.annotations().keys().collect::<Vec<_>>(),
+        ["dojo.securecodebox.io/product", labels::SCHEDULED_AFTER]
+    );
 }
 
 #[test]

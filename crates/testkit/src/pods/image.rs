@@ -14,6 +14,8 @@ use crate::command::run;
 use crate::scratch_dir;
 use crate::tools::{debian_root, library_path};
 
+const CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
+
 /// An image being put together. It runs as the user 65532.
 ///
 /// ```text
@@ -88,8 +90,10 @@ impl Image {
         let library = "import sysconfig; print(sysconfig.get_path('stdlib'), end='')";
         let library = PathBuf::from(run(Command::new(&python).args(["-c", library]))?);
         let interpreter = python.canonicalize()?;
-        for module in fs::read_dir(library.join("lib-dynload"))? {
-            self = self.libraries(&module?.path(), "")?;
+        let modules =
+            run(Command::new("find").arg(library.join("lib-dynload")).arg(venv).args(["-name", "*.so"]))?;
+        for module in modules.lines() {
+            self = self.libraries(Path::new(module), "")?;
         }
         let unneeded =
             ["test", "site-packages"].map(|name| format!("--exclude={}", library.join(name).display()));
@@ -99,7 +103,8 @@ impl Image {
         let name = program.file_name().unwrap_or_default().display();
         let launch =
             |program: &Path| format!("PATH={}/bin:$PATH exec {} \"$@\"", venv.display(), program.display());
-        self.libraries(&interpreter, "")?
+        self.copy(CERTIFICATES, CERTIFICATES)?
+            .libraries(&interpreter, "")?
             .script("/usr/bin/python3", &launch(&python))?
             .script(&format!("/usr/bin/{name}"), &launch(program))
     }
@@ -129,14 +134,18 @@ impl Image {
     }
 
     fn libraries(mut self, from: &Path, library_path: &str) -> Result<Self> {
-        // For a static program ldd fails, and lists nothing.
+        // For a static program ldd lists nothing, though it may need the loader.
+        let loader = if cfg!(target_arch = "aarch64") {
+            "/lib/ld-linux-aarch64.so.1"
+        } else {
+            "/lib64/ld-linux-x86-64.so.2"
+        };
+        self = self.copy(loader, loader)?;
         let listing = Command::new("ldd").arg(from).env("LD_LIBRARY_PATH", library_path).output()?.stdout;
         for line in String::from_utf8(listing)?.lines() {
-            self = match line.split_whitespace().collect::<Vec<_>>()[..] {
-                [name, "=>", library, _] => self.copy(library, &format!("/lib/{name}"))?,
-                [loader, _] if loader.starts_with('/') => self.copy(loader, loader)?,
-                _ => self,
-            };
+            if let [name, "=>", library, _] = line.split_whitespace().collect::<Vec<_>>()[..] {
+                self = self.copy(library, &format!("/lib/{name}"))?;
+            }
         }
         Ok(self)
     }

@@ -10,6 +10,7 @@ mod python;
 use std::env;
 use std::ffi::OsString;
 use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -66,8 +67,8 @@ impl Tool {
     fn origin(self) -> (&'static str, Source) {
         use Source::{Conda, Debian, Go, Python};
         const NODE: Source = Conda("kubernetes-node=1.34");
-        let is_oldest = env::var_os("SCANMILL_OLDEST_KUBERNETES").is_some();
-        let server = Conda(if is_oldest { "kubernetes-server=1.29" } else { "kubernetes-server=1.34" });
+        let server =
+            Conda(if is_oldest_kubernetes() { "kubernetes-server=1.29" } else { "kubernetes-server=1.34" });
         match self {
             Self::Actionlint => ("actionlint", Conda("actionlint")),
             Self::Containerd => ("containerd", Debian("containerd")),
@@ -117,6 +118,16 @@ pub fn path(tool: Tool) -> Result<PathBuf> {
         },
     };
     Ok(prefix.with_context(|| format!("cannot fetch {program}"))?.join("bin").join(program))
+}
+
+fn is_oldest_kubernetes() -> bool {
+    env::var_os("SCANMILL_OLDEST_KUBERNETES").is_some()
+}
+
+/// For a test of what the oldest Kubernetes cannot do. If that is the one in use, it says so loudly.
+pub fn kubernetes_lacks(feature: &str) -> bool {
+    // The test harness would hide `eprintln!`.
+    is_oldest_kubernetes() && writeln!(io::stderr(), "SKIPPED: Kubernetes 1.29 has no {feature}").is_ok()
 }
 
 /// A value for `PATH` that has `tools` and `programs` before what it has now.

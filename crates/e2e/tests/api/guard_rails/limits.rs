@@ -98,6 +98,9 @@ async fn the_webhook_and_validate_refuse_a_large_scan_in_the_same_words() -> Res
 
 #[tokio::test]
 async fn a_scan_stored_over_a_limit_is_still_labelled_failed_and_deleted() -> Result<()> {
+    if scanmill_testkit::tools::kubernetes_lacks("validation ratcheting") {
+        return Ok(());
+    }
     let team = Tenant::fresh().await?;
     let mut spec = scan_spec("volumes", named(300));
     spec["initContainers"] = json!([{"name": "a", "env": named(1100)}]);

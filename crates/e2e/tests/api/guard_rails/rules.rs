@@ -121,6 +121,9 @@ async fn what_a_scan_scans_cannot_change_though_its_schedule_may() -> Result<()>
 
 #[tokio::test]
 async fn an_object_stored_before_the_rules_is_still_finished_and_deleted() -> Result<()> {
+    if scanmill_testkit::tools::kubernetes_lacks("validation ratcheting") {
+        return Ok(());
+    }
     let rig = Rig::start().await?;
     let many = vec!["{key: 'not a key', operator: Sometimes}"; 300].join(",");
     let scope = "cascades: {scopeLimiter: {allOf: [{key: a, operator: b, values: []}]}}";

@@ -47,7 +47,9 @@ async fn an_operator_scans_in_its_scope_and_nowhere_else() -> Result<()> {
             assert!(!requests.iter().any(|request| request.path.contains(&path)), "{flag} {value}");
         }
         // So Roles are enough.
-        let is_namespaced = requests.iter().all(|request| request.path.contains("/namespaces/"));
+        let is_namespaced = requests.iter().all(|request| {
+            request.path.contains("/namespaces/") || request.path == "/apis/security.openshift.io/v1"
+        });
         assert_eq!(is_namespaced, flag == "--namespaces", "{flag} {value}");
     }
     Ok(())
