@@ -51,7 +51,7 @@ pub fn profile() -> Result<String> {
 }
 
 /// The static binary that an image gets, in the test's own profile.
-pub(crate) fn static_binary(program: Program) -> Result<PathBuf> {
+pub fn static_binary(program: Program) -> Result<PathBuf> {
     let build = Build { profile: profile()?, path: tools::path_with(&[Tool::Zigbuild], &[])? };
     netns::outside(|| build.for_linux(program, Arch::HOST))
 }

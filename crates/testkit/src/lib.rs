@@ -23,7 +23,7 @@ pub mod tools;
 mod wait;
 mod webhook;
 
-pub use binary::{binary, profile, workspace_path};
+pub use binary::{binary, profile, static_binary, workspace_path};
 pub use cluster::{Cluster, random_name};
 pub use control_plane::{ControlPlane, ControlPlaneOptions};
 pub use garage::Garage;
@@ -35,6 +35,7 @@ pub use pods::{Image, PodCluster, skip};
 pub use process::Process;
 pub use proxy::Proxy;
 pub use registry::Registry;
+pub use scanmill_release::Program;
 pub use server::Server;
 pub use session::scratch_dir;
 pub use store::Store;

@@ -7,17 +7,22 @@ use std::{env, fs};
 use anyhow::{Result, ensure};
 use scanmill_e2e::shipped_image;
 use scanmill_testkit::tools::{self, Tool};
-use scanmill_testkit::{Image, PodCluster, Registry, binary, profile, workspace_path};
+use scanmill_testkit::{
+    Image, PodCluster, Program, Registry, binary, profile, static_binary, workspace_path,
+};
 
 #[tokio::test]
 async fn the_commands_in_the_manual_work() -> Result<()> {
-    let Some(cluster) = PodCluster::shared().await? else { return Ok(()) };
+    // The node must pull scanmill's own.
+    let images = || Ok([Image::busybox(Image::BUSYBOX)?, Image::nmap(&shipped_image("nmap")?)?]);
+    let Some(cluster) = PodCluster::shared_with(images).await? else { return Ok(()) };
     if cluster.control_plane().is_none() {
         return scanmill_testkit::skip(
             "the manual's commands delete the CRDs, so they need a private cluster",
         );
     }
-    cluster.load(&Image::nmap(&shipped_image("nmap")?)?)?;
+    // The tour's network has no way out, and a first build needs one.
+    Program::ALL.into_iter().try_for_each(|program| static_binary(program).map(drop))?;
     let registry = Registry::start().await?;
     cluster.kubectl(&["create", "namespace", "shop"]).await?;
     cluster.kubectl(&["wait", "--for=create", "serviceaccount/default", "--namespace=shop"]).await?;
@@ -27,7 +32,8 @@ async fn the_commands_in_the_manual_work() -> Result<()> {
     for name in ["README.md", "deploy", "docs", "examples"] {
         std::os::unix::fs::symlink(workspace_path(name), checkout.path().join(name))?;
     }
-    let tools = [Tool::Kubectl, Tool::Helm, Tool::Nmap, Tool::Crane, Tool::Zigbuild];
+    // cargo-zigbuild finds Zig through the first `python3`.
+    let tools = [Tool::Zigbuild, Tool::Kubectl, Tool::Helm, Tool::Crane, Tool::Nmap];
     let path = tools::path_with(&tools, &[binary("scanmill")?, binary("release")?])?;
 
     let log = checkout.path().join("tour.log");

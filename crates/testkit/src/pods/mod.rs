@@ -48,6 +48,13 @@ impl PodCluster {
     /// Call it first in a plain `#[tokio::test]`: it moves the test's thread into the cluster's private
     /// network, where the clients and servers that the test then starts will be too.
     pub async fn shared() -> Result<Option<&'static Self>> {
+        Self::shared_with(Image::stock).await
+    }
+
+    /// The same, with other images than the stock ones.
+    pub async fn shared_with<const N: usize>(
+        images: fn() -> Result<[Image; N]>,
+    ) -> Result<Option<&'static Self>> {
         static SHARED: OnceCell<PodCluster> = OnceCell::const_new();
         let named = env::var(KUBECONFIG).ok();
         if named.is_none() {
@@ -62,7 +69,7 @@ impl PodCluster {
                 Some(kubeconfig) => Self::existing(kubeconfig)?,
                 None => Self::private().await?,
             };
-            for image in Image::stock()? {
+            for image in images()? {
                 cluster.load(&image)?;
             }
             Ok(cluster)
