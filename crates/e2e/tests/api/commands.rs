@@ -97,7 +97,13 @@ async fn a_triggered_run_counts_as_its_schedules_and_diff_compares_the_last_two(
     finish(&rig, &first, &[22, 80]).await?;
     cli(&rig.cluster, "diff daily", 1).await?.says(&["does not have two finished runs"])?;
 
-    cli(&rig.cluster, "trigger daily", 0).await?;
+    // As with the edit role, there is no right to the schedule's finalizers.
+    let rights = ["--verb=get,list,create", "--resource=scans,scheduledscans"];
+    rig.cluster.kubectl(&[&["create", "role", "editor"][..], &rights].concat()).await?;
+    rig.cluster.kubectl(&["create", "rolebinding", "editor", "--role=editor", "--user=editor"]).await?;
+    let editor = rig.cluster.as_user("editor", &[]).await?;
+    eventually("it may", async || editor.kubectl(&["auth", "can-i", "create", "scans"]).await).await?;
+    cli(&editor, "trigger daily", 0).await?;
     finish(&rig, &next_scan(&rig).await?, &[80, 443, 8443]).await?;
     eventually("the schedule has the counts of the triggered run", async || {
         let counts = rig.api::<ScheduledScan>().get("daily").await?.status.and_then(|it| it.findings);

@@ -80,3 +80,21 @@ fn a_hook_with_a_name_too_long_for_a_label_is_still_recognised() {
     assert!(found[labels::HOOK_NAME].len() <= 63);
     assert_eq!(Role::from_labels(&found), Some(launch.role()));
 }
+
+#[test]
+fn a_templates_args_are_dropped() {
+    let template = json!({"containers": [{"name": "nmap", "command": ["nmap"], "args": ["--help"]}]});
+    assert_eq!(scanner_pod(&template, &json!({}))["containers"][0]["args"], Value::Null);
+}
+
+#[test]
+fn a_parser_pod_has_the_scans_labels_and_empty_resources_mean_the_defaults() {
+    let spec = serde_json::from_value(json!({"image": "parser", "resources": {}})).unwrap();
+    let launch = Launch::Parser { program: Program::Image("parser".into()), spec };
+    let pod = json!(launch.build(&scan(&json!({})), &[], &JobSettings::default()))["spec"]["template"].take();
+    assert_eq!(pod["metadata"]["labels"]["team"], "a");
+    assert_eq!(
+        pod["spec"]["containers"][0]["resources"],
+        json!(ParseDefinitionSpec::default().pod.resources)
+    );
+}

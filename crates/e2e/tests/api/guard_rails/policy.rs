@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use scanmill_api::{Scan, ScanState};
-use scanmill_e2e::{NMAP_TYPE, Tenant, install_crds, nmap_report, scan};
+use scanmill_e2e::{NMAP_TYPE, Tenant, cli, install_crds, nmap_report, scan};
 use scanmill_testkit::{Cluster, ControlPlane, ControlPlaneOptions, Operator, Store, Webhook, eventually};
 use serde_json::{Value, json};
 
@@ -150,6 +150,9 @@ async fn pods_gain_defaults_for_the_keys_that_nobody_gave(team: &Tenant) -> Resu
     ] {
         assert_eq!(json!(team.job(name, "scanner").await?.pod_spec().tolerations), expected, "{name}");
     }
+    let sources =
+        [r#"from ScanType nmap: [{"key":"gpu"}]"#, r#"from TolerationPolicy global: {"key":"pool""#];
+    cli(&team.cluster, "explain unset", 0).await?.says(&sources)?;
     assert_eq!(spec_of(team, "unset").await?["tolerations"], Value::Null);
     assert_eq!(spec_of(team, "empty").await?["tolerations"], json!([]));
     assert_eq!(team.apply(&[&unset, &set, &empty]).await?.matches("unchanged").count(), 3);
