@@ -138,7 +138,13 @@ async fn a_hook_with_9000_rules_moves_to_a_job_and_stops_when_its_scans_are_dele
     lab.put([nmap_type(), nuisance::post_processing_hook("rules", 9000)]).await?;
     flood(&lab, 12, plain_scan, &report_of(5000)).await?;
     a_plain_scan_ends_well(&lab).await?;
-    lab.job("noisy-0", "rules").await?;
+    // They take their turns in any order, and the last may wait for minutes on a busy machine.
+    eventually("one has moved to a Job", async || {
+        let is_hook = |job: &Job| job.metadata.name.as_ref().is_some_and(|name| name.starts_with("rules-"));
+        ensure!(lab.list::<Job>().await?.iter().any(is_hook), "none has");
+        Ok(())
+    })
+    .await?;
 
     for name in names(12) {
         lab.delete_scan(&name).await?;
