@@ -1,4 +1,4 @@
-# parameters: [registry:IMAGE], [dir:PATH] or [sbom:PATH]
+# parameters: [registry:IMAGE]
 # It downloads its database at every start.
 apiVersion: execution.securecodebox.io/v1
 kind: ScanType

@@ -27,10 +27,15 @@ spec:
             - name: zap-baseline
               image: ghcr.io/zaproxy/zaproxy:2.17.0
               command:
-                - zap-baseline.py
-                - -I
-                - -x
-                - zap-results.xml
+                - sh
+                - -c
+                - |
+                  # It prints its findings, so only its errors reach the log.
+                  zap-baseline.py -I -x zap-results.xml "$@" > /zap/wrk/log
+                  status=$?
+                  grep '^ERROR' /zap/wrk/log >&2
+                  exit $status
+                - zap-baseline
               resources:
                 requests:
                   cpu: 500m
