@@ -2,7 +2,6 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
@@ -22,7 +21,7 @@ pub fn binary(name: &str) -> Result<PathBuf> {
     let dir = profile_dir()?;
     let mut fresh = BUILT.lock().unwrap_or_else(PoisonError::into_inner);
     if !fresh.iter().any(|done| done == name) {
-        let mut build = cargo();
+        let mut build = scanmill_release::cargo(env!("CARGO"));
         // `--workspace --examples` selects the same features as `cargo test --workspace`, those of
         // dev-dependencies too, so that no dependency is compiled again.
         build.args(["build", "--quiet", "--workspace", "--examples", "--bin", name]);
@@ -37,10 +36,6 @@ pub fn binary(name: &str) -> Result<PathBuf> {
 /// A file of the checkout, such as `deploy/crds.yaml`.
 pub fn workspace_path(relative: &str) -> PathBuf {
     scanmill_release::checkout().join(relative)
-}
-
-pub(crate) fn cargo() -> Command {
-    scanmill_release::cargo(env!("CARGO"))
 }
 
 /// Cargo's name for the profile that the test was built in.

@@ -4,11 +4,10 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
+use scanmill_release::{cargo, checkout};
 
 use super::{cache, on_path};
-use crate::binary::cargo;
 use crate::command::run;
-use crate::workspace_path;
 
 pub(super) fn install(package: &str, prefix: &Path) -> Result<()> {
     let mut install;
@@ -17,9 +16,9 @@ pub(super) fn install(package: &str, prefix: &Path) -> Result<()> {
         install.args(["create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge", package]);
         install.arg("--prefix").arg(prefix);
     } else {
-        install = cargo();
+        install = cargo(env!("CARGO"));
         install.args(["run", "--quiet", "--locked", "--manifest-path"]);
-        install.arg(workspace_path("crates/testkit/conda-install/Cargo.toml"));
+        install.arg(checkout().join("crates/testkit/conda-install/Cargo.toml"));
         install.arg("--target-dir").arg(cache()?.join("conda-install")).args(["--", package]).arg(prefix);
     }
     run(&mut install).map(drop)
