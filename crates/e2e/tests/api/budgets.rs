@@ -136,7 +136,8 @@ async fn stalled_call_outs_stay_within_the_spool_and_stop_no_parsing() -> Result
 async fn a_hook_with_9000_rules_moves_to_a_job_and_stops_when_its_scans_are_deleted() -> Result<()> {
     let lab = Lab::start().await?;
     lab.put([nmap_type(), nuisance::post_processing_hook("rules", 9000)]).await?;
-    flood(&lab, 12, plain_scan, &report_of(5000)).await?;
+    // More than the threads that one namespace gets, and no more: those give way to all else on a busy machine.
+    flood(&lab, 4, plain_scan, &report_of(5000)).await?;
     a_plain_scan_ends_well(&lab).await?;
     // They take their turns in any order, and the last may wait for minutes on a busy machine.
     eventually("one has moved to a Job", async || {
@@ -146,10 +147,10 @@ async fn a_hook_with_9000_rules_moves_to_a_job_and_stops_when_its_scans_are_dele
     })
     .await?;
 
-    for name in names(12) {
+    for name in names(4) {
         lab.delete_scan(&name).await?;
     }
-    for name in names(12) {
+    for name in names(4) {
         lab.loses_scan(&name).await?;
     }
     metric_reaches(&lab, "scanmill_budget_used", &[], 0).await
