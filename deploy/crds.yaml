@@ -1465,7 +1465,7 @@ spec:
                   message: "it cannot change: create another Scan"
                 maxItems: 10000
               priority:
-                description: "Orders a namespace's Scans that wait for a ScanPool: higher goes first. Unset is 0."
+                description: "Orders a namespace's Scans that wait for a ScanPool or a runner: higher goes first. Unset is 0."
                 format: int32
                 type: integer
               resourceMode:
@@ -1516,8 +1516,8 @@ spec:
                 type: boolean
               timeout:
                 description: >-
-                  Fails the Scan if its scanner has not ended this long after its Job was made,
-                  as in 30m.
+                  Fails the Scan if its scanner has not ended this long after it got its Job or
+                  runner, as in 30m.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -2644,6 +2644,11 @@ spec:
                     type: object
                   type: array
                 type: array
+              outputDownloadLink:
+                description: >-
+                  A signed GET link to the end of the scanner's output. There is no such file if
+                  it printed nothing.
+                type: string
               rawResultDigest:
                 description: The SHA-256 of the report when the Scan finished.
                 type: string
@@ -2691,6 +2696,30 @@ spec:
                   - type
                   type: object
                 type: array
+              runner:
+                description: The latest attempt on a runner. Unset for a Scan that has a Job of its own.
+                properties:
+                  attempt:
+                    description: The first is 1.
+                    format: int32
+                    type: integer
+                  failedAt:
+                    description: When it failed.
+                    format: date-time
+                    type: string
+                  jobName:
+                    description: The runner's Job.
+                    type: string
+                  message:
+                    description: Why it failed.
+                    type: string
+                  outcome:
+                    description: How the attempt ended. Unset while it lasts, and if the Scan ended first.
+                    type: string
+                required:
+                - attempt
+                - jobName
+                type: object
               stalledJob:
                 description: The Job that the condition Stalled is about.
                 type: string
@@ -4153,7 +4182,7 @@ spec:
                     type: array
                     maxItems: 10000
                   priority:
-                    description: "Orders a namespace's Scans that wait for a ScanPool: higher goes first. Unset is 0."
+                    description: "Orders a namespace's Scans that wait for a ScanPool or a runner: higher goes first. Unset is 0."
                     format: int32
                     type: integer
                   resourceMode:
@@ -4198,8 +4227,8 @@ spec:
                     type: boolean
                   timeout:
                     description: >-
-                      Fails the Scan if its scanner has not ended this long after its Job was made,
-                      as in 30m.
+                      Fails the Scan if its scanner has not ended this long after it got its Job or
+                      runner, as in 30m.
                     maxLength: 64
                     type: string
                     x-kubernetes-validations:
@@ -9448,6 +9477,34 @@ spec:
                         type: object
                     type: object
                 type: object
+              runners:
+                description: >-
+                  Runs its Scans in pods that each serve many, one after another. Unset gives
+                  each Scan a Job.
+                properties:
+                  idleTimeout:
+                    description: Ends a runner that has had no Scan for this long. Unset is 1m.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give more than zero, and use the units h, m and s, as in 24h or 1h30m
+                      rule: >-
+                        self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') &&
+                        self.matches('[1-9]')
+                  max:
+                    description: How many runners a namespace may have at once.
+                    format: int32
+                    maximum: 1000.0
+                    minimum: 1.0
+                    type: integer
+                  scansPerPod:
+                    description: Replaces a runner after this many Scans. Unset is 1000.
+                    format: int32
+                    minimum: 1.0
+                    type: integer
+                required:
+                - max
+                type: object
             type: object
             x-kubernetes-validations:
             - message: give the scanner's container in jobTemplate.spec.template.spec.containers
@@ -13610,6 +13667,34 @@ spec:
                             type: array
                         type: object
                     type: object
+                type: object
+              runners:
+                description: >-
+                  Runs its Scans in pods that each serve many, one after another. Unset gives
+                  each Scan a Job.
+                properties:
+                  idleTimeout:
+                    description: Ends a runner that has had no Scan for this long. Unset is 1m.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give more than zero, and use the units h, m and s, as in 24h or 1h30m
+                      rule: >-
+                        self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') &&
+                        self.matches('[1-9]')
+                  max:
+                    description: How many runners a namespace may have at once.
+                    format: int32
+                    maximum: 1000.0
+                    minimum: 1.0
+                    type: integer
+                  scansPerPod:
+                    description: Replaces a runner after this many Scans. Unset is 1000.
+                    format: int32
+                    minimum: 1.0
+                    type: integer
+                required:
+                - max
                 type: object
             type: object
             x-kubernetes-validations:
@@ -21427,7 +21512,7 @@ spec:
                     type: array
                     maxItems: 10000
                   priority:
-                    description: "Orders a namespace's Scans that wait for a ScanPool: higher goes first. Unset is 0."
+                    description: "Orders a namespace's Scans that wait for a ScanPool or a runner: higher goes first. Unset is 0."
                     format: int32
                     type: integer
                   resourceMode:
@@ -21472,8 +21557,8 @@ spec:
                     type: boolean
                   timeout:
                     description: >-
-                      Fails the Scan if its scanner has not ended this long after its Job was made,
-                      as in 30m.
+                      Fails the Scan if its scanner has not ended this long after it got its Job or
+                      runner, as in 30m.
                     maxLength: 64
                     type: string
                     x-kubernetes-validations:
@@ -24195,7 +24280,7 @@ spec:
                           type: array
                           maxItems: 10000
                         priority:
-                          description: "Orders a namespace's Scans that wait for a ScanPool: higher goes first. Unset is 0."
+                          description: "Orders a namespace's Scans that wait for a ScanPool or a runner: higher goes first. Unset is 0."
                           format: int32
                           type: integer
                         resourceMode:
@@ -24240,8 +24325,8 @@ spec:
                           type: boolean
                         timeout:
                           description: >-
-                            Fails the Scan if its scanner has not ended this long after its Job was made,
-                            as in 30m.
+                            Fails the Scan if its scanner has not ended this long after it got its Job or
+                            runner, as in 30m.
                           maxLength: 64
                           type: string
                           x-kubernetes-validations:
@@ -26915,7 +27000,7 @@ spec:
                           type: array
                           maxItems: 10000
                         priority:
-                          description: "Orders a namespace's Scans that wait for a ScanPool: higher goes first. Unset is 0."
+                          description: "Orders a namespace's Scans that wait for a ScanPool or a runner: higher goes first. Unset is 0."
                           format: int32
                           type: integer
                         resourceMode:
@@ -26960,8 +27045,8 @@ spec:
                           type: boolean
                         timeout:
                           description: >-
-                            Fails the Scan if its scanner has not ended this long after its Job was made,
-                            as in 30m.
+                            Fails the Scan if its scanner has not ended this long after it got its Job or
+                            runner, as in 30m.
                           maxLength: 64
                           type: string
                           x-kubernetes-validations:

@@ -10,11 +10,12 @@ use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{Method, Request, StatusCode};
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
+use scanmill_plan::job::AUDIENCE;
 use scanmill_testkit::Cluster;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use crate::requests::Requests;
 
@@ -87,6 +88,16 @@ impl Api {
             said.escape_ascii()
         );
         Ok(())
+    }
+
+    /// The token that a kubelet would give this pod to show the operator.
+    pub async fn pod_token(&self, namespace: &str, pod: &str) -> Result<String> {
+        let bound = json!({"apiVersion": "v1", "kind": "Pod", "name": pod});
+        let body = json!({"spec": {"audiences": [AUDIENCE], "boundObjectRef": bound}}).to_string();
+        let request = Request::post(format!("{CORE}/namespaces/{namespace}/serviceaccounts/lurker/token"));
+        let reply: Value =
+            self.client.request(request.header(CONTENT_TYPE, "application/json").body(body.into())?).await?;
+        reply["status"]["token"].as_str().map(Into::into).context("there is no token")
     }
 
     pub async fn get(&self, path: &str) -> Result<String> {

@@ -10,8 +10,8 @@ use serde_json::Value;
 use crate::ledger::{Book, Entry, Mark};
 use crate::manifests::{HOOK_VALUE, hook_attributes};
 use crate::nmap::Target;
-use crate::player::Storage;
 use crate::scenario::Load;
+use crate::storage::Storage;
 
 const DOWNLOADS_AT_ONCE: usize = 8;
 

@@ -4,6 +4,7 @@
 //! real control plane whose pods are played. The [`ledger`] notes what the watches show, the [`meter`] what it
 //! costs, and [`check`] whether it was right. A [`campaign`] repeats runs and writes the [`report`].
 
+mod agent;
 mod api;
 mod arrivals;
 mod campaign;
@@ -22,6 +23,7 @@ mod report;
 mod requests;
 mod run;
 mod scenario;
+mod storage;
 mod watches;
 mod wire;
 

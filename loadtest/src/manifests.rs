@@ -62,7 +62,11 @@ impl Manifests {
             spec["builtin"] = json!(builtin);
             self.placed(spec)
         };
-        self.create(namespace, "ScanType", "nmap", self.scan_type("nmap-xml")).await?;
+        let mut scan_type = self.scan_type("nmap-xml");
+        if let Some(max) = load.runners {
+            scan_type["runners"] = json!({"max": max});
+        }
+        self.create(namespace, "ScanType", "nmap", scan_type).await?;
         self.create(namespace, "ParseDefinition", "nmap-xml", program("nmap-xml", json!({}))).await?;
         for attribute in hook_attributes(load) {
             let env = json!([

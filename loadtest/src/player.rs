@@ -6,8 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use bytes::Bytes;
+use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use scanmill_findings::{Finding, Parser, Summary};
 use serde_json::{Value, json};
@@ -15,9 +14,11 @@ use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
+use crate::agent::Agent;
 use crate::api::{Api, CORE, JOBS, SCANS};
 use crate::ledger::{Ledger, Mark};
 use crate::manifests::HOOK_VALUE;
+use crate::storage::Storage;
 use crate::wire::{Container, Job, Pod, PodSpec, Work};
 
 /// Enough to keep a busy API server's queue full, and few enough to need few connections.
@@ -59,6 +60,11 @@ impl Player {
             && let Some(work) = pod.spec.work()
             && self.begins(&pod, &work)
         {
+            if let Work::Serve { grants } = work {
+                let (storage, ledger) = (self.storage.clone(), self.ledger.clone());
+                tokio::spawn(Agent { storage, ledger, grants }.serve(self.api.clone(), pod.metadata));
+                return;
+            }
             self.spawn(async move {
                 player.perform(&pod.metadata.namespace, work).await?;
                 player.api.patch_status(&path, pod_status(&pod.spec, false)).await
@@ -109,6 +115,7 @@ impl Player {
                 self.ledger.mark(&target.host, Mark::Uploaded);
                 return Ok(());
             }
+            Work::Serve { .. } => bail!("a runner needs a pod"),
             Work::Parse { scan, report, upload } => {
                 let report = self.storage.get(&report).await?;
                 (scan, upload, spawn_blocking(move || parse(&report)).await??)
@@ -174,30 +181,4 @@ fn pod_status(pod: &PodSpec, runs: bool) -> Value {
 
 pub fn now() -> String {
     Timestamp::now().strftime("%FT%TZ").to_string()
-}
-
-/// Transfers through signed URLs, which stay out of its errors.
-#[derive(Clone)]
-pub struct Storage(reqwest::Client);
-
-impl Storage {
-    pub fn new() -> Result<Self> {
-        // The test kit's own client keeps no connections, but making it installs the TLS provider.
-        scanmill_testkit::http_client()?;
-        Ok(Self(reqwest::Client::builder().no_proxy().build()?))
-    }
-
-    pub async fn get(&self, url: &str) -> Result<Bytes> {
-        transfer(self.0.get(url)).await.context("cannot download")
-    }
-
-    pub async fn put(&self, url: &str, body: impl Into<reqwest::Body>) -> Result<()> {
-        transfer(self.0.put(url).body(body)).await.map(drop).context("cannot upload")
-    }
-}
-
-async fn transfer(request: reqwest::RequestBuilder) -> reqwest::Result<Bytes> {
-    async { request.send().await?.error_for_status()?.bytes().await }
-        .await
-        .map_err(reqwest::Error::without_url)
 }

@@ -1,17 +1,19 @@
 //! One subject under one load, from an empty cluster to checked figures.
 
 use std::io::IsTerminal;
+use std::process::Stdio;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use futures::future::try_join_all;
 use scanmill_testkit::{Process, random_name};
+use tokio::process::Command;
 use tokio::time::sleep;
 
 use crate::api::Api;
 use crate::arrivals::Arrivals;
 use crate::check;
-use crate::cluster::{Nodes, ObjectStore, Operators, Plane};
+use crate::cluster::{self, Nodes, ObjectStore, Operators, Plane};
 use crate::ledger::{Entry, Ledger, Mark};
 use crate::manifests::Manifests;
 use crate::measures::Measures;
@@ -20,10 +22,11 @@ use crate::nmap::Target;
 use crate::noise::{Noise, Tenants};
 use crate::number::real;
 use crate::options::Options;
-use crate::player::{self, Player, Storage};
+use crate::player::{self, Player};
 use crate::report::Outcome;
 use crate::requests::Requests;
 use crate::scenario::{Arrival, Group, Load, Phase, Subject};
+use crate::storage::Storage;
 use crate::watches::Watches;
 
 const TICK: Duration = Duration::from_millis(500);
@@ -122,6 +125,9 @@ impl Run<'_> {
                 Some(requests.about_scans() / seconds),
             );
             measures.add("While held: all requests, per s", Some(requests.total() / seconds));
+        }
+        for line in &self.load.commands {
+            measures.add(&format!("`scanmill {line}`, s"), Some(self.time(line).await?));
         }
         let mut faults = noise.map(|noise| noise.judge(&book, self.load, &mut measures)).unwrap_or_default();
         faults.extend(check::faults(&book, self.load, &self.storage).await);
@@ -269,6 +275,15 @@ impl Run<'_> {
             self.tick(meter).await?;
         }
         Ok(Some((meter.requests(&self.manifests.api).await?.since(&before), self.ledger.now() - start)))
+    }
+
+    /// How many seconds a `scanmill` command takes.
+    async fn time(&self, line: &str) -> Result<f64> {
+        let mut command = Command::from(self.plane.cluster().command(cluster::scanmill(self.options)?));
+        let start = self.ledger.now();
+        let status = command.args(line.split(' ')).stdout(Stdio::null()).status().await?;
+        ensure!(status.success(), "`scanmill {line}` ended with {status}");
+        Ok(self.ledger.now() - start)
     }
 
     fn awaits_scans(&self) -> bool {

@@ -49,6 +49,9 @@ pub struct Load {
     pub hooks: u8,
     /// The parser and the hooks are images, and so Jobs, where they could be built in.
     pub images: bool,
+    /// scanmill's ScanType has this many runners, where it would give each Scan a Job.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runners: Option<NonZeroU16>,
     /// There is no Job controller and there are no pods. The harness ends each Job as soon as it exists.
     pub instant_jobs: bool,
     /// Added to each of the operator's round trips to the API server.
@@ -63,6 +66,9 @@ pub struct Load {
     pub manifests: Vec<PathBuf>,
     /// For `scanmill operator`.
     pub flags: Vec<String>,
+    /// Arguments of `scanmill` commands to time once the Scans are through.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub commands: Vec<String>,
     /// What other tenants do beside the groups.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub noise: Option<NoiseCounts>,
@@ -192,6 +198,11 @@ impl Scenario {
             "only one replica can serve the webhook here"
         );
         ensure!(!(load.instant_jobs && load.hold_seconds.is_some()), "instant Jobs cannot be held");
+        let is_plain = !load.instant_jobs && load.hold_seconds.is_none() && load.kill_leader_at.is_none();
+        ensure!(
+            load.runners.is_none() || (is_plain && !load.images && load.noise.is_none()),
+            "runners go with none of images, instantJobs, holdSeconds, killLeaderAt and noise"
+        );
         let is_quiet = |it: &Group| matches!(it.arrival, Arrival::EveryMs(_)) && !it.own_namespace;
         let phases: Vec<_> = load.groups.iter().map(|it| it.noise.filter(|_| is_quiet(it))).collect();
         ensure!(
@@ -255,7 +266,10 @@ impl Load {
         let load = self.clone();
         match subject {
             Subject::Scanmill => load,
-            Subject::Peer => Self { images: true, manifests: Vec::new(), flags: Vec::new(), ..load },
+            Subject::Peer => {
+                let (runners, manifests, flags, commands) = Default::default();
+                Self { images: true, runners, manifests, flags, commands, ..load }
+            }
             Subject::Bare => Self {
                 groups: load.groups,
                 instant_jobs: load.instant_jobs,

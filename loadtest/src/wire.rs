@@ -134,6 +134,10 @@ pub enum Work {
         target: Target,
         upload: Option<String>,
     },
+    /// A runner, whose agent is to ask at this URL.
+    Serve {
+        grants: String,
+    },
     Parse {
         scan: String,
         report: String,
@@ -151,6 +155,9 @@ impl PodSpec {
     /// `None` for a pod that is no part of a scan.
     pub fn work(&self) -> Option<Work> {
         let main = self.containers.first()?;
+        if let Some(grants) = main.command.iter().find_map(|word| word.strip_prefix("--grants-url=")) {
+            return Some(Work::Serve { grants: grants.into() });
+        }
         if let Some(target) = Target::from_parameters(&main.command) {
             let lurker = self.init_containers.iter().chain(&self.containers).find(|it| it.name == "lurker");
             let upload = lurker.and_then(|it| it.args.iter().skip_while(|word| *word != "--url").nth(1));
@@ -176,6 +183,7 @@ impl Work {
     pub fn role(&self) -> &str {
         match self {
             Self::Scan { .. } => "scanner",
+            Self::Serve { .. } => "runner",
             Self::Parse { .. } => PARSER,
             Self::Hook { attribute, .. } => attribute,
         }

@@ -1,6 +1,7 @@
 //! A small run of the whole harness, for correctness only.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -13,18 +14,34 @@ fn a_small_burst_ends_with_the_right_findings_from_built_ins_and_from_jobs() -> 
     let (out, scanmill) = (scratch_dir()?, binary("scanmill")?);
     let mut command = Command::new(env!("CARGO_BIN_EXE_loadtest"));
     command.args(["burst", "--size=10", "--only=scanmill,peer", "--no-kwok", "--storage=store"]);
-    command.arg("--out").arg(out.path()).arg("--scanmill").arg(&scanmill).arg("--peer").arg(&scanmill);
+    command.arg("--scanmill").arg(&scanmill).arg("--peer").arg(&scanmill);
     command.args(["--peer-flag=operator", "--peer-crds"]).arg(workspace_path("deploy/crds.yaml"));
-    let output = command.output()?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-
-    let results: Value = serde_json::from_slice(&fs::read(out.path().join("results.json"))?)?;
+    let series = runs_of(command, out.path())?;
     for (index, jobs) in [1.0, 4.0].into_iter().enumerate() {
-        let run = &results["scenarios"][0]["series"][index]["runs"][0];
+        let run = &series[index]["runs"][0];
         assert_eq!(run["faults"], json!([]));
         assert_eq!(run["requests"]["POST scans"], 10.0);
         assert_eq!(run["requests"]["POST pods"], 10.0 * jobs);
     }
     assert_eq!(fs::read_to_string(out.path().join("index.html"))?.matches("<svg").count(), 6);
     Ok(())
+}
+
+#[test]
+fn a_small_burst_on_runners_ends_with_the_right_findings_and_few_pods() -> Result<()> {
+    let out = scratch_dir()?;
+    let mut command = Command::new(env!("CARGO_BIN_EXE_loadtest"));
+    command.args(["commands", "--size=30", "--no-kwok", "--scanmill"]).arg(binary("scanmill")?);
+    let run = &runs_of(command, out.path())?[0]["runs"][0];
+    assert_eq!(run["faults"], json!([]));
+    assert!(run["requests"]["POST pods"].as_f64().is_some_and(|pods| pods <= 8.0), "{run}");
+    Ok(())
+}
+
+/// Each subject's runs of the one scenario.
+fn runs_of(mut command: Command, out: &Path) -> Result<Value> {
+    let output = command.arg("--out").arg(out).output()?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let mut results: Value = serde_json::from_slice(&fs::read(out.join("results.json"))?)?;
+    Ok(results["scenarios"][0]["series"].take())
 }

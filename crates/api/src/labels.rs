@@ -25,6 +25,8 @@ pub const FILES: &str = "scanmill.dev/files";
 pub const CASCADE_ROOT: &str = "scanmill.dev/cascade-root";
 /// On a scanner Job that release 0.1.0 made: the SHA-256 of the token with which its sidecar renews its URL.
 pub const RENEWAL_DIGEST: &str = "scanmill.dev/renewal-digest";
+/// On a runner's Job: which Scans it can take, as JSON.
+pub const RUNNER: &str = "scanmill.dev/runner";
 /// On a ScanType's pod template: the user and group to run as, unless the cluster assigns them.
 pub const FALLBACK_USER: &str = "scanmill.dev/fallback-user";
 /// On a schedule's run: the schedule's `lastScheduleTime` when the run was made, in Unix seconds, or 0.

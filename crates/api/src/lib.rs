@@ -46,10 +46,13 @@ pub use pool::{ScanPool, ScanPoolSpec};
 pub use resource::{Decoder, Resource};
 pub use scan::{ResourceMode, Scan, ScanSpec};
 pub use scan_type::{
-    ClusterScanType, ClusterScanTypeSpec, ExtractResults, JobTemplate, ScanType, ScanTypeSpec,
+    ClusterScanType, ClusterScanTypeSpec, ExtractResults, JobTemplate, Runners, ScanType, ScanTypeSpec,
 };
 pub use schedule::{ConcurrencyPolicy, ScheduledScan, ScheduledScanSpec, ScheduledScanStatus};
-pub use status::{FindingStats, HookState, HookStatus, ScanCondition, ScanState, ScanStatus, SeverityCounts};
+pub use status::{
+    AttemptOutcome, FindingStats, HookState, HookStatus, RunnerStatus, ScanCondition, ScanState, ScanStatus,
+    SeverityCounts,
+};
 pub use toleration::{AllowedTaint, TolerationPolicy, TolerationPolicySpec};
 pub use update_request::{
     RequestContext, RequestState, RequestType, ResourceRef, UpdateRequest, UpdateRequestSpec,

@@ -8,7 +8,9 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CascadeSpec, GoDuration, HookState, ScanCondition, ScanState, ScanStatus, StringMap, rules};
+use crate::{
+    CascadeSpec, GoDuration, HookState, RunnerStatus, ScanCondition, ScanState, ScanStatus, StringMap, rules,
+};
 
 /// What to scan, and with which scanner.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -79,10 +81,10 @@ pub struct ScanSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = rules::ttl)]
     pub ttl_seconds_after_finished: Option<i32>,
-    /// Orders a namespace's Scans that wait for a ScanPool: higher goes first. Unset is 0.
+    /// Orders a namespace's Scans that wait for a ScanPool or a runner: higher goes first. Unset is 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub priority: Option<i32>,
-    /// Fails the Scan if its scanner has not ended this long after its Job was made, as in 30m.
+    /// Fails the Scan if its scanner has not ended this long after it got its Job or runner, as in 30m.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = rules::timeout)]
     pub timeout: Option<GoDuration>,
@@ -133,6 +135,15 @@ impl Scan {
             .condition(ScanCondition::Incomplete)
             .map(|condition| condition.message.as_str())
             .or_else(counted)
+    }
+
+    pub fn runner(&self) -> Option<&RunnerStatus> {
+        self.status.as_ref()?.runner.as_deref()
+    }
+
+    /// The attempt on a runner that has yet to end.
+    pub fn open_attempt(&self) -> Option<&RunnerStatus> {
+        self.runner().filter(|runner| runner.outcome.is_none() && self.state() == ScanState::Scanning)
     }
 
     pub fn state(&self) -> ScanState {

@@ -6,6 +6,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::GoDuration;
 use crate::definition::cluster_twin;
 
 /// A scanner's Job and where its report lands.
@@ -26,6 +27,25 @@ pub struct ScanTypeSpec {
     pub extract_results: ExtractResults,
     /// The Job to run. Its first container is the scanner.
     pub job_template: JobTemplate,
+    /// Runs its Scans in pods that each serve many, one after another. Unset gives each Scan a Job.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runners: Option<Runners>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Runners {
+    /// How many runners a namespace may have at once.
+    #[schemars(range(min = 1, max = 1000))]
+    pub max: i32,
+    /// Ends a runner that has had no Scan for this long. Unset is 1m.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = crate::rules::timeout)]
+    pub idle_timeout: Option<GoDuration>,
+    /// Replaces a runner after this many Scans. Unset is 1000.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub scans_per_pod: Option<i32>,
 }
 
 cluster_twin!(

@@ -22,6 +22,9 @@ pub struct ScanStatus {
     /// The Job that the condition Stalled is about.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stalled_job: Option<String>,
+    /// The latest attempt on a runner. Unset for a Scan that has a Job of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runner: Option<Box<RunnerStatus>>,
     /// Why the Scan is Errored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error_description: Option<String>,
@@ -58,6 +61,9 @@ pub struct ScanStatus {
     /// A signed HEAD link to the findings.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finding_head_link: Option<String>,
+    /// A signed GET link to the end of the scanner's output. There is no such file if it printed nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_download_link: Option<String>,
     /// How many findings there are.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub findings: Option<FindingStats>,
@@ -93,7 +99,7 @@ impl ScanState {
 /// The condition types of a Scan, for `kubectl wait --for=condition=...`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ScanCondition {
-    /// The scanner's Job exists. False says what the Scan waits for.
+    /// The scanner has its Job or its runner. False says what the Scan waits for.
     Started,
     /// The report is stored.
     Scanned,
@@ -145,6 +151,7 @@ impl ScanStatus {
             raw_result_head_link: None,
             finding_download_link: None,
             finding_head_link: None,
+            output_download_link: None,
             ..self
         }
     }
@@ -152,6 +159,49 @@ impl ScanStatus {
     /// Every hook, in the order they run.
     pub fn hooks(&self) -> impl Iterator<Item = &HookStatus> {
         self.ordered_hook_statuses.iter().flatten().flatten()
+    }
+}
+
+/// One attempt on a runner. It is written before the command starts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RunnerStatus {
+    /// The runner's Job.
+    pub job_name: String,
+    /// The first is 1.
+    pub attempt: i32,
+    /// How the attempt ended. Unset while it lasts, and if the Scan ended first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<AttemptOutcome>,
+    /// Why it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// When it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_at: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum AttemptOutcome {
+    Succeeded,
+    NonZeroExit,
+    OutOfMemory,
+    PodDisrupted,
+    NoResultFile,
+    UploadFailed,
+}
+
+impl AttemptOutcome {
+    /// For a failure, also the Scan's reason.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Succeeded => "Succeeded",
+            Self::NonZeroExit => "NonZeroExit",
+            Self::OutOfMemory => "OutOfMemory",
+            Self::PodDisrupted => "PodDisrupted",
+            Self::NoResultFile => "NoResultFile",
+            Self::UploadFailed => "UploadFailed",
+        }
     }
 }
 

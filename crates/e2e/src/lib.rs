@@ -9,6 +9,8 @@ pub mod objects;
 mod played;
 mod receiver;
 mod rig;
+mod runners;
+mod service;
 mod tenant;
 mod unchecked;
 
@@ -19,4 +21,6 @@ pub use lab::{Lab, is_job_creation, is_status_write, with_grants};
 pub use played::PlayedJob;
 pub use receiver::Receiver;
 pub use rig::{Rig, control_plane, install_crds};
+pub use runners::PlayedRunners;
+pub use service::Service;
 pub use tenant::Tenant;

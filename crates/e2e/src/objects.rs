@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use crate::NMAP_TYPE;
+use crate::{NMAP_TYPE, nmap_report};
 
 pub fn merged(mut base: Value, more: Value) -> Value {
     json_patch::merge(&mut base, &more);
@@ -97,4 +97,17 @@ pub fn container_status(name: &str, state: Value) -> Value {
 
 pub fn exited(name: &str, code: i32, reason: &str) -> Value {
     container_status(name, json!({"terminated": {"exitCode": code, "reason": reason}}))
+}
+
+/// A ScanType with these `runners`, whose scanner runs its one parameter as a script.
+pub fn script_type(name: &str, runners: Value, retries: u8) -> Value {
+    let scanner = json!({"name": "sh", "image": "localhost/busybox:test", "command": ["sh", "-c"]});
+    let job = json!({"backoffLimit": retries, "template": {"spec": {"containers": [scanner]}}});
+    merged(nmap_type_with_job(job), json!({"metadata": {"name": name}, "spec": {"runners": runners}}))
+}
+
+/// The fields of a Scan of a [`script_type`]. If `script` comes to its end, the Scan finds `port` open.
+pub fn script(script: &str, port: u16) -> Value {
+    let script = format!("{script}\nprintf %s \"$REPORT\" > nmap.xml");
+    json!({"parameters": [script], "env": variables(&[("REPORT", &nmap_report(&[port]))])})
 }

@@ -4,7 +4,7 @@ use std::process::Output;
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::{Container, Pod, PodSpec};
+use k8s_openapi::api::core::v1::{Container, Pod, PodSpec, ServiceAccount};
 use kube::api::{Patch, PatchParams, PostParams};
 use kube::{Api, Resource, ResourceExt};
 use scanmill_api::{StringMap, labels};
@@ -44,9 +44,14 @@ impl Tenant {
     pub async fn pod_token(&self, job: &PlayedJob, audience: &str) -> Result<String> {
         let pod = job.pod(json!({})).await?;
         let account = job.pod_spec().service_account_name.context("the pod has no account")?;
-        let flags = [format!("--audience={audience}"), format!("--bound-object-name={}", pod.name_any())];
-        let create = ["create", "token", &account, "--bound-object-kind=Pod", &flags[0], &flags[1]];
-        Ok(self.cluster.kubectl(&create).await?.trim().into())
+        let bound = json!({"apiVersion": "v1", "kind": "Pod", "name": pod.name_any()});
+        let request =
+            serde_json::from_value(json!({"spec": {"audiences": [audience], "boundObjectRef": bound}}))?;
+        let granted = self
+            .api::<ServiceAccount>()
+            .create_token_request(&account, &PostParams::default(), &request)
+            .await?;
+        granted.status.and_then(|status| status.token).context("there is no token")
     }
 
     /// Runs the `scanmill job` of a built-in as a process, with its container's arguments, plain

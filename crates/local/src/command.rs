@@ -6,11 +6,8 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Container, PodSpec};
 use scanmill_api::{RESULTS_FOLDER, Scan, ScanTypeSpec, StringMap};
-use scanmill_plan::job::{JobSettings, LURKER, Launch};
+use scanmill_plan::job::{JobSettings, LURKER, Launch, backoff_limit};
 use scanmill_rules::variables::{expand, resolve};
-
-/// Kubernetes' default.
-const BACKOFF_LIMIT: i32 = 6;
 
 pub struct ScannerCommand {
     pub container: String,
@@ -54,7 +51,7 @@ impl ScannerCommand {
             arguments: words.collect(),
             working_dir: scanner.working_dir.as_deref().filter(|path| !path.is_empty()).map(mapped),
             report: mapped(&scan_type.extract_results.location).into(),
-            backoff_limit: job.backoff_limit.unwrap_or(BACKOFF_LIMIT),
+            backoff_limit: backoff_limit(scan_type),
             deadline: deadlines.min().map(|seconds| Duration::from_secs(seconds.max(0).unsigned_abs())),
             env,
         })

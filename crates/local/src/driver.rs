@@ -18,6 +18,7 @@ use scanmill_plan::lifecycle::{
     Saved, Seat, Slot, Stored, World,
 };
 use scanmill_plan::notice::Notice;
+use scanmill_plan::runner::Berth;
 use scanmill_plan::workload::Workload;
 use scanmill_steps::{Allowance, Host, Meter, Settings, stage};
 use scanmill_transfer::Spool;
@@ -126,6 +127,8 @@ impl Driver<'_> {
                 catalog,
                 kin,
                 seat,
+                berth: Berth::None,
+                runner: None,
                 policies: Some(policies),
                 limits,
             }) {
@@ -144,6 +147,7 @@ impl Driver<'_> {
         Ok(match action {
             Action::Do(ask) => ask.answer(()),
             Action::Reserve(ask) => ask.answer(Slot::Granted),
+            Action::Board(_) => bail!("there are no runners without a cluster"),
             Action::Mark(ask) => ask.answer(Some(metadata)),
             Action::Verify(ask) => ask.answer(metadata.resource_version),
             Action::Confirm(ask) => ask.answer(false),
@@ -271,7 +275,7 @@ impl Driver<'_> {
         match file {
             File::Report => self.command.as_ref().map(|command| command.report.clone()),
             File::Findings => Some(self.folder.join("findings.json")),
-            File::EarlierFindings | File::Record => None,
+            File::EarlierFindings | File::Record | File::Output => None,
         }
     }
 

@@ -5,7 +5,6 @@
 
 mod command;
 mod driver;
-pub mod log;
 mod needs;
 mod observer;
 mod scanner;

@@ -1,34 +1,27 @@
 //! Plays the Job controller and the kubelet for one scanner process.
 
 use std::collections::VecDeque;
-use std::os::unix::process::ExitStatusExt;
+use std::future::{pending, ready};
 use std::path::Path;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, io};
 
 use jiff::Timestamp;
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
 use scanmill_api::Scan;
 use scanmill_plan::job::Role;
 use scanmill_plan::workload::{
     ContainerState, ContainerView, Exit, JobEnd, JobView, Phase, PodView, Workload,
 };
-use tokio::io::BufReader;
-use tokio::net::unix::pipe::Receiver;
+use scanmill_process::Process;
 use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
 use crate::command::ScannerCommand;
-use crate::log::relay;
 use crate::observer::Observer;
 
 /// How much of a scanner's output is kept, to show if something went wrong.
 const TAIL_LINES: usize = 20;
-/// A process that has left the scanner's group may hold its output open for ever.
-const OUTPUT_PATIENCE: Duration = Duration::from_secs(2);
 /// Kubernetes begins with ten seconds, which is long to sit and watch.
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
@@ -103,48 +96,22 @@ impl Scanner<'_> {
     /// The exit code. The last lines of output that are not shown go into `tail`.
     async fn attempt(&self, tail: &mut VecDeque<String>) -> io::Result<i32> {
         fs::create_dir_all(self.results)?;
-        let (output, writer) = io::pipe()?;
-        let mut child = {
-            let mut command = Command::new(&self.command.program);
-            command.args(&self.command.arguments).envs(&self.command.env).process_group(0);
-            if let Some(folder) = &self.command.working_dir {
-                command.current_dir(folder);
+        let mut command = Command::new(&self.command.program);
+        command.args(&self.command.arguments).envs(&self.command.env);
+        if let Some(folder) = &self.command.working_dir {
+            command.current_dir(folder);
+        }
+        let printed = |line: &str| {
+            if self.follow {
+                return self.show(line);
             }
-            command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).spawn()?
+            tail.drain(..tail.len().saturating_sub(TAIL_LINES - 1));
+            tail.push_back(line.to_owned());
         };
-        let group = child.id().map(|id| Group(Pid::from_raw(id.cast_signed())));
-
-        let status = {
-            let mut relayed =
-                std::pin::pin!(relay(BufReader::new(Receiver::from_owned_fd(output.into())?), |line| {
-                    if self.follow {
-                        return self.show(line);
-                    }
-                    tail.drain(..tail.len().saturating_sub(TAIL_LINES - 1));
-                    tail.push_back(line.to_owned());
-                }));
-            tokio::select! {
-                _ = &mut relayed => child.wait().await?,
-                status = child.wait() => {
-                    drop(group);
-                    timeout(OUTPUT_PATIENCE, relayed).await.ok();
-                    status?
-                }
-            }
-        };
-        Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()))
+        Process::start(command)?.finish(printed, pending(), ready(())).await
     }
 
     pub fn show(&self, line: &str) {
         self.observer.printed(&self.scan, line);
-    }
-}
-
-/// Ends the scanner and all that it started, as the end of a container does.
-struct Group(Pid);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        killpg(self.0, Signal::SIGKILL).ok();
     }
 }

@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use crate::report::Failure;
 
-const PUBLIC: &str = "/etc/ssl/certs/ca-certificates.crt";
+pub const PUBLIC: &str = "/etc/ssl/certs/ca-certificates.crt";
 const PRIVATE: &str = "SCANMILL_TRUSTED_CA";
 
 pub fn write(path: &Path) -> Result<(), Failure> {

@@ -2,8 +2,10 @@
 //!
 //! It runs as a native sidecar and sleeps, without a request or a timer, until the kubelet sends SIGTERM or the
 //! operator nudges it. A stored result counts as proof that the scanner succeeded, so it uploads only once it
-//! knows that. Beside a parser or a hook, it is the [`relay`] to their files instead.
+//! knows that. Beside a parser or a hook, it is the [`relay`] to their files instead. In a runner,
+//! it is the [`agent`] that runs one scan after another.
 
+mod agent;
 mod bundle;
 mod grants;
 mod nudge;
@@ -18,7 +20,7 @@ mod upload;
 use std::{net::SocketAddr, path::PathBuf, process::ExitCode};
 
 use clap::Parser;
-use scanmill_transfer::{Client, Secret};
+use scanmill_transfer::Secret;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::{
@@ -26,13 +28,15 @@ use crate::{
     pod::OwnPod,
     relay::Relay,
     report::{Failure, Report},
-    upload::Destination,
+    upload::{Destination, storage_client},
 };
 
 /// Uploads a scanner's result file once the scanner has succeeded
 #[derive(Parser)]
-#[command(version, after_help = report::help())]
+#[command(version, after_help = report::help(), args_conflicts_with_subcommands = true)]
 struct Args {
+    #[command(subcommand)]
+    runner: Option<agent::Command>,
     /// Wait until the lurker in this container can take SIGTERM, then exit
     #[arg(long)]
     ready: bool,
@@ -48,7 +52,7 @@ struct Args {
     #[arg(long, value_name = "PATH", default_value = "/dev/termination-log")]
     termination_log: PathBuf,
     /// Folder that the result may not link out of; for a result elsewhere, the result's own folder
-    #[arg(long, value_name = "PATH", default_value = "/home/securecodebox")]
+    #[arg(long, value_name = "PATH", default_value = result_file::RESULTS_FOLDER)]
     results_dir: PathBuf,
     /// Folder with the service account's `token` and `ca.crt`, and the `grants-token` for the operator
     #[arg(long, value_name = "PATH", default_value = "/var/run/secrets/kubernetes.io/serviceaccount")]
@@ -78,6 +82,9 @@ async fn main() -> ExitCode {
     let terminate = signal(SignalKind::terminate());
     let args = Args::parse();
     let report = Report::new(&args.termination_log);
+    if let Some(command) = &args.runner {
+        return command.run(terminate).await;
+    }
     if let Some(path) = &args.bundle {
         return bundle::write(path).map_or_else(|failure| report.end(Err(failure)), |()| ExitCode::SUCCESS);
     }
@@ -97,7 +104,8 @@ async fn main() -> ExitCode {
 async fn lurk(args: &Args, task: &Task, mut terminate: Signal, report: &Report<'_>) -> Result<u64, Failure> {
     let url = task.url.as_ref().map(|url| url.expose().parse()).transpose();
     let url = url.map_err(|error| Failure::Usage(format!("--url: {error}")))?;
-    let mut destination = Destination { url, client: storage_client()?, grants: args.grants()? };
+    let mut destination =
+        Destination { url, client: storage_client(grants::authority())?, grants: args.grants()? };
     if destination.url.is_none() && destination.grants.is_none() {
         return Err(Failure::Usage("neither --url nor SCANMILL_GRANTS_URL is given".into()));
     }
@@ -135,7 +143,7 @@ async fn lurk(args: &Args, task: &Task, mut terminate: Signal, report: &Report<'
 
 async fn relay(args: &Args, address: SocketAddr, mut terminate: Signal) -> Result<(), Failure> {
     let grants = args.grants()?.ok_or_else(|| Failure::Usage("SCANMILL_GRANTS_URL is not set".into()))?;
-    Relay { grants, client: storage_client()? }.start(address).await?;
+    Relay { grants, client: storage_client(grants::authority())? }.start(address).await?;
     let _announcement = ready::announce();
     terminate.recv().await;
     Ok(())
@@ -145,11 +153,6 @@ impl Args {
     fn grants(&self) -> Result<Option<Grants>, Failure> {
         Grants::from_env(self.service_account_dir.join("grants-token"))
     }
-}
-
-fn storage_client() -> Result<Client, Failure> {
-    let client = grants::authority().map_or_else(|| Ok(Client::new()), |pem| Client::trusting(&pem));
-    client.map_err(|error| Failure::Usage(format!("SCANMILL_AUTHORITY_CERT: {error}")))
 }
 
 /// A variable that is set and not blank.

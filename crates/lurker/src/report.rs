@@ -1,14 +1,14 @@
 //! How the lurker tells its end: an exit code, and one line that the kubelet copies into the pod's status.
 
 use std::{
-    cell::Cell,
+    cell::RefCell,
     fs,
     io::{self, Write},
     path::Path,
     process::ExitCode,
 };
 
-use scanmill_sidecar_exit::SidecarExit;
+use scanmill_protocol::SidecarExit;
 
 const ENVIRONMENT: &str = "\
 Environment:
@@ -41,7 +41,7 @@ impl Failure {
         }
     }
 
-    fn line(&self) -> String {
+    pub fn line(&self) -> String {
         let (_, heading, cause) = self.parts();
         format!("{heading}: {cause}")
     }
@@ -62,15 +62,21 @@ pub fn log(line: &str) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
+/// The default one only logs.
+#[derive(Default)]
 pub struct Report<'a> {
-    path: &'a Path,
+    path: Option<&'a Path>,
     /// An outage gives the same line many times, and the log needs it once.
-    last_logged: Cell<String>,
+    last_logged: RefCell<String>,
 }
 
 impl<'a> Report<'a> {
     pub fn new(path: &'a Path) -> Self {
-        Self { path, last_logged: Cell::default() }
+        Self { path: Some(path), ..Self::default() }
+    }
+
+    pub fn last_logged(&self) -> String {
+        self.last_logged.borrow().clone()
     }
 
     /// Leaves `failure` as the last word, in case SIGKILL comes before another.
@@ -93,8 +99,10 @@ impl<'a> Report<'a> {
     }
 
     fn leave(&self, line: &str) {
-        if let Err(error) = fs::write(self.path, line) {
-            log(&format!("cannot write {}: {error}", self.path.display()));
+        if let Some(path) = self.path
+            && let Err(error) = fs::write(path, line)
+        {
+            log(&format!("cannot write {}: {error}", path.display()));
         }
     }
 

@@ -13,6 +13,8 @@ use scanmill_transfer::Body;
 
 use crate::report::Failure;
 
+pub const RESULTS_FOLDER: &str = "/home/securecodebox";
+
 pub fn open(path: &Path, results_dir: &Path) -> Result<Body, Failure> {
     open_within(path, results_dir).map_err(|error| {
         Failure::NoResult(match error.kind() {

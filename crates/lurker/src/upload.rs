@@ -82,3 +82,9 @@ impl Destination {
         Ok(())
     }
 }
+
+/// `trusted` holds certificates, as PEM, to trust beside the system's.
+pub fn storage_client(trusted: Option<String>) -> Result<Client, Failure> {
+    let client = trusted.map_or_else(|| Ok(Client::new()), |pem| Client::trusting(&pem));
+    client.map_err(|error| Failure::Usage(format!("SCANMILL_AUTHORITY_CERT: {error}")))
+}

@@ -4,7 +4,7 @@ use std::io::BufReader;
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use scanmill_api::{Scan, ScanStatus, limits};
+use scanmill_api::{Scan, ScanState, ScanStatus, limits};
 use scanmill_plan::home::{Home, Place, Record};
 use scanmill_plan::job::{Access, File, Role};
 use scanmill_plan::links::Renewal;
@@ -71,8 +71,8 @@ impl Files {
         try_join_all(accesses.iter().map(sign).collect::<Vec<_>>()).await
     }
 
-    pub async fn brief_link(&self, place: &Place<'_>, file: File) -> Result<String> {
-        self.sign(place, Method::GET, file, BRIEF).await
+    pub async fn brief_link(&self, place: &Place<'_>, method: Method, file: File) -> Result<String> {
+        self.sign(place, method, file, BRIEF).await
     }
 
     /// The Scan's status with fresh links, once there is a report to link to.
@@ -84,6 +84,9 @@ impl Files {
             status.raw_result_head_link = link(Method::HEAD, File::Report).await?;
             status.finding_download_link = link(Method::GET, File::Findings).await?;
             status.finding_head_link = link(Method::HEAD, File::Findings).await?;
+            if scan.state() > ScanState::Scanning || scan.runner().is_some_and(|it| it.outcome.is_some()) {
+                status.output_download_link = link(Method::GET, File::Output).await?;
+            }
             status.link_renewal_url = self
                 .renewal_url
                 .as_ref()

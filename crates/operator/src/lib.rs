@@ -32,6 +32,7 @@ use self::cache::Caches;
 use self::controllers::Shared;
 use self::controllers::discovery::{Authors, Discovery};
 use self::controllers::pool::Pools;
+use self::controllers::runners::Runners;
 use self::controllers::scan::Scans;
 use self::controllers::schedule::Schedules;
 pub use self::error::StartError;
@@ -86,6 +87,7 @@ pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<(), 
     metrics::follow(&caches);
     caches.report_unreadable(&shared.events);
     let pools = Pools::start(shared.clone());
+    let runners = Runners::start(shared.clone(), leadership.clone(), settings.limits()?.start_patience);
     let controllers = Arc::new(Controllers {
         scans: Scans::start(
             shared.clone(),
@@ -94,13 +96,16 @@ pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<(), 
             &namespace,
             files.clone(),
             pools.clone(),
+            runners.clone(),
         )?,
         schedules: Schedules::start(shared.clone()),
         discovery: Discovery::start(shared.clone(), authors.clone(), &namespace, replica, job_settings),
         pools,
+        runners: runners.clone(),
     });
 
-    grants::serve(&settings, unfenced.clone(), caches.clone(), files, &readiness, shutdown.clone()).await?;
+    grants::serve(&settings, unfenced.clone(), caches.clone(), files, runners, &readiness, shutdown.clone())
+        .await?;
     let reviewer = Reviewer { client: unfenced, caches: caches.clone(), authors };
     let webhook = admission::serve(
         &settings.webhook,
@@ -135,6 +140,7 @@ pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<(), 
     tokio::select! {
         () = workers.run(shutdown, move |task, turn| running.clone().run(task, turn)) => {}
         () = controllers.pools.forget_between_terms(&leadership) => {}
+        () = controllers.runners.forget_between_terms() => {}
         () = controllers.discovery.forget_between_terms(&leadership) => {}
     }
     shared.events.flush(Duration::from_millis(200)).await;
@@ -149,6 +155,7 @@ struct Controllers {
     scans: Arc<Scans>,
     schedules: Schedules,
     pools: Arc<Pools>,
+    runners: Arc<Runners>,
     discovery: Arc<Discovery>,
 }
 
@@ -168,6 +175,10 @@ impl Controllers {
                 turn.label("request");
                 self.discovery.reconcile_request(&policy, &request).await
             }
+            Task::Runners(key) => {
+                turn.label("runners");
+                self.runners.tend(&key).await
+            }
             Task::Pools => {
                 turn.label("pool");
                 self.pools.recount().await;
@@ -181,7 +192,7 @@ impl Controllers {
         match task {
             Task::Scan(key) => caches.scans.contains(key),
             Task::Schedule(key) => caches.schedules.contains(key),
-            Task::Pools => true,
+            Task::Pools | Task::Runners(_) => true,
             Task::Policy(key) => self.discovery.knows(key),
             // Its policy hands it out again.
             Task::Request { .. } => false,

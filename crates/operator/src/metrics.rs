@@ -13,6 +13,7 @@ use scanmill_plan::counts;
 use scanmill_plan::lifecycle::NOTIFICATION_FAILED;
 use scanmill_plan::notice::Notice;
 use scanmill_plan::pool::Ledger;
+use scanmill_plan::runner::Census;
 use scanmill_runtime::metrics::{SECONDS, counters, gauges, histograms};
 use scanmill_transfer::{Method, Outcome};
 
@@ -41,6 +42,10 @@ struct Metrics {
     findings: IntCounterVec,
     pool_scans: IntGaugeVec,
     pool_limit: IntGaugeVec,
+    runners: IntGaugeVec,
+    runner_line: IntGaugeVec,
+    runners_started: IntCounterVec,
+    runner_attempts: IntCounterVec,
     storage_requests: IntCounterVec,
     storage_seconds: HistogramVec,
     scan_types: Mutex<HashSet<String>>,
@@ -71,6 +76,18 @@ static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
         &["pool", "state"],
     ),
     pool_limit: gauges("scanmill_pool_limit", "A ScanPool's maxRunning.", &["pool"]),
+    runners: gauges("scanmill_runners", "Runners, by what they do.", &["scan_type", "state"]),
+    runner_line: gauges("scanmill_runner_waiting_scans", "Scans that wait for a runner.", &["scan_type"]),
+    runners_started: counters(
+        "scanmill_runners_started_total",
+        "Runner Jobs that were made.",
+        &["scan_type"],
+    ),
+    runner_attempts: counters(
+        "scanmill_runner_attempts_total",
+        "Attempts on runners that have ended.",
+        &["outcome"],
+    ),
     storage_requests: counters(
         "scanmill_storage_requests_total",
         "Storage requests.",
@@ -116,7 +133,15 @@ pub fn status_written(before: &ScanStatus, scan: &Scan) {
         return;
     };
     // What a restored Scan did was counted when it did it.
-    if old == new || status.state.is_none() || status.condition(ScanCondition::Restored).is_some() {
+    if status.state.is_none() || status.condition(ScanCondition::Restored).is_some() {
+        return;
+    }
+    if let Some(outcome) =
+        status.runner.as_ref().filter(|_| status.runner != before.runner).and_then(|it| it.outcome)
+    {
+        METRICS.runner_attempts.with_label_values(&[outcome.name()]).inc();
+    }
+    if old == new {
         return;
     }
     let scan_type = [scan_type_label(&scan.spec.scan_type)];
@@ -178,6 +203,21 @@ pub fn pool_usage(ledger: &Ledger) {
             METRICS.pool_limit.with_label_values(&[usage.pool]).set(limit.into());
         }
     }
+}
+
+/// Many namespaces share a series, so each crew adds its own change.
+pub fn runner_census(scan_type: &str, before: Census, now: Census) {
+    let scan_type = scan_type_label(scan_type);
+    let change =
+        |count: fn(Census) -> usize| (count(now) as u64).cast_signed() - (count(before) as u64).cast_signed();
+    METRICS.runners.with_label_values(&[scan_type, "starting"]).add(change(|it| it.starting));
+    METRICS.runners.with_label_values(&[scan_type, "idle"]).add(change(|it| it.idle));
+    METRICS.runners.with_label_values(&[scan_type, "busy"]).add(change(|it| it.busy));
+    METRICS.runner_line.with_label_values(&[scan_type]).add(change(|it| it.waiting));
+}
+
+pub fn runner_started(scan_type: &str) {
+    METRICS.runners_started.with_label_values(&[scan_type_label(scan_type)]).inc();
 }
 
 pub fn forget_pools() {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
+use scanmill_api::{ResourceMode, Scan};
 use scanmill_runtime::ObjectKey;
 use scanmill_runtime::queue::Key;
 
@@ -13,12 +14,31 @@ pub enum Task {
     Schedule(ObjectKey),
     /// Count the ScanPools' slots anew.
     Pools,
+    Runners(CrewKey),
     /// A discovery policy. A cluster-scoped one has no namespace.
     Policy(ObjectKey),
     Request {
         policy: ObjectKey,
         request: ObjectKey,
     },
+}
+
+/// Names the runners that one ScanType has in one namespace.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct CrewKey {
+    pub namespace: Arc<str>,
+    pub mode: ResourceMode,
+    pub scan_type: Arc<str>,
+}
+
+impl CrewKey {
+    pub fn new(namespace: Arc<str>, mode: ResourceMode, scan_type: &str) -> Self {
+        Self { namespace, mode, scan_type: scan_type.into() }
+    }
+
+    pub fn of(scan: &Scan) -> Self {
+        Self::new(scan.namespace_name().into(), scan.spec.resource_mode, &scan.spec.scan_type)
+    }
 }
 
 impl Key for Task {
@@ -28,6 +48,7 @@ impl Key for Task {
             Self::Scan(key) | Self::Schedule(key) | Self::Policy(key) | Self::Request { policy: key, .. } => {
                 &key.namespace
             }
+            Self::Runners(key) => &key.namespace,
             Self::Pools => &CLUSTER,
         }
     }
@@ -40,6 +61,7 @@ impl fmt::Display for Task {
             Self::Schedule(key) => write!(f, "ScheduledScan {key}"),
             Self::Policy(key) => write!(f, "discovery policy {key}"),
             Self::Request { request, .. } => write!(f, "UpdateRequest {request}"),
+            Self::Runners(key) => write!(f, "runners of {} in {}", key.scan_type, key.namespace),
             Self::Pools => f.write_str("ScanPools"),
         }
     }

@@ -18,6 +18,7 @@ pub mod notice;
 pub mod owner;
 pub mod patch;
 pub mod pool;
+pub mod runner;
 pub mod schedule;
 mod toleration;
 pub mod workload;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use scanmill_protocol::SidecarExit;
 
 use crate::job::{LURKER, Role};
 
@@ -43,6 +44,8 @@ pub struct PodView {
     pub disruption: Option<String>,
     /// Whether the sidecar has been told that the scanner succeeded.
     pub nudged: bool,
+    /// Whether it has come past its init containers and the pull of its images.
+    pub is_running: bool,
     /// Set until one of its containers has run.
     pub unstarted: Option<Box<Unstarted>>,
     pub containers: Vec<ContainerView>,
@@ -131,10 +134,9 @@ impl PodView {
 
     /// A scanner that is evicted may exit with 0. Its sidecar knows better, and the Job tries again.
     fn was_cut_short(&self) -> bool {
-        const SCANNER_DID_NOT_SUCCEED: i32 = 5;
         self.container(LURKER)
             .and_then(ContainerView::exit)
-            .is_some_and(|it| it.code == SCANNER_DID_NOT_SUCCEED)
+            .is_some_and(|it| it.code == SidecarExit::ScannerFailed.code())
     }
 }
 
@@ -163,6 +165,11 @@ impl Workload {
             !container.is_init && container.name != self.job.main_container && container.name != LURKER
         };
         pod.is_live() && pod.containers.iter().any(|other| is_bystander(other) && other.exit().is_none())
+    }
+
+    /// For a runner, which has one pod and never another.
+    pub fn is_over(&self) -> bool {
+        !self.is_running() || self.pods.iter().any(|pod| !pod.is_live() || self.main_exit(pod).is_some())
     }
 
     /// Whether a pod may be writing to storage at this moment.

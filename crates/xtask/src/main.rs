@@ -21,6 +21,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   install [REPOSITORY]     Build the images, and install the chart into the current kube context
   package                  Pack a release build of the scanmill command into a tarball under target/
   load SCENARIO...         Run load tests in a release build. `load --help` lists the options
+  load real-pods           Time real nmap in real pods, on runners and with a Job for each Scan
   cluster [-- COMMAND...]  Run a command, by default a shell, with a private cluster that has real pods";
 
 const REFERENCE: &str = "SCANMILL_REFERENCE";
@@ -41,7 +42,8 @@ fn main() -> Result<()> {
             run(Command::new(output(built("testkit")?.arg("actionlint"))?).current_dir(root()))
         }
         ["manifests"] => manifests(),
-        ["load", ref args @ ..] => load(args),
+        ["load", program @ "real-pods", ref args @ ..] => load(program, args),
+        ["load", ref args @ ..] => load("loadtest", args),
         ["cluster", "--", ref command @ ..] | ["cluster", ref command @ ..] => {
             run(built("testkit")?.arg("cluster").args(command))
         }
@@ -103,9 +105,9 @@ fn manifests() -> Result<()> {
     Ok(fs::write(root().join("deploy/scanmill.yaml"), output(&mut helm)?)?)
 }
 
-fn load(args: &[&str]) -> Result<()> {
-    run(build(&["loadtest", "scanmill"]).arg("--release"))?;
-    run(Command::new(env::current_exe()?.with_file_name("../release/loadtest")).args(args))
+fn load(program: &str, args: &[&str]) -> Result<()> {
+    run(build(&[program, "scanmill"]).arg("--release"))?;
+    run(Command::new(env::current_exe()?.with_file_name("../release").join(program)).args(args))
 }
 
 /// Builds a binary of the workspace, and gives the command that runs it.

@@ -130,6 +130,6 @@ impl ObjectStore {
     }
 }
 
-fn scanmill(options: &Options) -> Result<PathBuf> {
+pub fn scanmill(options: &Options) -> Result<PathBuf> {
     options.scanmill.clone().map_or_else(|| binary("scanmill"), Ok)
 }

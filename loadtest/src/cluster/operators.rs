@@ -50,6 +50,13 @@ impl Operators {
             arguments
                 .extend([format!("--namespaces={}", namespaces.join(",")), "--cluster-resources".into()]);
         }
+        if load.runners.is_some() {
+            let address = free_address(Ipv4Addr::LOCALHOST)?;
+            arguments.extend([
+                format!("--renewal-bind-address={address}"),
+                format!("--renewal-url=http://{address}"),
+            ]);
+        }
         let has_follower = load.kill_leader_at.is_some();
         arguments.extend(has_follower.then(|| "--leader-elect".into()));
 

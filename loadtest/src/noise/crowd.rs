@@ -19,7 +19,8 @@ use crate::api::{Api, JOBS};
 use crate::arrivals::CREATES_AT_ONCE;
 use crate::manifests::{Manifests, RUN_LABEL, object};
 use crate::nmap::Target;
-use crate::player::{Storage, job_success};
+use crate::player::job_success;
+use crate::storage::Storage;
 use crate::watches::ALL_JOBS;
 use crate::wire::{Job, Work};
 

@@ -1,4 +1,4 @@
-//! Fetches a Scan's findings through the link in its status, which is all the authority that is used.
+//! Fetches a Scan's files through the links in its status, which are all the authority that is used.
 
 use std::net::IpAddr;
 use std::path::Path;
@@ -12,10 +12,13 @@ use http::request::Builder;
 use kube::Api;
 use kube::api::{Patch, PatchParams};
 use scanmill_api::Scan;
+use scanmill_plan::job::File;
 use scanmill_plan::links;
+use scanmill_protocol::Output;
 use scanmill_steps::MAX_FINDINGS_BYTES;
 use scanmill_transfer::{Client, Digester, Error};
 use serde_json::{Value, json};
+use tempfile::NamedTempFile;
 use tokio::io::{AsyncBufRead, AsyncReadExt, AsyncWriteExt};
 use tokio::time::{sleep, timeout};
 use tokio_util::io::{InspectWriter, StreamReader};
@@ -25,11 +28,35 @@ use super::{Cluster, brief};
 
 const RENEWAL_PATIENCE: Duration = Duration::from_mins(1);
 const RENEWAL_POLL: Duration = Duration::from_millis(250);
-const GONE: &str = "they are no longer in storage";
+
+#[derive(Clone, Copy)]
+enum Wanted {
+    Findings,
+    Output,
+}
+
+impl Wanted {
+    fn link(self, scan: &Scan) -> Option<&str> {
+        let status = scan.status.as_ref()?;
+        let link = match self {
+            Self::Findings => &status.finding_download_link,
+            Self::Output => &status.output_download_link,
+        };
+        link.as_deref().filter(|link| !link.is_empty())
+    }
+
+    /// As the operator knows it.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Findings => "findings",
+            Self::Output => "output",
+        }
+    }
+}
 
 enum Answer {
-    /// With its digest.
-    Stored(String),
+    /// The file's digest, if there is such a file.
+    Stored(Option<String>),
     /// As an expired link is.
     Refused,
 }
@@ -45,23 +72,54 @@ enum Route {
 
 impl Cluster {
     pub async fn download(&self, storage: &Client, scan: &Scan, target: &Path) -> Result<()> {
-        let digest = self.fetch(storage, scan, target).await?;
+        let digest = self
+            .fetch(storage, scan, Wanted::Findings, target)
+            .await?
+            .context("they are no longer in storage")?;
         let sealed = scan.status.as_ref().and_then(|status| status.finding_digest.as_ref());
         ensure!(sealed.is_none_or(|sealed| *sealed == digest), "they were changed after the Scan finished");
         Ok(())
     }
 
-    async fn fetch(&self, storage: &Client, scan: &Scan, target: &Path) -> Result<String> {
-        if let Some(link) = link(scan)
+    /// The end of the scanner's output, as it was stored when the scanner ended.
+    pub async fn kept_output(&self, storage: &Client, scan: &Scan) -> Result<Output> {
+        let file = NamedTempFile::new()?;
+        if Wanted::Output.link(scan).is_some() {
+            self.fetch(storage, scan, Wanted::Output, file.path()).await?;
+        }
+        Ok(Output::from_file(&String::from_utf8_lossy(&tokio::fs::read(&file).await?)))
+    }
+
+    /// The attempt that the Scan's runner has in hand, and what it has printed from `offset` on.
+    pub async fn live_output(
+        &self,
+        storage: &Client,
+        scan: &Scan,
+        offset: u64,
+    ) -> Result<Option<(u32, Output)>> {
+        let file = NamedTempFile::new()?;
+        let answer =
+            self.ask_operator(storage, scan, "live", &format!("&offset={offset}"), file.path()).await?;
+        Ok(answer.map(|json| serde_json::from_str(&json)).transpose()?.flatten())
+    }
+
+    async fn fetch(
+        &self,
+        storage: &Client,
+        scan: &Scan,
+        wanted: Wanted,
+        target: &Path,
+    ) -> Result<Option<String>> {
+        if let Some(link) = wanted.link(scan)
             && let Answer::Stored(digest) = self.follow(storage, link, target).await?
         {
             return Ok(digest);
         }
         let expired = "the link in its status has expired";
-        let renewed = match self.granted_link(storage, scan, target).await {
+        let renewed = match self.ask_operator(storage, scan, wanted.name(), "", target).await {
             Ok(Some(granted)) => granted,
-            Ok(None) => self.renewed_link(scan).await.context(expired)?,
-            Err(error) => (self.renewed_link(scan).await)
+            Ok(None) => self.renewed_link(scan, wanted).await.context(expired)?,
+            Err(error) => (self.renewed_link(scan, wanted).await)
                 .with_context(|| format!("{expired}, and the operator gave no other ({error:#})"))?,
         };
         match self.follow(storage, &renewed, target).await? {
@@ -71,16 +129,27 @@ impl Cluster {
     }
 
     /// Takes no right but to read the Scan. `None` if the operator cannot be asked.
-    async fn granted_link(&self, storage: &Client, scan: &Scan, scratch: &Path) -> Result<Option<String>> {
+    async fn ask_operator(
+        &self,
+        storage: &Client,
+        scan: &Scan,
+        what: &str,
+        query: &str,
+        scratch: &Path,
+    ) -> Result<Option<String>> {
         // The proof is of the link as it is now.
         let scans = Api::<Scan>::namespaced(self.client.clone(), scan.namespace_name());
         let current = scans.get(scan.name()).await.map_err(brief)?;
         ensure!(current.metadata.uid == scan.metadata.uid, "the Scan has been replaced");
         let url = current.status.as_ref().and_then(|status| status.link_renewal_url.as_ref());
         let Some((url, proof)) = url.zip(links::proof(&current)) else { return Ok(None) };
-        match self.follow(storage, &format!("{url}/findings?proof={proof}"), scratch).await? {
-            Answer::Stored(_) => Ok(Some(tokio::fs::read_to_string(scratch).await?)),
-            Answer::Refused => bail!("it refused"),
+        match self.follow(storage, &format!("{url}/{what}?proof={proof}{query}"), scratch).await? {
+            Answer::Stored(Some(_)) => {
+                let answer = tokio::fs::read_to_string(scratch).await?;
+                tokio::fs::write(scratch, "").await?;
+                Ok(Some(answer))
+            }
+            Answer::Stored(None) | Answer::Refused => bail!("it refused"),
         }
     }
 
@@ -88,10 +157,10 @@ impl Cluster {
         let url = link.parse().context("its link is not a URL")?;
         match route(&url, &self.server)? {
             Route::Direct => match storage.get(&link.parse()?).await {
-                Ok(found) => {
-                    let content = found.context(GONE)?.1.map_err(std::io::Error::other);
-                    save(StreamReader::new(content), target).await
+                Ok(Some((_, content))) => {
+                    save(StreamReader::new(content.map_err(std::io::Error::other)), target).await
                 }
+                Ok(None) => Ok(Answer::Stored(None)),
                 Err(error) if error.needs_fresh_url() => Ok(Answer::Refused),
                 Err(error @ Error::Unreachable(_)) => Err(anyhow!(
                     "{error}; this machine must be able to reach {}",
@@ -116,7 +185,7 @@ impl Cluster {
         // The API server's refusals are JSON, and may quote the link. The store's are XML.
         match (serde_json::from_slice::<Value>(&refusal).is_ok(), status.as_u16()) {
             (false, 403) => Ok(Answer::Refused),
-            (false, 404) => bail!(GONE),
+            (false, 404) => Ok(Answer::Stored(None)),
             (true, 403) => bail!(
                 "you need the right to get services/proxy for {}; the chart's store.proxyGroups grants it",
                 url.authority()
@@ -125,7 +194,7 @@ impl Cluster {
         }
     }
 
-    async fn renewed_link(&self, scan: &Scan) -> Result<String> {
+    async fn renewed_link(&self, scan: &Scan, wanted: Wanted) -> Result<String> {
         let scans = Api::<Scan>::namespaced(self.client.clone(), scan.namespace_name());
         let request = json!({links::REQUEST: jiff::Timestamp::now()});
         let patch = Patch::Merge(json!({"metadata": {"uid": scan.metadata.uid, "annotations": request}}));
@@ -135,8 +204,8 @@ impl Cluster {
             loop {
                 let current = scans.get(scan.name()).await.map_err(brief)?;
                 ensure!(current.metadata.uid == scan.metadata.uid, "the Scan has been replaced");
-                match link(&current) {
-                    Some(new) if Some(new) != link(scan) => return Ok(new.to_owned()),
+                match wanted.link(&current) {
+                    Some(new) if Some(new) != wanted.link(scan) => return Ok(new.to_owned()),
                     _ => sleep(RENEWAL_POLL).await,
                 }
             }
@@ -146,10 +215,6 @@ impl Cluster {
             .ok()
             .context("no operator has signed a new one; is it running?")?
     }
-}
-
-fn link(scan: &Scan) -> Option<&str> {
-    scan.status.as_ref()?.finding_download_link.as_deref().filter(|link| !link.is_empty())
 }
 
 /// Parser and hook pods can write a status, so its link must not aim at what only this machine can reach.
@@ -177,12 +242,13 @@ fn route(link: &Url, server: &Url) -> Result<Route> {
     let rest = &link[url::Position::BeforePath..url::Position::AfterQuery];
     let path = format!("/api/v1/namespaces/{namespace}/services/{scheme}:{service}:{port}/proxy{rest}");
     let is_signed_for_s3 = link.query_pairs().any(|(name, _)| name == "X-Amz-Signature");
-    // The proxy acts with the user's rights, so it gets only what looks like a link to findings.
+    // The proxy acts with the user's rights, so it gets only what looks like a link to a Scan's file.
     let is_shaped =
         |path, query| link.path().starts_with(path) && link.query().is_some_and(|it| it.starts_with(query));
+    let names_it = |file: &File| link.path().rsplit('/').next() == file.fixed_name();
     Ok(if is_shaped("/files/", "expires=") || is_shaped("/links/", "proof=") {
         Route::Proxy(path)
-    } else if link.path().ends_with("/findings.json") && is_signed_for_s3 {
+    } else if is_signed_for_s3 && [File::Findings, File::Output].iter().any(names_it) {
         Route::ProxyWithHost(path)
     } else {
         Route::Direct
@@ -195,7 +261,7 @@ async fn save(content: impl AsyncBufRead + Unpin, target: &Path) -> Result<Answe
     let size = tokio::io::copy_buf(&mut content.take(MAX_FINDINGS_BYTES + 1), &mut { copy }).await?;
     ensure!(size <= MAX_FINDINGS_BYTES, "they take more than {MAX_FINDINGS_BYTES} bytes");
     file.flush().await?;
-    Ok(Answer::Stored(digester.finish()))
+    Ok(Answer::Stored(Some(digester.finish())))
 }
 
 #[cfg(test)]

@@ -5,7 +5,6 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use kube::Api;
 use kube::api::ListParams;
 use scanmill_api::{Scan, ScheduledScan};
 use scanmill_plan::owner::{owns, parent_scan};
@@ -57,7 +56,7 @@ pub struct Selection {
 impl Selection {
     pub async fn scans(&self, cluster: &Cluster) -> Result<Vec<Scan>> {
         let params = ListParams { label_selector: self.selector.clone(), ..Default::default() };
-        let api = if self.all_namespaces { Api::all(cluster.client.clone()) } else { cluster.api() };
+        let api = if self.all_namespaces { cluster.everywhere() } else { cluster.api() };
         let scans = list(api, params, |_: &Scan| true).await?;
         let place = if self.all_namespaces {
             "any namespace".into()
@@ -70,6 +69,17 @@ impl Selection {
 }
 
 impl Cluster {
+    /// The Scan of this name, or the latest run of this schedule.
+    pub async fn latest(&self, name: &Name) -> Result<Scan> {
+        match name {
+            Name::Scan(name) => self.get(name).await,
+            Name::Schedule(name) => {
+                let latest = self.runs(&self.get(name).await?).await?.pop();
+                latest.with_context(|| format!("ScheduledScan {name} has no run"))
+            }
+        }
+    }
+
     /// The Scan of that name, or a schedule's last finished run that has findings.
     pub async fn scan(&self, name: &Name) -> Result<Scan> {
         let Name::Schedule(schedule) = name else { return self.get(name.bare()).await };
@@ -110,7 +120,7 @@ impl Cluster {
             // A child's namespace is its parent's, and only a selection spans several.
             let namespaces: HashSet<_> = scans.iter().map(|scan| scan.namespace_name().to_owned()).collect();
             let is_local = namespaces.iter().all(|namespace| namespace == self.namespace());
-            let api = if is_local { self.api() } else { Api::all(self.client.clone()) };
+            let api = if is_local { self.api() } else { self.everywhere() };
             let children = list(api, ListParams::default(), |it| parent_scan(it).is_some()).await;
             let children = children.context("cannot find the cascade")?;
             let descendants = family::descendants(scans.iter().map(Scan::uid_str), children);

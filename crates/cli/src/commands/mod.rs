@@ -7,6 +7,7 @@ mod explain;
 mod findings;
 mod job;
 mod keys;
+mod logs;
 mod parse;
 mod pull_secrets;
 mod run;
@@ -42,6 +43,8 @@ pub enum Command {
     Tree(Box<tree::Tree>),
     /// Say why a Scan waits or failed, and where its Jobs' placement came from
     Explain(Box<explain::Explain>),
+    /// Show what a Scan's scanner has printed, also once its pod is gone
+    Logs(Box<logs::Logs>),
     /// Print a scanner's report as a JSON array of findings
     Parse(parse::Parse),
     /// Check manifests as the API server and the webhook would, with no cluster
@@ -80,6 +83,7 @@ impl Command {
             Self::Diff(diff) => return block_on(diff.run()),
             Self::Tree(tree) => block_on(tree.run()),
             Self::Explain(explain) => block_on(explain.run()),
+            Self::Logs(logs) => block_on(logs.run()),
             Self::Completion { shell } => print_completion(shell),
             Self::Parse(parse) => parse.run(),
             Self::Validate(validate) => validate.run(),

@@ -27,6 +27,7 @@ mod processes;
 mod production;
 mod reference;
 mod results;
+mod runners;
 mod scanners;
 mod schedules;
 mod sidecar;

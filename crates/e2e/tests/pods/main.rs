@@ -9,5 +9,6 @@ mod monitoring;
 mod pipeline;
 mod private_ca;
 mod rig;
+mod runners;
 mod scanners;
 mod sidecar;

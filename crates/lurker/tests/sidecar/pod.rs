@@ -3,7 +3,7 @@
 use std::{fs, io::read_to_string, os::unix::fs::symlink, path::PathBuf, process::Command, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use scanmill_sidecar_exit::SidecarExit;
+use scanmill_protocol::SidecarExit;
 use scanmill_storage::{Key, Settings, Storage, store};
 use scanmill_testkit::{Process, Signal, eventually, random_name};
 use scanmill_transfer::Method;

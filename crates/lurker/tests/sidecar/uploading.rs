@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use nix::{sys::stat::Mode, unistd::mkfifo};
-use scanmill_sidecar_exit::SidecarExit;
+use scanmill_protocol::SidecarExit;
 use scanmill_storage::{Settings, Storage};
 use scanmill_testkit::{Minio, Signal, eventually};
 use scanmill_transfer::Method;

@@ -3,7 +3,7 @@
 use std::{fs, time::Duration};
 
 use anyhow::{Context, Result};
-use scanmill_sidecar_exit::SidecarExit;
+use scanmill_protocol::SidecarExit;
 use scanmill_testkit::Signal;
 use serde_json::json;
 use tokio::time::sleep;

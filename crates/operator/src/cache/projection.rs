@@ -7,13 +7,15 @@ use k8s_openapi::api::batch::v1::JobCondition;
 use k8s_openapi::api::core::v1::{ContainerState as ApiState, ContainerStateTerminated, PodCondition};
 use kube::Resource;
 use scanmill_api::{HookType, labels};
-use scanmill_plan::job::{BUILTIN_CONTAINER, LURKER, READ_AND_WRITE_HOOK, Role};
+use scanmill_plan::job::{BUILTIN_CONTAINER, Badge, LURKER, READ_AND_WRITE_HOOK, RUNNER, Role};
 use scanmill_plan::workload::{
     Blocker, ContainerState, ContainerView, Exit, JobEnd, JobView, Phase, PodView, Pull, Unstarted,
 };
 use scanmill_runtime::cache::{Metadata, Slim};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+
+use crate::task::CrewKey;
 
 /// Drops what changes with every write or only doubles the object.
 pub fn without_bookkeeping<K: Resource>(mut object: K) -> K {
@@ -39,6 +41,8 @@ pub struct JobRecord {
     pub scan: Owner,
     pub hook_type: HookType,
     pub renewal_digest: Option<Box<str>>,
+    /// Set for a runner, which has no Scan.
+    pub runner: Option<Box<(CrewKey, Badge)>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -138,8 +142,18 @@ pub fn job(mut job: WireJob) -> JobRecord {
         view: Arc::new(view),
         scan: controller(&metadata, "Scan").unwrap_or_default(),
         renewal_digest: metadata.annotations.get(labels::RENEWAL_DIGEST).map(|digest| digest.as_str().into()),
+        runner: badge(&metadata).map(|badge| {
+            Box::new((
+                CrewKey::new(metadata.namespace.as_str().into(), badge.resource_mode, &badge.scan_type),
+                badge,
+            ))
+        }),
         uid: metadata.uid.into(),
     }
+}
+
+pub fn badge(job: &Metadata) -> Option<Badge> {
+    job.labels.get(labels::JOB_TYPE).filter(|it| *it == RUNNER).and_then(|_| Badge::read(&job.annotations))
 }
 
 pub fn pod(pod: WirePod) -> PodRecord {
@@ -165,6 +179,7 @@ pub fn pod(pod: WirePod) -> PodRecord {
         phase,
         disruption: status.message.filter(|_| phase == Phase::Failed).or(disrupted.and_then(|it| it.message)),
         nudged: metadata.annotations.contains_key(labels::SCANNER_SUCCEEDED),
+        is_running: status.phase == "Running",
         unstarted,
         containers: inits.chain(others).collect(),
         name: metadata.name,

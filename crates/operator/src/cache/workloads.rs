@@ -1,4 +1,4 @@
-//! The Jobs and pods of each Scan, with a memory of those that were deleted.
+//! The Jobs and pods of each Scan and each runner, with a memory of those that were deleted.
 //!
 //! A Job with a short TTL can succeed and vanish between two reconciles, and the Job controller deletes
 //! the pod whose exit code explains a failure. Their last states are kept until the Scan has ended.
@@ -12,6 +12,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::Client;
 use scanmill_api::labels;
 use scanmill_plan::job::Role;
+use scanmill_plan::runner::Sighting;
 use scanmill_plan::workload::{JobView, Phase, PodView, Workload};
 use scanmill_runtime::ObjectKey;
 use scanmill_runtime::cache::{Cache, Index, Slim, Watch, WatchHandle, Wire};
@@ -21,6 +22,7 @@ use scanmill_runtime::scope::Scope;
 
 use super::ScanCache;
 use super::projection::{self, JobRecord, PodRecord, WireJob, WirePod};
+use crate::task::CrewKey;
 
 /// Enough to explain a failure, however many attempts a Job makes.
 const REMEMBERED_PODS: usize = 4;
@@ -31,6 +33,8 @@ const WATCH_LAG: Duration = Duration::from_mins(2);
 pub struct Workloads {
     jobs: Cache<JobRecord, WireJob>,
     jobs_by_scan: Index<JobRecord>,
+    /// By namespace.
+    runners: Index<JobRecord>,
     pods: Cache<PodRecord, WirePod>,
     pods_by_job: Index<PodRecord>,
     /// By the Scan's key.
@@ -49,7 +53,8 @@ impl Workloads {
     pub fn new() -> Self {
         let (jobs, pods) = (Cache::new("Job", projection::job), Cache::new("Pod", projection::pod));
         Self {
-            jobs_by_scan: jobs.index(|job| Some(&job.scan.uid)),
+            jobs_by_scan: jobs.index(|job| job.runner.is_none().then_some(&job.scan.uid)),
+            runners: jobs.index(|job| Some(&job.runner.as_ref()?.0.namespace)),
             pods_by_job: pods.index(|pod| Some(&pod.job.uid)),
             departed: Arc::default(),
             awaited: Arc::default(),
@@ -60,8 +65,9 @@ impl Workloads {
 
     pub fn watch(&self, client: &Client, scope: &Scope, readiness: &Readiness) -> [WatchHandle; 2] {
         let has_job_type = Predicate::new(|job: &WireJob| Role::from_labels(&job.metadata.labels).is_some());
-        let jobs =
-            Watch::of::<Job>().labels(labels::JOB_TYPE).filter(has_job_type.and(controlled_by("Scan")));
+        let is_runner = Predicate::new(|job: &WireJob| projection::badge(&job.metadata).is_some());
+        let jobs = Watch::of::<Job>().labels(labels::JOB_TYPE);
+        let jobs = jobs.filter(has_job_type.and(controlled_by("Scan")).or(is_runner));
         let pods = Watch::of::<Pod>().labels(&format!("{}={}", labels::MANAGED_BY, labels::MANAGER));
         let pods = pods.filter(managed_by(labels::MANAGER).and(controlled_by("Job")));
         [
@@ -74,7 +80,7 @@ impl Workloads {
     pub fn subscribe(&self, scans: &ScanCache, wake: impl Fn(ObjectKey) + Clone + Send + Sync + 'static) {
         let (this, known, wake_job) = (self.clone(), scans.clone(), wake.clone());
         self.jobs.subscribe(move |change| {
-            let Some(job) = change.latest_value() else { return };
+            let Some(job) = change.latest_value().filter(|job| job.runner.is_none()) else { return };
             let scan = ObjectKey::new(change.key.namespace.clone(), &*job.scan.name);
             if change.new.is_none() {
                 let view = Arc::new(JobView { deleted: true, ..(*job.view).clone() });
@@ -94,10 +100,7 @@ impl Workloads {
         let (this, known) = (self.clone(), scans.clone());
         self.pods.subscribe(move |change| {
             let Some(pod) = change.latest_value() else { return };
-            let Some(Ok(job)) = this.jobs.get(&ObjectKey::new(change.key.namespace.clone(), &*pod.job.name))
-            else {
-                return;
-            };
+            let Some(job) = this.job_of(&change.key, pod).filter(|job| job.runner.is_none()) else { return };
             let scan = ObjectKey::new(change.key.namespace.clone(), &*job.scan.name);
             if change.new.is_none() {
                 let phase = if pod.view.is_live() { Phase::Gone } else { pod.view.phase };
@@ -117,6 +120,52 @@ impl Workloads {
                 this.awaited.remove(&change.key);
             }
         });
+    }
+
+    /// Calls `wake` with the crew and the name of each runner whose Job or pod changes.
+    pub fn subscribe_to_runners(&self, wake: impl Fn(&CrewKey, &str) + Clone + Send + Sync + 'static) {
+        let wake = move |job: Option<&JobRecord>| {
+            if let Some((runner, name)) = job.and_then(|job| Some((job.runner.as_ref()?, &job.view.name))) {
+                wake(&runner.0, name);
+            }
+        };
+        let (this, wake_job) = (self.clone(), wake.clone());
+        self.jobs.subscribe(move |change| wake_job(change.latest_value().map(Arc::as_ref)));
+        self.pods.subscribe(move |change| {
+            wake(change.latest_value().and_then(|pod| this.job_of(&change.key, pod)).as_deref());
+        });
+    }
+
+    pub fn runner(&self, key: &ObjectKey) -> Option<Sighting> {
+        self.sighting(&*self.job(key)?)
+    }
+
+    pub fn runners(&self, crew: &CrewKey) -> Vec<Sighting> {
+        let jobs = self.runners.get(&crew.namespace).into_iter();
+        jobs.filter(|job| job.runner.as_ref().is_some_and(|it| it.0 == *crew))
+            .filter_map(|job| self.sighting(&job))
+            .collect()
+    }
+
+    /// One key for each runner.
+    pub fn crews(&self) -> Vec<CrewKey> {
+        self.jobs
+            .list()
+            .into_iter()
+            .filter_map(|(_, job)| Some(job.ok()?.runner.as_ref()?.0.clone()))
+            .collect()
+    }
+
+    fn sighting(&self, job: &JobRecord) -> Option<Sighting> {
+        let (crew, badge) = job.runner.as_deref()?;
+        let pods = in_namespace(&self.pods, self.pods_by_job.keys(&job.uid), &crew.namespace);
+        let workload =
+            Workload { job: job.view.clone(), pods: pods.iter().map(|pod| pod.view.clone()).collect() };
+        Some(Sighting { badge: badge.clone(), workload })
+    }
+
+    fn job_of(&self, key: &ObjectKey, pod: &PodRecord) -> Option<Arc<JobRecord>> {
+        self.job(&ObjectKey::new(key.namespace.clone(), &*pod.job.name))
     }
 
     fn remember(&self, scans: &ScanCache, scan: &ObjectKey, add: impl FnOnce(&mut Departed)) {

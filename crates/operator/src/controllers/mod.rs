@@ -2,6 +2,7 @@
 
 pub mod discovery;
 pub mod pool;
+pub mod runners;
 pub mod scan;
 pub mod schedule;
 

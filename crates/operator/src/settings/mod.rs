@@ -227,6 +227,7 @@ impl Settings {
             start_patience: signed(self.start_patience),
             upload_window: signed(self.pods.upload_window),
             default_ttl: self.default_ttl.map(signed),
+            allows_runners: self.renewal_url.is_some(),
             key_fields: KeyFields {
                 scan_type: template.has_scan_type(),
                 labels: template.labels().map(Into::into).collect(),

@@ -10,6 +10,8 @@ pub enum File {
     EarlierFindings,
     /// Whose the files are and how the Scan ended. A restore goes by it.
     Record,
+    /// The end of what the scanner printed.
+    Output,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,19 +21,21 @@ pub enum Access {
 }
 
 impl File {
-    pub const ALL: [Self; 4] = [Self::Report, Self::Findings, Self::EarlierFindings, Self::Record];
+    pub const ALL: [Self; 5] =
+        [Self::Report, Self::Findings, Self::EarlierFindings, Self::Record, Self::Output];
 
     /// Empty for the report of a Scan that has not started.
     pub fn name(self, scan: &Scan) -> &str {
         self.fixed_name().or_else(|| scan.status.as_ref()?.raw_result_file.as_deref()).unwrap_or_default()
     }
 
-    pub(super) fn fixed_name(self) -> Option<&'static str> {
+    pub fn fixed_name(self) -> Option<&'static str> {
         match self {
             Self::Report => None,
             Self::Findings => Some("findings.json"),
             Self::EarlierFindings => Some("scanmill-earlier-findings.json"),
             Self::Record => Some("scanmill-record.json"),
+            Self::Output => Some("scanmill-output.txt"),
         }
     }
 }

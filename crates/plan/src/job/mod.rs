@@ -1,8 +1,9 @@
-//! Builds the Jobs of a Scan. The three kinds differ in their pod and share everything else.
+//! Builds the Jobs of a Scan. The kinds differ in their pod and share everything else.
 
 pub mod account;
 mod file;
 mod placement;
+mod runner;
 mod scanner;
 mod settings;
 mod sidecar;
@@ -25,7 +26,8 @@ use scanmill_findings::Parser;
 use self::account::Account;
 pub use self::file::{Access, File, report_name};
 pub use self::placement::Placement;
-pub use self::scanner::{check_scan_type, pod_template};
+pub use self::runner::{Badge, RUNNER, edition};
+pub use self::scanner::{RESULTS_VOLUME, backoff_limit, check_scan_type, pod_template};
 pub use self::settings::{CustomCa, JobSettings};
 pub use self::sidecar::{AUDIENCE, LURKER};
 pub use self::worker::{BUILTIN_CONTAINER, LASTING_FAILURE};
@@ -110,6 +112,11 @@ impl Role {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Launch {
     Scanner(Box<ScanTypeSpec>),
+    /// It belongs to no Scan, and serves every one that would give the same Job.
+    Runner {
+        name: String,
+        scan_type: Box<ScanTypeSpec>,
+    },
     Parser {
         program: Program<Parser>,
         spec: ParseDefinitionSpec,
@@ -126,7 +133,7 @@ pub enum Launch {
 impl Launch {
     pub fn role(&self) -> Role {
         match self {
-            Self::Scanner(_) => Role::Scanner,
+            Self::Scanner(_) | Self::Runner { .. } => Role::Scanner,
             Self::Parser { .. } => Role::Parser,
             Self::Hook { name, .. } => Role::hook(name),
         }
@@ -143,7 +150,7 @@ impl Launch {
     /// The account that the operator must provide, unless the definition brings its own.
     pub fn account(&self) -> Option<Account> {
         let (own, provided) = match self {
-            Self::Scanner(spec) => {
+            Self::Scanner(spec) | Self::Runner { scan_type: spec, .. } => {
                 (pod_template(spec).and_then(|pod| pod.service_account_name.as_deref()), Account::Lurker)
             }
             Self::Parser { .. } => (None, Account::Parser),
@@ -154,18 +161,37 @@ impl Launch {
 
     /// `signed` has a URL for each of [`Self::accesses`]. The Job holds them only if its pod cannot ask for them.
     pub fn build(&self, scan: &Scan, signed: &[String], settings: &JobSettings) -> Job {
+        let mut job = self.unnamed(scan, signed, settings);
+        if let Self::Runner { name, scan_type } = self {
+            let badge = Badge::new(scan, scan_type, &job);
+            runner::identify(&mut job, name, &badge);
+        } else {
+            job.metadata.name = Some(self.role().job_name(scan));
+            job.metadata.owner_references = controlled_by(scan);
+        }
+        job
+    }
+
+    fn unnamed(&self, scan: &Scan, signed: &[String], settings: &JobSettings) -> Job {
         let urls = || match settings.grants_url {
             Some(_) => sidecar::relayed_urls(self.accesses()),
             None => signed.to_vec(),
         };
         let mut job = match self {
             Self::Scanner(spec) => scanner::job(scan, spec, signed.first(), settings),
+            Self::Runner { scan_type, .. } => runner::job(scan, scan_type, settings),
             Self::Parser { program, spec } => worker::parser(scan, program, spec, urls(), settings),
             Self::Hook { name, program, spec, input_version } => {
                 worker::hook(scan, name, program, spec, input_version.as_deref(), urls(), settings)
             }
         };
-        identify(&mut job, scan, &self.role(), self.hook_type());
+        job.metadata.namespace.clone_from(&scan.metadata.namespace);
+        let job_labels = job.metadata.labels.get_or_insert_default();
+        job_labels.extend(scan.labels().clone());
+        job_labels.extend(match self {
+            Self::Runner { .. } => [(labels::JOB_TYPE.into(), RUNNER.into())].into(),
+            _ => self.role().labels(self.hook_type()),
+        });
 
         let template = &mut job.spec.get_or_insert_default().template;
         let metadata = template.metadata.get_or_insert_default();
@@ -191,13 +217,10 @@ impl Launch {
     }
 }
 
-fn identify(job: &mut Job, scan: &Scan, role: &Role, hook_type: HookType) {
-    job.metadata.name = Some(role.job_name(scan));
-    job.metadata.namespace.clone_from(&scan.metadata.namespace);
-    job.metadata.owner_references = controlled_by(scan);
-    let job_labels = job.metadata.labels.get_or_insert_default();
-    job_labels.extend(scan.metadata.labels.clone().unwrap_or_default());
-    job_labels.extend(role.labels(hook_type));
+/// That of the runners which can take this Scan.
+pub fn badge(scan: &Scan, scan_type: &ScanTypeSpec, settings: &JobSettings) -> Badge {
+    let runner = Launch::Runner { name: String::new(), scan_type: Box::new(scan_type.clone()) };
+    Badge::new(scan, scan_type, &runner.unnamed(scan, &[], settings))
 }
 
 fn mount(volume: &str, path: &str) -> VolumeMount {

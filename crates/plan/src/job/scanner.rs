@@ -1,5 +1,7 @@
 //! The scanner's Job: the ScanType's template, the Scan's additions and the sidecar.
 
+use std::num::ParseIntError;
+
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{
     ConfigMapProjection, Container, DownwardAPIProjection, DownwardAPIVolumeFile, EnvVar, EnvVarSource,
@@ -11,7 +13,7 @@ use scanmill_api::{RESULTS_FOLDER, Scan, ScanTypeSpec, labels};
 use super::sidecar::{self, CREDENTIALS_FOLDER};
 use super::{JobSettings, append, mount, read_only_mount, scratch_volume};
 
-const RESULTS_VOLUME: &str = "scan-results";
+pub const RESULTS_VOLUME: &str = "scan-results";
 const NUDGE_FILE: &str = "scanner-succeeded";
 
 pub fn pod_template(scan_type: &ScanTypeSpec) -> Option<&PodSpec> {
@@ -23,11 +25,9 @@ pub fn check_scan_type(scan_type: &ScanTypeSpec) -> Result<(), String> {
     let results = &scan_type.extract_results;
     let inside = results.location.strip_prefix(RESULTS_FOLDER);
     let pod_metadata = scan_type.job_template.spec.as_ref().and_then(|job| job.template.metadata.as_ref());
-    let names_user =
-        |pod: &ObjectMeta| pod.annotations.iter().any(|all| all.contains_key(labels::FALLBACK_USER));
     if pod_template(scan_type).is_none_or(|pod| pod.containers.is_empty()) {
         Err("its jobTemplate has no container".into())
-    } else if pod_metadata.is_some_and(|it| names_user(it) && fallback_user(it).is_none()) {
+    } else if matches!(pod_metadata.and_then(fallback_user), Some(Err(_))) {
         Err(format!("its annotation {} is not a number", labels::FALLBACK_USER))
     } else if results.result_type.is_empty() {
         Err("it has no extractResults.type".into())
@@ -38,11 +38,30 @@ pub fn check_scan_type(scan_type: &ScanTypeSpec) -> Result<(), String> {
     }
 }
 
+/// How often a failed attempt is repeated. The default is Kubernetes'.
+pub fn backoff_limit(scan_type: &ScanTypeSpec) -> i32 {
+    scan_type.job_template.spec.as_ref().and_then(|job| job.backoff_limit).unwrap_or(6)
+}
+
 pub(super) fn job(
     scan: &Scan,
     scan_type: &ScanTypeSpec,
     url: Option<&String>,
     settings: &JobSettings,
+) -> Job {
+    job_with(scan, scan_type, settings, |pod| {
+        let url = url.filter(|_| settings.grants_url.is_none());
+        let uploader = uploader(&pod.containers[0].name, &scan_type.extract_results.location, url);
+        sidecar::add(pod, uploader, uploaders_files(), settings);
+    })
+}
+
+/// `equip` adds what takes the report to storage, to a pod that has its scanner.
+pub(super) fn job_with(
+    scan: &Scan,
+    scan_type: &ScanTypeSpec,
+    settings: &JobSettings,
+    equip: impl FnOnce(&mut PodSpec),
 ) -> Job {
     let template = scan_type.job_template.clone();
     let ObjectMeta { labels: job_labels, annotations, .. } = template.metadata.unwrap_or_default();
@@ -50,7 +69,7 @@ pub(super) fn job(
     let user =
         spec.template.metadata.as_ref().and_then(fallback_user).filter(|_| !settings.cluster_assigns_users);
     let pod = spec.template.spec.get_or_insert_default();
-    if let Some(user) = user {
+    if let Some(Ok(user)) = user {
         let security = pod.security_context.get_or_insert_default();
         security.run_as_user.get_or_insert(user);
         security.run_as_group.get_or_insert(user);
@@ -59,9 +78,7 @@ pub(super) fn job(
     append(&mut pod.init_containers, scan.spec.init_containers.iter().flatten().cloned());
     if let Some(scanner) = pod.containers.first_mut() {
         configure_scanner(scanner, scan);
-        let url = url.filter(|_| settings.grants_url.is_none());
-        let uploader = uploader(&scanner.name, &scan_type.extract_results.location, url);
-        sidecar::add(pod, uploader, uploaders_files(), settings);
+        equip(pod);
     }
     append(&mut pod.volumes, scan.spec.volumes.iter().flatten().cloned());
     append(&mut pod.image_pull_secrets, settings.pull_secrets.iter().cloned());
@@ -74,8 +91,8 @@ pub(super) fn job(
     Job { metadata, spec: Some(spec), status: None }
 }
 
-fn fallback_user(pod: &ObjectMeta) -> Option<i64> {
-    pod.annotations.as_ref()?.get(labels::FALLBACK_USER)?.parse().ok()
+fn fallback_user(pod: &ObjectMeta) -> Option<Result<i64, ParseIntError>> {
+    Some(pod.annotations.as_ref()?.get(labels::FALLBACK_USER)?.parse())
 }
 
 fn configure_scanner(scanner: &mut Container, scan: &Scan) {

@@ -41,7 +41,7 @@ pub(super) fn add(
         append(&mut sidecar.env, [variable("SCANMILL_GRANTS_URL", url)]);
         files.push(token("grants-token", Some(AUDIENCE)));
     }
-    append(&mut sidecar.env, settings.authority.iter().map(|pem| variable("SCANMILL_AUTHORITY_CERT", pem)));
+    append(&mut sidecar.env, authority(settings));
     append(&mut sidecar.volume_mounts, [read_only_mount(LURKER, CREDENTIALS_FOLDER)]);
 
     let projected = ProjectedVolumeSource { sources: Some(files), ..Default::default() };
@@ -54,13 +54,21 @@ pub(super) fn add(
 
 /// `env` is the main container's. It is the relay that must get through to storage now.
 pub(super) fn add_relay(pod: &mut PodSpec, env: &[EnvVar], settings: &JobSettings) {
-    let is_about_proxies = |name: &str| {
-        ["http_proxy", "https_proxy", "no_proxy"].iter().any(|known| name.eq_ignore_ascii_case(known))
-    };
     let mut relay =
         Container { args: Some(vec!["--relay".into(), RELAY_ADDRESS.into()]), ..Default::default() };
     append(&mut relay.env, env.iter().filter(|it| is_about_proxies(&it.name)).cloned());
     add(pod, relay, Vec::new(), settings);
+}
+
+pub(super) fn is_about_proxies(variable: &str) -> bool {
+    ["http_proxy", "https_proxy", "all_proxy", "no_proxy"]
+        .iter()
+        .any(|known| variable.eq_ignore_ascii_case(known))
+}
+
+/// The certificate behind the operator's and the store's TLS, if they have any.
+pub(super) fn authority(settings: &JobSettings) -> Option<EnvVar> {
+    settings.authority.as_ref().map(|pem| variable("SCANMILL_AUTHORITY_CERT", pem))
 }
 
 /// The relay goes by the number. The name is for whoever reads the Job.

@@ -9,14 +9,16 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
-use scanmill_api::{CallOutHook, FindingStats, Scan, StringMap, TransformHook, labels};
+use scanmill_api::{CallOutHook, FindingStats, Scan, ScanTypeSpec, StringMap, TransformHook, labels};
 use scanmill_findings::Parser;
+use scanmill_protocol::{Task, Ticket};
 use serde_json::{Value, json};
 
 use crate::catalog::{HookEntry, Kind};
 use crate::home::{Home, Record};
 use crate::job::{File, Launch};
 use crate::notice::Notice;
+use crate::runner::Place;
 
 /// How a pass goes on.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +38,8 @@ pub enum Action {
     Do(Ask<Effect, ()>),
     /// Take a slot in every ScanPool that selects the Scan.
     Reserve(Ask<(), Slot>),
+    /// Take a place on a runner, or in line for one.
+    Board(Ask<Boarding, Place>),
     /// Write metadata. The reply is the new metadata, or `None` if the stored Scan has changed.
     Mark(Ask<Marks, Option<Box<ObjectMeta>>>),
     /// Make a Job, and the account that it runs under.
@@ -92,6 +96,7 @@ impl<What, Reply> Ask<What, Reply> {
 pub(super) enum Fact {
     Done(Effect),
     Slot(Slot),
+    Place(Place),
     Marked(Marks, Option<Box<ObjectMeta>>),
     Reclaimed(LostJob, bool),
     Launched(Box<Launch>, Launched),
@@ -116,6 +121,19 @@ pub enum Effect {
     HoldSlot,
     /// Give up the Scan's slots, or its place in line.
     FreeSlot,
+    /// Let this runner run the Scan.
+    Offer {
+        runner: String,
+        task: Box<Task>,
+    },
+    /// Give up the Scan's place on a runner, which stops its command, or its place in line.
+    LeaveRunner,
+    /// Store the end of the scanner's output, if that can be had.
+    KeepOutput {
+        from: OutputSource,
+        /// Otherwise an earlier attempt's may be stored, which must go even if this one printed nothing.
+        is_first: bool,
+    },
     /// Tell this pod's sidecar to upload now.
     Nudge {
         pod: String,
@@ -135,6 +153,23 @@ pub enum Effect {
     Expire,
     /// Publish a notice that has no status to go with.
     Warn(Notice),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum OutputSource {
+    Runner,
+    /// With `previous`, the container's run before its restart.
+    Pod {
+        name: String,
+        container: String,
+        previous: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Boarding {
+    pub ticket: Ticket,
+    pub scan_type: Box<ScanTypeSpec>,
 }
 
 /// Changes to a Scan's metadata. What is `None` stays as it is.
@@ -199,6 +234,8 @@ pub struct Cascading {
 pub enum Missing {
     /// Counts as existing only if this Scan owns it.
     Job(String),
+    /// By the name of its Job.
+    Runner(String),
     Definition(Kind, String),
 }
 

@@ -9,6 +9,7 @@ use super::{CATCH_UP, CascadeEnd, Effect, Pass, Standing, Step, World, after};
 use crate::finalizer::other_finalizers;
 use crate::home::lost_owner;
 use crate::job::Role;
+use crate::runner::Berth;
 use crate::schedule;
 use crate::workload::{Phase, PodView, Workload};
 
@@ -22,7 +23,8 @@ impl Pass {
             self.end_job(workload)?;
         }
         let deleted = self.scan.metadata.deletion_timestamp.as_ref().map_or(world.now, |time| time.0);
-        if world.workloads.iter().any(Workload::may_be_writing)
+        self.leave_runner(world)?;
+        if (world.berth == Berth::Underway || world.workloads.iter().any(Workload::may_be_writing))
             && !self.is_due(deleted + WRITER_PATIENCE, world)
         {
             // Once its Job is gone, a pod's end wakes nobody.

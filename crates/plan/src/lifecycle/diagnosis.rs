@@ -1,8 +1,9 @@
 //! Whether a Job has succeeded, and if it has not, why.
 
 use jiff::{SignedDuration, Timestamp};
+use scanmill_api::AttemptOutcome::{NoResultFile, NonZeroExit, OutOfMemory, PodDisrupted, UploadFailed};
 use scanmill_api::ScanCondition;
-use scanmill_sidecar_exit::SidecarExit;
+use scanmill_protocol::SidecarExit;
 
 use super::{Failure, Pass, World};
 use crate::job::{LURKER, Role};
@@ -27,10 +28,9 @@ impl Pass {
             _ if workload.success().is_some() => Verdict::Succeeded,
             Some(end) => match &end.failure {
                 None => Verdict::Succeeded,
-                Some((reason, _)) if reason == "DeadlineExceeded" => Verdict::Failed(Failure::new(
-                    "DeadlineExceeded",
-                    "the Job ran past its activeDeadlineSeconds",
-                )),
+                Some((reason, _)) if reason == "DeadlineExceeded" => {
+                    Verdict::Failed(Failure::past_deadline())
+                }
                 Some((reason, message)) => {
                     let summary = format!("the Job failed ({reason}: {message})");
                     match explain(workload) {
@@ -54,7 +54,7 @@ impl Pass {
     }
 
     /// Finds the ways in which a Job neither ends nor gets on.
-    fn judge_running(&mut self, workload: &Workload, world: &World) -> Verdict {
+    pub(super) fn judge_running(&mut self, workload: &Workload, world: &World) -> Verdict {
         let (job, patience) = (&workload.job, world.limits.start_patience);
         for pod in workload.live_pods() {
             let is_stuck =
@@ -122,7 +122,7 @@ fn blocked(container: &ContainerView) -> Option<(Failure, Option<Pull>)> {
 }
 
 /// The cause of the latest failed attempt.
-fn explain(workload: &Workload) -> Option<Failure> {
+pub(super) fn explain(workload: &Workload) -> Option<Failure> {
     let ended = |pod: &PodView| pod.containers.iter().filter_map(|it| Some(it.latest_exit()?.at)).max();
     let explained = workload.pods.iter().filter_map(|pod| Some((ended(pod), explain_pod(workload, pod)?)));
     explained.max_by_key(|(ended, _)| *ended).map(|(_, failure)| failure)
@@ -130,7 +130,7 @@ fn explain(workload: &Workload) -> Option<Failure> {
 
 fn explain_pod(workload: &Workload, pod: &PodView) -> Option<Failure> {
     if let Some(cause) = &pod.disruption {
-        return Some(Failure::new("PodDisrupted", format!("the pod was ended: {cause}")));
+        return Some(Failure::of(PodDisrupted, format!("the pod was ended: {cause}")));
     }
     // The sidecar also exits with an error when the scanner does, so it is blamed last.
     let blame =
@@ -140,10 +140,10 @@ fn explain_pod(workload: &Workload, pod: &PodView) -> Option<Failure> {
     let (container, exit) = failed.min_by_key(|(container, _)| blame(container))?;
     let name = &container.name;
     Some(if exit.out_of_memory {
-        Failure::new("OutOfMemory", format!("container {name} ran out of memory (OOMKilled)"))
+        Failure::of(OutOfMemory, format!("container {name} ran out of memory (OOMKilled)"))
     } else {
-        Failure::new(
-            "NonZeroExit",
+        Failure::of(
+            NonZeroExit,
             format!("container {name} ended with exit code {}{}", exit.code, quote(exit)),
         )
     })
@@ -154,17 +154,17 @@ pub(super) fn missing_report(workload: Option<&Workload>, file: &str) -> Failure
     let exit = workload.and_then(|workload| workload.success()?.0.container(LURKER)?.latest_exit());
     match exit {
         Some(exit) if exit.code == SidecarExit::NoResultFile.code() => {
-            Failure::new("NoResultFile", format!("it succeeded but wrote no result file {file}"))
+            Failure::of(NoResultFile, format!("it succeeded but wrote no result file {file}"))
         }
-        Some(exit) if exit.code != 0 => Failure::new(
-            "UploadFailed",
+        Some(exit) if exit.code != 0 => Failure::of(
+            UploadFailed,
             format!(
                 "the result was not uploaded: the sidecar ended with exit code {}{}",
                 exit.code,
                 quote(exit)
             ),
         ),
-        _ => Failure::new("NoResultFile", format!("it succeeded but no result file {file} is in storage")),
+        _ => Failure::of(NoResultFile, format!("it succeeded but no result file {file} is in storage")),
     }
 }
 

@@ -16,12 +16,9 @@ impl Pass {
     pub(super) fn launch(&mut self, launch: Launch, world: &World) -> Step<Attempt> {
         match recall(&self.answers.launches, &launch.role()) {
             None => {
-                let Some(policies) = world.policies else {
-                    self.wake_at(world.now + CATCH_UP);
-                    return Continue(Attempt::NotYet);
-                };
-                if let Err(failure) = self.check_placement(&launch, policies) {
-                    return Continue(Attempt::Failed(failure));
+                match self.clear_placement(&launch, world) {
+                    Attempt::Done => {}
+                    refused => return Continue(refused),
                 }
                 // A repeat of the work in this pass would overwrite what the Job goes on to write.
                 if self.progress.unsaved {

@@ -9,6 +9,7 @@ use super::action::{
 use super::{Excess, Pass, Progress};
 use crate::home::Record;
 use crate::job::{File, Role};
+use crate::runner::Place;
 
 #[derive(Debug, Default)]
 pub(super) struct Answers {
@@ -27,6 +28,7 @@ pub(super) struct Answers {
     pub existence: Vec<(Missing, bool)>,
     pub files: Vec<(File, Option<Stored>)>,
     pub slot: Option<Slot>,
+    pub place: Option<Place>,
     pub launches: Vec<(Role, Launched)>,
     pub parsed: Option<Parsed>,
     pub counted: Option<Result<FindingStats, String>>,
@@ -77,6 +79,7 @@ impl Pass {
             Fact::Digest(file, digest) => answers.digests.push((file, digest)),
             Fact::Record(record) => answers.record = Some(record),
             Fact::Slot(slot) => answers.slot = Some(slot),
+            Fact::Place(place) => answers.place = Some(place),
             Fact::Launched(launch, launched) => answers.launches.push((launch.role(), launched)),
             Fact::Existence(missing, exists) => answers.existence.push((missing, exists)),
             Fact::File(file, stored) => {
@@ -151,6 +154,6 @@ impl Pass {
             && (&stored.metadata.uid, stored.metadata.generation) == (&ours.uid, ours.generation)
             && (status.state, &status.ordered_hook_statuses)
                 == (self.saved.state, &self.saved.ordered_hook_statuses)
-            && status.findings == self.saved.findings
+            && (&status.findings, &status.runner) == (&self.saved.findings, &self.saved.runner)
     }
 }

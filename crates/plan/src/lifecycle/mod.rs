@@ -8,6 +8,8 @@
 //! built in costs two status writes: one when it starts and one when it ends.
 
 mod action;
+mod attempts;
+mod boarding;
 mod cleanup;
 mod diagnosis;
 mod excess;
@@ -15,6 +17,7 @@ mod hooks;
 mod jobs;
 mod learning;
 mod origin;
+mod output;
 mod parse;
 mod placement;
 mod record;
@@ -32,9 +35,10 @@ use scanmill_api::{Scan, ScanState, ScanStatus};
 
 use self::action::Fact;
 pub use self::action::{
-    Action, Answer, Ask, Builtin, Cascading, Effect, HookResult, Launched, LostJob, Marks, Missing, Next,
-    Parsed, Parsing, Saved, Slot, Stored, Storing, Transformed,
+    Action, Answer, Ask, Boarding, Builtin, Cascading, Effect, HookResult, Launched, LostJob, Marks, Missing,
+    Next, OutputSource, Parsed, Parsing, Saved, Slot, Stored, Storing, Transformed,
 };
+pub use self::boarding::NO_RUNNER;
 pub use self::excess::Excess;
 pub use self::hooks::{NOTIFICATION_FAILED, is_transformed};
 use self::learning::{Answers, Currency, recall};
@@ -149,12 +153,13 @@ impl Pass {
                 self.expire(world)?;
             }
         }
+        self.leave_unused_runner(world)?;
         self.free_unused_slot(world)
     }
 
     fn run(&mut self, world: &World) -> Step {
         if self.scan.spec.suspend {
-            self.note_suspension(world);
+            self.note_suspension(world)?;
             return self.save();
         }
         self.advance(world)?;
@@ -173,6 +178,7 @@ impl Pass {
             let state = self.scan.state();
             match state {
                 ScanState::Init => self.start_scanner(world)?,
+                ScanState::Scanning if self.scan.runner().is_some() => self.follow_attempts(world)?,
                 ScanState::Scanning => self.follow_scanner(world)?,
                 ScanState::ScanCompleted | ScanState::Parsing => self.parse(world)?,
                 ScanState::ParseCompleted => self.choose_hooks(world),

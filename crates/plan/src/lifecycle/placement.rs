@@ -4,19 +4,27 @@
 use k8s_openapi::api::core::v1::Toleration;
 use scanmill_api::{ResourceMode, ScanSpec};
 
-use super::{Failure, Pass};
+use super::{Attempt, CATCH_UP, Failure, Pass, World};
 use crate::admission::Policies;
 use crate::job::{Launch, pod_template};
 
 impl Pass {
-    pub(super) fn check_placement(&mut self, launch: &Launch, policies: &Policies) -> Result<(), Failure> {
+    pub(super) fn clear_placement(&mut self, launch: &Launch, world: &World) -> Attempt {
+        let Some(policies) = world.policies else {
+            self.wake_at(world.now + CATCH_UP);
+            return Attempt::NotYet;
+        };
+        self.check_placement(launch, policies).map_or_else(Attempt::Failed, |()| Attempt::Done)
+    }
+
+    fn check_placement(&mut self, launch: &Launch, policies: &Policies) -> Result<(), Failure> {
         // Nobody asked for these, so one that the policies have withdrawn is left out.
         if let Some(defaults) = &mut self.scan.spec.default_tolerations {
             defaults.retain(|default| policies.refusal(default).is_none());
         }
         let spec = &self.scan.spec;
         let (inherited, node) = match launch {
-            Launch::Scanner(scan_type) => {
+            Launch::Scanner(scan_type) | Launch::Runner { scan_type, .. } => {
                 let pod = pod_template(scan_type);
                 (pod.and_then(|pod| pod.tolerations.as_ref()), pod.and_then(|pod| pod.node_name.as_deref()))
             }

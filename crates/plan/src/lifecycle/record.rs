@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
-use scanmill_api::{ScanCondition, ScanState, ScanStatus};
+use scanmill_api::{AttemptOutcome, ScanCondition, ScanState, ScanStatus};
 
 use super::{Pass, World};
 use crate::job::Role;
@@ -15,11 +15,21 @@ const MAX_MESSAGE_BYTES: usize = 1000;
 pub(super) struct Failure {
     pub reason: &'static str,
     pub cause: String,
+    /// Set for the ways in which one attempt of a scanner can fail.
+    pub outcome: Option<AttemptOutcome>,
 }
 
 impl Failure {
     pub fn new(reason: &'static str, cause: impl Into<String>) -> Self {
-        Self { reason, cause: cause.into() }
+        Self { reason, cause: cause.into(), outcome: None }
+    }
+
+    pub fn of(outcome: AttemptOutcome, cause: impl Into<String>) -> Self {
+        Self { outcome: Some(outcome), ..Self::new(outcome.name(), cause) }
+    }
+
+    pub fn past_deadline() -> Self {
+        Self::new("DeadlineExceeded", "the Job ran past its activeDeadlineSeconds")
     }
 
     pub fn job_deleted() -> Self {
@@ -150,6 +160,6 @@ pub(super) fn bounded(message: &str) -> &str {
 }
 
 /// Kubernetes stores whole seconds, and a status must read back as it was written.
-fn stamp(now: Timestamp) -> Time {
+pub(super) fn stamp(now: Timestamp) -> Time {
     Time(Timestamp::from_second(now.as_second()).unwrap_or(now))
 }

@@ -15,25 +15,25 @@ use crate::workload::Workload;
 const SCAN_TYPE_GRACE: SignedDuration = SignedDuration::from_secs(5);
 
 impl Pass {
-    pub(super) fn note_suspension(&mut self, world: &World) {
+    pub(super) fn note_suspension(&mut self, world: &World) -> Step {
+        self.wait_to_start("Suspended", "spec.suspend is true", world);
+        // A runner must not be held for as long as the Scan is.
+        self.note_outcome(world)?;
+        Continue(())
+    }
+
+    /// A Scan that waits for a later attempt has started, and says nothing.
+    pub(super) fn wait_to_start(&mut self, reason: &str, message: &str, world: &World) {
         if self.scan.state() == ScanState::Init {
-            self.wait_to_start("Suspended", "spec.suspend is true", world);
+            self.enter(ScanState::Init);
+            self.set(ScanCondition::Started, false, reason, message, world);
         }
     }
 
-    fn wait_to_start(&mut self, reason: &str, message: &str, world: &World) {
-        self.enter(ScanState::Init);
-        self.set(ScanCondition::Started, false, reason, message, world);
-    }
-
+    /// Also starts each later attempt of a Scan on runners.
     pub(super) fn start_scanner(&mut self, world: &World) -> Step {
-        match self.try_to_start(world)? {
-            Attempt::Done => {
-                self.enter(ScanState::Scanning);
-                self.set(ScanCondition::Started, true, "JobCreated", "", world);
-            }
-            Attempt::NotYet => {}
-            Attempt::Failed(failure) => self.fail(&Role::Scanner, &failure, world),
+        if let Attempt::Failed(failure) = self.try_to_start(world)? {
+            self.fail(&Role::Scanner, &failure, world);
         }
         Continue(())
     }
@@ -52,15 +52,36 @@ impl Pass {
                 return Continue(Attempt::NotYet);
             }
         }
+        let task = self.task_for_a_runner(&scan_type, world);
+        if let (Ok(task), false) = (&task, exists) {
+            match self.board(task, &scan_type, world)? {
+                Attempt::Done => {}
+                waiting => return Continue(waiting),
+            }
+        }
         self.name_report(&scan_type);
         self.claim_files(world)?;
         // The finalizer comes just before the Job. One from an earlier pass means that a Job may have
         // come and gone without a status to tell of it.
         let is_first_try = self.answers.marks.iter().any(|marks| marks.finalizers.is_some());
-        if exists || (!is_first_try && self.inspect(File::Report)?.is_some()) {
-            return Continue(Attempt::Done);
+        let has_run = exists || (!is_first_try && self.inspect(File::Report)?.is_some());
+        let attempt = match &task {
+            _ if has_run => Attempt::Done,
+            Ok(_)
+                if !is_first_try
+                    && !self.is_absent(Missing::Job(Role::Scanner.job_name(&self.scan)), world)? =>
+            {
+                Attempt::NotYet
+            }
+            Ok(task) => return self.embark(task, scan_type, world),
+            Err(_) => self.launch(Launch::Scanner(Box::new(scan_type)), world)?,
+        };
+        if attempt == Attempt::Done {
+            self.status().runner = None;
+            self.enter(ScanState::Scanning);
+            self.set(ScanCondition::Started, true, "JobCreated", &task.err().unwrap_or_default(), world);
         }
-        self.launch(Launch::Scanner(Box::new(scan_type)), world)
+        Continue(attempt)
     }
 
     pub(super) fn name_report(&mut self, scan_type: &ScanTypeSpec) {
@@ -104,20 +125,28 @@ impl Pass {
         let role = Role::Scanner;
         let workload = world.workload(&role);
         let failure = match self.follow(&role, role.job_name(&self.scan), world)? {
-            Verdict::Running => workload.and_then(|workload| self.check_timeout(workload, world)),
+            Verdict::Running => workload.and_then(|workload| self.check_timeout(workload.job.created, world)),
             Verdict::Failed(failure) => Some(failure),
             verdict => self.collect_report(&verdict, workload, world)?,
         };
+        if self.scan.state() == ScanState::Scanning {
+            self.keep_output_of_failure(failure.as_ref(), world)?;
+        }
         if let Some(failure) = failure {
             self.fail(&role, &failure, world);
         }
         Continue(())
     }
 
-    fn check_timeout(&mut self, workload: &Workload, world: &World) -> Option<Failure> {
+    pub(super) fn check_timeout(&mut self, started: Timestamp, world: &World) -> Option<Failure> {
         let timeout = self.timeout().ok()??;
-        self.is_due(after(workload.job.created, timeout), world)
+        self.is_due(after(started, timeout), world)
             .then(|| Failure::new("TimedOut", format!("it ran past the Scan's timeout of {timeout:#}")))
+    }
+
+    pub(super) fn accept_report(&mut self, world: &World) {
+        self.enter(ScanState::ScanCompleted);
+        self.set(ScanCondition::Scanned, true, "ReportStored", "", world);
     }
 
     /// The sidecar uploads only after a success, so a stored report is the proof, and nothing else is.
@@ -134,8 +163,8 @@ impl Pass {
         let may_be_stale =
             upload.as_ref().is_some_and(|upload| upload.may_replace && world.now < upload.until);
         if !may_be_stale && self.inspect(File::Report)?.is_some() {
-            self.enter(ScanState::ScanCompleted);
-            self.set(ScanCondition::Scanned, true, "ReportStored", "", world);
+            self.keep_output_of_success(world)?;
+            self.accept_report(world);
             return Continue(None);
         }
         if let Some(upload) = upload.filter(|upload| !self.is_due(upload.until, world)) {

@@ -5,6 +5,7 @@ use std::ops::ControlFlow::Continue;
 use super::{Effect, Missing, Pass, Seat, Slot, Step, World};
 use crate::job::Role;
 use crate::pool::{Demand, demand};
+use crate::runner::Place;
 
 impl Pass {
     pub(super) fn follow_slot(&self, world: &World) -> Step {
@@ -21,7 +22,10 @@ impl Pass {
             Demand::Running | Demand::Over => false,
             // Unless the Scan is suspended or too large, the pass finds out what became of the Job.
             Demand::Unproven => self.scan.spec.suspend || self.excess.is_some(),
-            Demand::Wanting | Demand::Paused => !matches!(self.answers.slot, Some(Slot::Queued(_))),
+            Demand::Wanting | Demand::Paused => !matches!(
+                (&self.answers.slot, &self.answers.place),
+                (Some(Slot::Queued(_)), _) | (_, Some(Place::InLine { .. }))
+            ),
         };
         if !is_unused || world.seat == Seat::None {
             return Continue(());

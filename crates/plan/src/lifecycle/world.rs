@@ -10,6 +10,7 @@ use crate::admission::Policies;
 use crate::catalog::Catalog;
 use crate::home::{KeyFields, Owner};
 use crate::job::Role;
+use crate::runner::Berth;
 use crate::workload::Workload;
 
 pub struct World<'a> {
@@ -19,6 +20,9 @@ pub struct World<'a> {
     pub catalog: &'a dyn Catalog,
     pub kin: &'a dyn Kin,
     pub seat: Seat,
+    pub berth: Berth,
+    /// The runner that the Scan's working status names, if the cache has its Job.
+    pub runner: Option<&'a Workload>,
     /// The TolerationPolicies of the namespace. `None` while it is not known which those are.
     pub policies: Option<&'a Policies<'a>>,
     pub limits: &'a Limits,
@@ -95,6 +99,8 @@ pub struct Limits {
     /// For Scans that set no `ttlSecondsAfterFinished`.
     pub default_ttl: Option<SignedDuration>,
     pub key_fields: KeyFields,
+    /// Runners need an operator that pods can reach.
+    pub allows_runners: bool,
 }
 
 impl Default for Limits {
@@ -106,6 +112,7 @@ impl Default for Limits {
             upload_window: crate::job::JobSettings::default().upload_window,
             default_ttl: None,
             key_fields: KeyFields::default(),
+            allows_runners: false,
         }
     }
 }

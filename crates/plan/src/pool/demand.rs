@@ -1,6 +1,6 @@
 //! Whether a Scan needs a slot.
 
-use scanmill_api::{Scan, ScanState};
+use scanmill_api::{AttemptOutcome, Scan, ScanState};
 
 use crate::job::Role;
 use crate::workload::Workload;
@@ -20,17 +20,22 @@ pub enum Demand {
 }
 
 pub fn demand(scan: &Scan, workloads: &[Workload]) -> Demand {
+    let is_held_back = scan.spec.suspend || scan.metadata.deletion_timestamp.is_some();
+    let unstarted = if is_held_back { Demand::Paused } else { Demand::Wanting };
     match (workloads.iter().find(|workload| workload.job.role == Role::Scanner), scan.state()) {
         (Some(scanner), _) if scanner.is_scanning() => Demand::Running,
         // It may only have lost the label that it is watched by.
         (Some(scanner), ScanState::Scanning) if scanner.job.end.is_none() && scanner.success().is_none() => {
             Demand::Unproven
         }
-        (None, ScanState::Scanning) => Demand::Unproven,
-        (None, ScanState::Init) if scan.spec.suspend || scan.metadata.deletion_timestamp.is_some() => {
-            Demand::Paused
-        }
-        (None, ScanState::Init) => Demand::Wanting,
+        (None, ScanState::Scanning) => match scan.runner().map(|runner| runner.outcome) {
+            None => Demand::Unproven,
+            Some(None) => Demand::Running,
+            Some(Some(AttemptOutcome::Succeeded)) => Demand::Over,
+            // Its next attempt takes a slot anew.
+            Some(Some(_)) => unstarted,
+        },
+        (None, ScanState::Init) => unstarted,
         _ => Demand::Over,
     }
 }

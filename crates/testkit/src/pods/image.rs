@@ -63,13 +63,17 @@ impl Image {
 
     /// The four that every [`PodCluster`](crate::PodCluster) has.
     pub fn stock() -> Result<[Self; 4]> {
-        let shipped = |name, program| anyhow::Ok(Self { shipped: Some(program), ..Self::empty(name)? });
         Ok([
             Self::busybox(Self::BUSYBOX)?,
             Self::nmap(Self::NMAP)?,
-            shipped(Self::SCANMILL, Program::Scanmill)?,
-            shipped(Self::LURKER, Program::Lurker)?,
+            Self::shipped(Self::SCANMILL, Program::Scanmill)?,
+            Self::shipped(Self::LURKER, Program::Lurker)?,
         ])
+    }
+
+    /// The image of one of our programs, as it is released.
+    pub fn shipped(name: &str, program: Program) -> Result<Self> {
+        Ok(Self { shipped: Some(program), ..Self::empty(name)? })
     }
 
     pub fn nmap(name: &str) -> Result<Self> {

@@ -14,7 +14,8 @@ pub fn job(scan: &Scan, job: &Job, policies: &[TolerationPolicy]) -> Account {
     let (kind, definition, name) = match Role::from_labels(job.labels()) {
         Some(Role::Parser) => ("Parser Job", Kind::ParseDefinition, result_type.unwrap_or_default()),
         Some(Role::Hook(hook)) => ("Hook Job", Kind::ScanCompletionHook, hook),
-        _ => ("Scanner Job", Kind::ScanType, scan.spec.scan_type.clone()),
+        None => ("Runner Job", Kind::ScanType, scan.spec.scan_type.clone()),
+        Some(Role::Scanner) => ("Scanner Job", Kind::ScanType, scan.spec.scan_type.clone()),
     };
     let definition = format!("{} {name}", definition.name(scan.spec.resource_mode));
 

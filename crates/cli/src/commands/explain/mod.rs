@@ -9,9 +9,11 @@ use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Event, Pod};
 use kube::ResourceExt;
 use kube::api::ListParams;
-use scanmill_api::{Scan, ScanCondition, ScanState, labels};
+use scanmill_api::{RunnerStatus, Scan, ScanCondition, ScanState, labels};
 use scanmill_plan::cascade::{CHAIN, PARENT_SCAN};
+use scanmill_plan::lifecycle::NO_RUNNER;
 use scanmill_plan::owner::owns;
+use scanmill_transfer::Client;
 use serde::Serialize;
 
 use crate::cluster::{Cluster, Connection, Kind, Name};
@@ -20,6 +22,7 @@ use crate::progress;
 
 /// The latest of each object's Events and of each Job's pods.
 const MAX_SHOWN: usize = 8;
+const OUTPUT_LINES: usize = 20;
 
 #[derive(Debug, Args)]
 pub struct Explain {
@@ -46,18 +49,15 @@ struct Account {
     events: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     parts: Vec<Account>,
+    /// The last lines that a failed scanner printed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    output: Vec<String>,
 }
 
 impl Explain {
     pub async fn run(self) -> Result<()> {
         let cluster = self.connection.open().await?;
-        let scan: Scan = match &self.scan {
-            Name::Scan(name) => cluster.get(name).await?,
-            Name::Schedule(name) => {
-                let latest = cluster.runs(&cluster.get(name).await?).await?.pop();
-                latest.ok_or_else(|| anyhow::anyhow!("ScheduledScan {name} has no run"))?
-            }
-        };
+        let scan = cluster.latest(&self.scan).await?;
         let account = gather(&cluster, &scan).await;
         match self.output {
             Some(output) => output::print(&account, output),
@@ -72,7 +72,9 @@ async fn gather(cluster: &Cluster, scan: &Scan) -> Account {
     let policies =
         cluster.everywhere().list(&ListParams::default()).await.map(|all| all.items).unwrap_or_default();
     let params = ListParams::default().labels(labels::JOB_TYPE);
-    for job in account.find(cluster, params, |job: &Job| owns(&scan.metadata, &job.metadata)).await {
+    let runner = scan.runner().map(|runner| &runner.job_name);
+    let is_its = |job: &Job| owns(&scan.metadata, &job.metadata) || job.metadata.name.as_ref() == runner;
+    for job in account.find(cluster, params, is_its).await {
         let mut part = jobs::job(scan, &job, &policies);
         part.add_events(cluster, &job).await;
         let params = ListParams::default().labels(&format!("job-name={}", job.name_any()));
@@ -82,6 +84,10 @@ async fn gather(cluster: &Cluster, scan: &Scan) -> Account {
             part.parts.push(leaf);
         }
         account.parts.push(part);
+    }
+    let has_failed_attempt = scan.runner().is_some_and(|runner| runner.message.is_some());
+    if has_failed_attempt || scan.state() == ScanState::Errored || scan.incompleteness().is_some() {
+        account.add_output(cluster, scan).await;
     }
     account
 }
@@ -100,12 +106,22 @@ fn notes(scan: &Scan) -> Vec<String> {
     }
     let Some(status) = scan.status.as_ref().filter(|status| status.state.is_some()) else {
         notes.push("No operator has taken it up. Is one running, and does it serve this namespace?".into());
+        notes.push("If its ScanType has runners, it may be in a line for them that moves fast.".into());
         return notes;
     };
-    if scan.state() == ScanState::Init
-        && status.condition(ScanCondition::Started).is_some_and(|it| it.reason == "Queued")
-    {
-        notes.push("It waits for a slot: `kubectl get scanpools` shows the limits.".into());
+    match status.condition(ScanCondition::Started).map(|it| (&*it.reason, &*it.message)) {
+        Some(("Queued", NO_RUNNER)) => {
+            notes.push("All runners are taken: its ScanType's runners.max is the limit.".into());
+        }
+        Some(("Queued", _)) => {
+            notes.push("It waits for a slot: `kubectl get scanpools` shows the limits.".into());
+        }
+        Some(("JobCreated", why)) if !why.is_empty() => notes.push(format!("{why}.")),
+        _ => {}
+    }
+    if let Some(RunnerStatus { job_name, attempt, outcome, message, .. }) = scan.runner() {
+        let outcome = outcome.map(|outcome| format!(": {}", outcome.name())).unwrap_or_default();
+        notes.push(told(&format!("Attempt {attempt}, on runner {job_name}{outcome}"), message.as_ref()));
     }
     for hook in status.hooks() {
         let place = hook.job_name.as_ref().map(|job| format!(" in Job {job}")).unwrap_or_default();
@@ -147,11 +163,23 @@ impl Account {
         self.events = latest(&events).iter().map(describe).collect();
     }
 
+    async fn add_output(&mut self, cluster: &Cluster, scan: &Scan) {
+        match cluster.kept_output(&Client::new(), scan).await {
+            Ok(output) => {
+                self.output = output.text().lines().rev().take(OUTPUT_LINES).map(Into::into).collect();
+            }
+            Err(error) => self.notes.push(format!("Not shown: the scanner's output: {error:#}")),
+        }
+        self.output.reverse();
+    }
+
     fn lines(&self) -> Vec<String> {
         let origins = self.placement.iter().map(ToString::to_string);
         let events = self.events.iter().map(|event| format!("Warning {event}"));
         let parts = self.parts.iter().flat_map(Self::lines);
-        let below = self.notes.iter().cloned().chain(origins).chain(events).chain(parts);
+        let title = self.output.first().map(|_| "The scanner's output ends with:".to_owned());
+        let output = title.into_iter().chain(self.output.iter().map(|line| format!("  | {line}")));
+        let below = self.notes.iter().cloned().chain(origins).chain(events).chain(parts).chain(output);
         let heading = format!("{} {}: {}", self.kind, self.name, self.state);
         [heading].into_iter().chain(below.map(|line| format!("  {line}"))).collect()
     }

@@ -3,7 +3,8 @@
 use anyhow::{Result, ensure};
 use kube::api::DeleteParams;
 use scanmill_api::{Scan, ScanState, labels};
-use scanmill_e2e::nmap_report;
+use scanmill_e2e::objects::{merged, scan, script, script_type};
+use scanmill_e2e::{PlayedRunners, nmap_report, with_grants};
 use scanmill_testkit::proxy::Fault;
 use scanmill_testkit::{Operator, Proxy, Store, eventually, random_name};
 use serde_json::json;
@@ -212,4 +213,27 @@ async fn a_selector_that_cannot_be_used_lifts_no_limit() -> Result<()> {
     .await?;
     submit(&rig, "web", json!({})).await?;
     waits(&rig, "web", "broken").await
+}
+
+#[tokio::test]
+async fn scans_on_runners_and_in_jobs_share_a_pools_slots() -> Result<()> {
+    let (tenant, store) = (tenant().await?, Store::start().await?);
+    let _operator = with_grants(operator(&tenant, &store)?).start().await?;
+    let (runners, pool) = (PlayedRunners::new(&tenant)?, &tenant.namespace);
+    apply_pool(pool, &[&tenant], "maxRunning: 1").await?;
+    let scans = async {
+        let hold = "while [ -d $SHARED -a ! -e $SHARED/go ]; do sleep 0.05; done";
+        let on_runner = |name| scan(name, merged(script(hold, 80), json!({"scanType": "sh"})));
+        tenant.put([script_type("sh", json!({"max": 2}), 0), on_runner("a")]).await?;
+        runs(&tenant, "a").await?;
+        tenant.put([scan("b", json!({"priority": 1})), on_runner("c")]).await?;
+        waits(&tenant, "b", pool).await?;
+        waits(&tenant, "c", pool).await?;
+        std::fs::write(runners.shared().join("go"), "")?;
+        runs(&tenant, "b").await?;
+        waits(&tenant, "c", pool).await?;
+        tenant.job("b", "scanner").await?.fail("BackoffLimitExceeded").await?;
+        tenant.findings("c").await.map(drop)
+    };
+    runners.during(scans).await
 }

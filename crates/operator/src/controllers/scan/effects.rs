@@ -1,4 +1,4 @@
-//! The effects that have nothing to report: slots, ending Jobs, and a Scan's own end.
+//! The effects that have nothing to report: slots, runners, ending Jobs, and a Scan's own end.
 
 use futures::future::try_join_all;
 use k8s_openapi::api::batch::v1::Job;
@@ -23,6 +23,9 @@ impl Reconcile<'_> {
         match effect {
             Effect::HoldSlot => scans.pools.occupy(key, self.scan()),
             Effect::FreeSlot => scans.pools.release(key),
+            Effect::Offer { runner, task } => scans.runners.offer(self.scan(), runner, (**task).clone()),
+            Effect::LeaveRunner => scans.runners.leave(self.scan()),
+            Effect::KeepOutput { from, is_first } => self.keep_output(from, *is_first).await?,
             Effect::Warn(notice) => self.publish(notice),
             Effect::Nudge { pod } => {
                 let patch =

@@ -1,21 +1,23 @@
-//! Makes Jobs, and asks the API server about objects that the cache lacks.
+//! Makes Jobs, finds runners, and asks the API server about objects that the cache lacks.
 
 use k8s_openapi::api::batch::v1::Job;
-use kube::Api;
 use kube::api::{ApiResource, DynamicObject, ObjectMeta, Patch, PatchParams};
+use kube::{Api, ResourceExt};
 use scanmill_api::{
     ClusterParseDefinition, ClusterScanCompletionHook, ClusterScanType, ParseDefinition, ResourceMode,
-    ScanCompletionHook, ScanType,
+    ScanCompletionHook, ScanType, labels,
 };
 use scanmill_plan::catalog::Kind;
-use scanmill_plan::job::{Launch, Role};
-use scanmill_plan::lifecycle::{Launched, LostJob, Missing};
+use scanmill_plan::job::{self, Launch, Role};
+use scanmill_plan::lifecycle::{Boarding, Launched, LostJob, Missing};
 use scanmill_plan::owner::owns;
+use scanmill_plan::runner::Place;
 use serde_json::json;
 
 use super::Reconcile;
 use crate::api::{self, Created, unless_gone};
 use crate::error::{Error, Result};
+use crate::metrics;
 
 impl Reconcile<'_> {
     pub(super) async fn launch(&self, launch: &Launch) -> Result<Launched> {
@@ -25,20 +27,37 @@ impl Reconcile<'_> {
         {
             return Ok(Launched::Blocked(refusal));
         }
+        if let Launch::Runner { .. } = launch {
+            let launched = self.create(&launch.build(scan, &[], &scans.job_settings)).await?;
+            if launched == Launched::Running {
+                metrics::runner_started(&scan.spec.scan_type);
+            }
+            return Ok(launched);
+        }
         let urls = match scans.files.grant(&self.place()?, &role, launch.accesses()).await {
             Err(Error::Key(error)) => return Ok(Launched::Refused(error.to_string())),
             urls => urls?,
         };
         let workloads = &scans.shared.caches.workloads;
         workloads.await_job(self.key, role.job_name(scan));
-        let refused =
-            match api::create(self.client(), &launch.build(scan, &urls, &scans.job_settings)).await? {
-                Created::Exists => return Ok(Launched::Running),
-                Created::Forbidden(refusal) => Launched::Blocked(refusal),
-                Created::Invalid(refusal) => Launched::Refused(refusal),
-            };
-        workloads.stop_awaiting(self.key);
-        Ok(refused)
+        let launched = self.create(&launch.build(scan, &urls, &scans.job_settings)).await?;
+        if launched != Launched::Running {
+            workloads.stop_awaiting(self.key);
+        }
+        Ok(launched)
+    }
+
+    async fn create(&self, job: &Job) -> Result<Launched> {
+        Ok(match api::create(self.client(), job).await? {
+            Created::Exists => Launched::Running,
+            Created::Forbidden(refusal) => Launched::Blocked(refusal),
+            Created::Invalid(refusal) => Launched::Refused(refusal),
+        })
+    }
+
+    pub(super) async fn board(&self, Boarding { ticket, scan_type }: &Boarding) -> Result<Place> {
+        let badge = job::badge(self.scan(), scan_type, &self.scans.job_settings);
+        self.scans.runners.board(self.scan(), ticket.clone(), &badge).await
     }
 
     pub(super) async fn reclaim(&self, LostJob { name, labels }: &LostJob) -> Result<bool> {
@@ -64,6 +83,13 @@ impl Reconcile<'_> {
                 Ok(job.is_some_and(|job| owns(&scan.metadata, &job.metadata) && is_watched(&job.metadata))
                     || is_known())
             }
+            Missing::Runner(name) if is_object_name(name) => {
+                let job = Api::<Job>::namespaced(client, &self.key.namespace).get_metadata_opt(name).await?;
+                Ok(job.is_some_and(|job| {
+                    job.labels().get(labels::JOB_TYPE).is_some_and(|it| it == job::RUNNER)
+                }))
+            }
+            Missing::Runner(_) => Ok(false),
             // Such a name would not fit in a URL's path, and no object has one.
             Missing::Definition(_, name) if !is_object_name(name) => Ok(false),
             Missing::Definition(kind, name) => {

@@ -9,6 +9,7 @@ mod hook_settings;
 mod kin;
 mod launch;
 mod memory;
+mod output;
 mod parse;
 mod room;
 mod status;
@@ -38,12 +39,13 @@ use self::memory::Memory;
 use self::room::{Budgets, Room};
 use super::Shared;
 use super::pool::Pools;
+use super::runners::Runners;
 use crate::api::stale_if_changed;
 use crate::cache::{CachedScan, Extent, InForce, WireScan};
 use crate::error::{Error, Result, StartError};
 use crate::files::Files;
 use crate::settings::Settings;
-use crate::task::Task;
+use crate::task::{CrewKey, Task};
 
 pub struct Scans {
     shared: Shared,
@@ -51,6 +53,7 @@ pub struct Scans {
     namespace: String,
     files: Arc<Files>,
     pools: Arc<Pools>,
+    runners: Arc<Runners>,
     accounts: Accounts,
     memory: Arc<Memory>,
     budgets: Budgets,
@@ -68,6 +71,7 @@ impl Scans {
         namespace: &str,
         files: Arc<Files>,
         pools: Arc<Pools>,
+        runners: Arc<Runners>,
     ) -> Result<Arc<Self>, StartError> {
         let scans = Arc::new(Self {
             namespace: namespace.into(),
@@ -80,6 +84,7 @@ impl Scans {
             shared,
             files,
             pools,
+            runners,
         });
         scans.subscribe();
         Ok(scans)
@@ -234,14 +239,23 @@ impl Reconcile<'_> {
         let (catalog, kin) = (caches.definitions.seen_from(&key.namespace), Relatives { caches, key });
         let in_force = caches.policies_in(&key.namespace);
         let policies = in_force.as_ref().map(InForce::policies);
+        if self.scan().open_attempt().is_some() {
+            scans.runners.brief().await;
+        }
+        let crew = CrewKey::of(self.scan());
         loop {
             let (now, seat) = (Timestamp::now(), scans.pools.seat_of(key));
+            let runner =
+                self.scan().open_attempt().map(|it| ObjectKey::new(key.namespace.clone(), &*it.job_name));
+            let runner = runner.and_then(|job| caches.workloads.runner(&job));
             let next = self.pass.next(&World {
                 now,
                 workloads: &workloads,
                 catalog: &catalog,
                 kin: &kin,
                 seat,
+                berth: scans.runners.berth_of(&crew, self.pass.scan()),
+                runner: runner.as_ref().map(|sighting| &sighting.workload),
                 policies: policies.as_ref(),
                 limits: &scans.limits,
             });
@@ -267,6 +281,7 @@ impl Reconcile<'_> {
             Action::Reserve(ask) => {
                 self.scans.pools.reserve(self.key, self.scan()).await.map(|it| ask.answer(it))
             }
+            Action::Board(ask) => self.board(&ask).await.map(|it| ask.answer(it)),
             Action::Mark(ask) => self.mark(&ask).await.map(|it| ask.answer(it)),
             Action::Reclaim(ask) => self.reclaim(&ask).await.map(|it| ask.answer(it)),
             Action::Launch(ask) => self.launch(&ask).await.map(|it| ask.answer(it)),

@@ -47,8 +47,9 @@ impl Reconcile<'_> {
         let (scan, saved) = (self.scan(), self.pass.saved());
         // Links are signed anew with each stage, so those of a finished Scan last seven days from its end.
         let restored = scan.status.as_ref().and_then(|status| status.condition(ScanCondition::Restored));
-        let is_new =
-            saved.state != Some(scan.state()) || saved.condition(ScanCondition::Restored) != restored;
+        let is_new = saved.state != Some(scan.state())
+            || saved.condition(ScanCondition::Restored) != restored
+            || saved.runner.as_deref() != scan.runner();
         let status = match self.pass.place().filter(|_| is_new) {
             Some(place) => self.scans.files.linked_status(&place).await?,
             None => scan.status.clone().unwrap_or_default(),

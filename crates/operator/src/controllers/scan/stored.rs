@@ -98,6 +98,11 @@ impl Reconcile<'_> {
         Ok(self.scans.files.storage.replace(&key, body, storing.over.as_deref()).await?)
     }
 
+    pub(super) async fn put(&mut self, file: File, body: Body) -> Result {
+        self.room.transfer().await?;
+        Ok(self.scans.files.storage.put(&self.key(file)?, body).await.map(drop)?)
+    }
+
     pub(super) async fn copy(&mut self, from: File, to: File) -> Result {
         self.room.transfer().await?;
         self.note_digest(to, None);

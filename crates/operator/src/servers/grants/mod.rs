@@ -1,9 +1,10 @@
 //! Gives out signed URLs: to a pod that proves who it is, and to whoever has read a Scan's status.
 //!
-//! Every replica serves them, from its own cache.
+//! Every replica serves them, from its own cache. Only the leader takes the calls of runners.
 
 mod links;
 mod pods;
+mod runners;
 mod tokens;
 
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
+use axum::http::header::{CONNECTION, HeaderValue};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -24,6 +26,7 @@ use tokio::sync::{Semaphore, watch};
 use self::tokens::Tokens;
 use super::https;
 use crate::cache::Caches;
+use crate::controllers::runners::Runners;
 use crate::error::{Error, StartError};
 use crate::files::Files;
 use crate::settings::Settings;
@@ -37,6 +40,7 @@ struct Grantor {
     reads: Semaphore,
     caches: Arc<Caches>,
     files: Arc<Files>,
+    runners: Arc<Runners>,
     tokens: Tokens,
     /// With TLS and without.
     store_addresses: Option<[String; 2]>,
@@ -53,6 +57,7 @@ pub async fn serve(
     client: Client,
     caches: Arc<Caches>,
     files: Arc<Files>,
+    runners: Arc<Runners>,
     readiness: &Readiness,
     shutdown: CancellationToken,
 ) -> Result<(), StartError> {
@@ -69,11 +74,14 @@ pub async fn serve(
         client,
         caches,
         files,
+        runners,
     };
     let routes = Router::new()
         .route("/grants", post(pods::grant))
         .route("/renew/{namespace}/{scan}", post(pods::renew))
+        .route("/runners", post(runners::call))
         .route("/links/{namespace}/{scan}/{file}", get(links::renew))
+        .route("/links/{namespace}/{scan}/live", get(links::live_output))
         .with_state(Arc::new(grantor))
         .layer(from_fn_with_state(readiness.clone(), once_ready));
     admin::serve(&settings.renewal_bind_address, routes.clone()).await?;
@@ -91,7 +99,13 @@ pub async fn serve(
 
 /// An empty cache must not cause a refusal that is final.
 async fn once_ready(State(readiness): State<Readiness>, request: Request, next: Next) -> Response {
-    if readiness.reasons().is_empty() { next.run(request).await } else { NOT_YET.into_response() }
+    let mut response =
+        if readiness.reasons().is_empty() { next.run(request).await } else { NOT_YET.into_response() };
+    // The next connection may reach a replica that can tell.
+    if response.status() == NOT_YET.0 {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
 }
 
 fn passing(error: impl Into<Error>) -> Refusal {

@@ -2,28 +2,67 @@
 
 use std::sync::Arc;
 
-use axum::extract::{Path, State};
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::extract::{Path, Query, State};
+use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, ResourceExt};
 use scanmill_plan::home::Place;
-use scanmill_plan::names;
+use scanmill_plan::job::{File, Role};
+use scanmill_plan::{names, runner};
+use scanmill_protocol::Ticket;
 use scanmill_runtime::ObjectKey;
 
 use super::tokens::Bearer;
 use super::{Grantor, NOT_YET, Refusal, passing};
 use crate::cache::{JobRecord, Owner};
+use crate::error::Error;
 
 const NO_TOKEN: Refusal = (StatusCode::UNAUTHORIZED, "it takes a pod's token for scanmill's audience");
-const STRANGER: Refusal = (StatusCode::FORBIDDEN, "the pod belongs to no Scan");
+pub const STRANGER: Refusal = (StatusCode::FORBIDDEN, "the pod belongs to no Scan");
+const NO_KEY: Refusal = (StatusCode::FORBIDDEN, "S3_URL_TEMPLATE gives the Scan no valid key");
 const OVER: Refusal = (StatusCode::GONE, "the Scan has moved on");
 
 /// One URL on each line, in the order of the Job's arguments.
-pub async fn grant(State(grantor): State<Arc<Grantor>>, headers: HeaderMap) -> Result<String, Refusal> {
-    let bearer = grantor.tokens.bearer(token(&headers)?).await.ok_or(NO_TOKEN)?;
-    let owner = job_of(&grantor, &bearer).await?;
+pub async fn grant(
+    State(grantor): State<Arc<Grantor>>,
+    uri: Uri,
+    headers: HeaderMap,
+) -> Result<String, Refusal> {
+    let (bearer, job) = identify(&grantor, &headers).await?;
+    match job.runner {
+        Some(_) => {
+            let Query(ticket) = Query::try_from_uri(&uri).map_err(|_| STRANGER)?;
+            report_url(&grantor, &bearer.namespace, &job, &ticket).await
+        }
+        None => urls(&grantor, &bearer.namespace, &job).await,
+    }
+}
+
+/// The pod that shows its token, and its Job.
+pub async fn identify(grantor: &Grantor, headers: &HeaderMap) -> Result<(Bearer, Arc<JobRecord>), Refusal> {
+    let bearer = grantor.tokens.bearer(token(headers)?).await.ok_or(NO_TOKEN)?;
+    let owner = job_of(grantor, &bearer).await?;
     let job = grantor.caches.workloads.job(&ObjectKey::new(&*bearer.namespace, &*owner.name));
-    urls(&grantor, &bearer.namespace, &*job.filter(|job| job.uid == owner.uid).ok_or(NOT_YET)?).await
+    Ok((bearer, job.filter(|job| job.uid == owner.uid).ok_or(NOT_YET)?))
+}
+
+/// A runner gets it only while the Scan's status names that runner and that attempt.
+async fn report_url(
+    grantor: &Grantor,
+    namespace: &str,
+    job: &JobRecord,
+    ticket: &Ticket,
+) -> Result<String, Refusal> {
+    let scan = grantor.caches.scans.get(&ObjectKey::new(namespace, &*ticket.scan)).and_then(Result::ok);
+    let scan = scan.filter(|scan| scan.uid_str() == ticket.uid).ok_or(NOT_YET)?;
+    if Role::Scanner.is_over(&scan) || scan.metadata.deletion_timestamp.is_some() {
+        return Err(OVER);
+    }
+    let open = scan.open_attempt().filter(|it| it.job_name == job.view.name);
+    // This replica's cache may be behind the leader's.
+    open.filter(|open| runner::ticket(&scan, open.attempt) == *ticket).ok_or(NOT_YET)?;
+    let url = grantor.files.brief_link(&Place::own(&scan), Method::PUT, File::Report).await;
+    url.map_err(|error| if matches!(error, Error::Key(_)) { NO_KEY } else { passing(error) })
 }
 
 /// For a scanner Job that release 0.1.0 made, and that still runs. It has the digest of its sidecar's token.

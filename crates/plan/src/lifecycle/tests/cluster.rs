@@ -12,10 +12,11 @@ use scanmill_api::{
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::fleet::Fleet;
 use crate::admission::Policies;
 use crate::catalog::{Catalog, Entry, HookEntry};
 use crate::home::{Owner, Record};
-use crate::job::{File, Launch, Role};
+use crate::job::{File, JobSettings, Launch, Role, badge};
 use crate::lifecycle::{
     Action, Answer, CascadeEnd, Effect, Excess, HookResult, Kin, Launched, Limits, Missing, Next, Parsed,
     Pass, Saved, Seat, Slot, Stored, Storing, Transformed, World, is_transformed,
@@ -31,6 +32,8 @@ pub const SPOILT: &str = "spoilt";
 pub struct Definitions {
     pub parser: Option<Arc<Entry<ParseDefinitionSpec>>>,
     pub hooks: Vec<Arc<HookEntry>>,
+    /// Merged into the ScanType.
+    pub scan_type: Option<Value>,
 }
 
 pub fn entry<Spec: DeserializeOwned>(name: &str, spec: Value) -> Arc<Entry<Spec>> {
@@ -40,10 +43,11 @@ pub fn entry<Spec: DeserializeOwned>(name: &str, spec: Value) -> Arc<Entry<Spec>
 
 impl Catalog for Definitions {
     fn scan_type(&self, _: ResourceMode, name: &str) -> Option<Arc<Entry<ScanTypeSpec>>> {
-        let spec = json!({
+        let mut spec = json!({
             "extractResults": {"type": "nmap-xml", "location": "/home/securecodebox/nmap.xml"},
-            "jobTemplate": {"spec": {"template": {"spec": {"containers": [{"name": "main"}]}}}},
+            "jobTemplate": {"spec": {"template": {"spec": {"containers": [{"name": "main", "command": ["nmap"]}]}}}},
         });
+        self.scan_type.iter().for_each(|more| json_patch::merge(&mut spec, more));
         (name == "nmap").then(|| entry(name, spec))
     }
 
@@ -71,6 +75,7 @@ pub struct Cluster {
     /// Every version of the Scan so far. The last is the stored one.
     pub versions: Vec<Scan>,
     pub jobs: Vec<Workload>,
+    pub fleet: Fleet,
     pub has_report: bool,
     pub findings: Option<Findings>,
     pub earlier_findings: Option<Findings>,
@@ -125,13 +130,14 @@ impl Cluster {
             definitions,
             versions: vec![scan],
             jobs: Vec::new(),
+            fleet: Fleet::new(),
             has_report: false,
             findings: None,
             earlier_findings: None,
             record: None,
             log: Vec::new(),
             jobs_made: HashMap::new(),
-            limits: Limits::default(),
+            limits: Limits { allows_runners: true, ..Limits::default() },
             seat: Seat::None,
             follow_ups: Some(0),
             schedule: None,
@@ -206,12 +212,15 @@ impl Cluster {
         let (mut at_hand, policies) = (None, Policies::default());
         for _ in 0..200 {
             let Self { now, seat, .. } = *self;
+            let runner = self.fleet.workload_of(pass.scan());
             let world = World {
                 now,
                 workloads,
                 catalog: &self.definitions,
                 kin: self,
                 seat,
+                berth: self.fleet.crew.berth(pass.scan()),
+                runner: runner.as_ref(),
                 policies: Some(&policies),
                 limits: &self.limits,
             };
@@ -261,6 +270,10 @@ impl Cluster {
                 self.seat = Seat::Scarce;
                 ask.answer(Slot::Granted)
             }
+            Action::Board(ask) => {
+                let place = self.fleet.board(ours, &ask, self.now);
+                ask.answer(place)
+            }
             Action::Launch(ask) => {
                 let launched = self.launch(&ask);
                 ask.answer(launched)
@@ -268,6 +281,7 @@ impl Cluster {
             Action::Confirm(ask) => {
                 let exists =
                     matches!(&*ask, Missing::Job(name) if self.jobs.iter().any(|it| it.job.name == *name));
+                let exists = exists || matches!(&*ask, Missing::Runner(name) if self.fleet.has(name));
                 ask.answer(exists)
             }
             Action::Inspect(ask) => {
@@ -312,6 +326,7 @@ impl Cluster {
             File::Report => self.has_report.then(String::new),
             File::Findings => self.findings.as_ref().map(|findings| findings.join(" ")),
             File::EarlierFindings => self.earlier_findings.as_ref().map(|findings| findings.join(" ")),
+            File::Output => None,
             File::Record => self.record.as_ref().map(|record| json!(record).to_string()),
         }
     }
@@ -335,7 +350,13 @@ impl Cluster {
             Effect::Copy { to: File::Findings, .. } => self.findings.clone_from(&self.earlier_findings),
             Effect::Copy { .. } => self.earlier_findings.clone_from(&self.findings),
             Effect::Discard(_) => self.earlier_findings = None,
-            Effect::Nudge { .. } | Effect::EndPods(_) | Effect::Expire | Effect::Warn(_) => {}
+            Effect::Offer { runner, task } => self.fleet.crew.offer(runner, (**task).clone(), self.now),
+            Effect::LeaveRunner => self.fleet.crew.leave("scan", self.now),
+            Effect::KeepOutput { .. }
+            | Effect::Nudge { .. }
+            | Effect::EndPods(_)
+            | Effect::Expire
+            | Effect::Warn(_) => {}
         }
     }
 
@@ -348,6 +369,11 @@ impl Cluster {
         if self.forbids_jobs {
             return Launched::Blocked("exceeded quota".into());
         }
+        if let Launch::Runner { name, scan_type } = launch {
+            let badge = badge(self.scan(), scan_type, &JobSettings::default());
+            self.fleet.hire(badge, self.new_job(name.clone(), Role::Scanner));
+            return Launched::Running;
+        }
         let role = launch.role();
         let stored = self.findings.as_ref().map(|findings| findings.join(" "));
         if let Launch::Hook { spec, input_version, .. } = launch
@@ -358,19 +384,23 @@ impl Cluster {
         }
         if !self.jobs.iter().any(|workload| workload.job.role == role) {
             *self.jobs_made.entry(role.clone()).or_default() += 1;
-            let job = JobView {
-                name: role.job_name(self.scan()),
-                created: self.now,
-                main_container: "main".into(),
-                restarts_in_place: false,
-                suspended: false,
-                deleted: false,
-                end: None,
-                role,
-            };
-            self.jobs.push(Workload { job: Arc::new(job), pods: Vec::new() });
+            self.jobs.push(self.new_job(role.job_name(self.scan()), role));
         }
         Launched::Running
+    }
+
+    fn new_job(&self, name: String, role: Role) -> Workload {
+        let job = JobView {
+            name,
+            role,
+            created: self.now,
+            main_container: "main".into(),
+            restarts_in_place: false,
+            suspended: false,
+            deleted: false,
+            end: None,
+        };
+        Workload { job: Arc::new(job), pods: Vec::new() }
     }
 }
 

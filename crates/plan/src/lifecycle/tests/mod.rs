@@ -2,5 +2,7 @@
 
 mod cluster;
 mod faults;
+mod fleet;
 mod restraint;
+mod runners;
 mod stories;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use scanmill_api::{HookState, ScanCondition, ScanState};
-use scanmill_sidecar_exit::SidecarExit;
+use scanmill_protocol::SidecarExit;
 use serde_json::{Value, json};
 
 use super::cluster::{Cluster, Definitions, Fault, entry};
@@ -15,7 +15,7 @@ use crate::workload::{Blocker, ContainerState, ContainerView, Exit, Phase, PodVi
 
 pub fn started(spec: &Value, hooks: &[(&str, Value)]) -> Cluster {
     let hooks = hooks.iter().map(|(name, spec)| entry(name, spec.clone())).collect();
-    let mut cluster = Cluster::new(spec, Definitions { parser: None, hooks });
+    let mut cluster = Cluster::new(spec, Definitions { hooks, ..Definitions::default() });
     cluster.reconcile();
     cluster
 }

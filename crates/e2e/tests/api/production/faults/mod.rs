@@ -5,24 +5,27 @@
 mod player;
 mod trouble;
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use scanmill_api::{Scan, ScanState};
-use scanmill_e2e::objects::{builtin_hook, merged};
-use scanmill_e2e::{NMAP_TYPE, Receiver, Tenant};
+use scanmill_e2e::objects::{builtin_hook, merged, scan, script, script_type};
+use scanmill_e2e::{NMAP_TYPE, PlayedRunners, Receiver, Service, Tenant};
 use scanmill_testkit::{Proxy, Store, eventually, get};
 use serde_json::{Value, json};
 
 use self::player::Player;
 use self::trouble::{Site, Trouble};
-use super::{apply_pool, job_hook, private_plane, submit, tenant_on};
+use super::{apply_pool, job_hook, private_plane, tenant_on};
 
 const POOL_LIMIT: usize = 8;
 /// A longer run has more faults, not more Scans between them.
 const LARGEST_BATCH: usize = 50;
+/// The file in which each command on a runner notes its Scan as it begins.
+const RUNS: &str = "runs";
 
 const DEFINITIONS: &str = "
 apiVersion: execution.securecodebox.io/v1
@@ -53,19 +56,30 @@ impl Case {
         self.0.is_multiple_of(3)
     }
 
+    fn is_on_runner(self) -> bool {
+        self.0 % 3 == 1
+    }
+
     fn has_hook_job(self) -> bool {
         self.0.is_multiple_of(4)
     }
 
-    fn spec(self) -> Value {
+    fn scan(self) -> Value {
         let hooks =
             if self.has_hook_job() { json!(["team", "count", "tell"]) } else { json!(["team", "tell"]) };
-        json!({
+        let spec = json!({
             "scanType": if self.has_parser_job() { "custom" } else { "nmap" },
             "hookSelector": {"matchExpressions": [{"key": "hook", "operator": "In", "values": hooks}]},
             "resourceMode": "clusterWide",
             "priority": self.0 % 5,
-        })
+        });
+        let noted = format!("echo {} >> $SHARED/{RUNS}; sleep 0.3", self.0);
+        let spec = if self.is_on_runner() {
+            merged(merged(spec, script(&noted, self.0)), json!({"scanType": "sh"}))
+        } else {
+            spec
+        };
+        scan(&self.0.to_string(), spec)
     }
 }
 
@@ -88,16 +102,21 @@ async fn through_every_fault_no_scan_is_lost_stuck_or_run_twice_and_the_pool_hol
     // Only a cluster-scoped hook calls out from the operator.
     let definitions = [NMAP_TYPE, &custom, DEFINITIONS, &job_hook("count", "ReadAndWrite")].join("\n---\n");
     tenant.apply(&[&definitions.replace("\nkind: ", "\nkind: Cluster")]).await?;
-    tenant.put([tell]).await?;
+    let on_runners = script_type("sh", json!({"max": 3, "scansPerPod": 10}), 6);
+    tenant.put([tell, merged(on_runners, json!({"kind": "ClusterScanType"}))]).await?;
     apply_pool("narrow", &[&tenant], &format!("maxRunning: {POOL_LIMIT}")).await?;
 
     let proxy = Proxy::start(&tenant.cluster).await?;
-    let replica = || -> Result<_> {
-        Ok(tenant.operator_through(&proxy)?.envs(store.env()).args(["--leader-elect", "--lease-duration=5s"]))
+    let (service, runners) = (Service::start().await?, PlayedRunners::new(&tenant)?);
+    let replica = |number| -> Result<_> {
+        let operator = service.before(tenant.operator_through(&proxy)?, number);
+        Ok(operator.envs(store.env()).args(["--leader-elect", "--lease-duration=5s"]))
     };
-    let replicas = [replica()?.start().await?, replica()?.start().await?];
-    let site = Site { plane: &plane, proxy: &proxy, store: &store, receiver: &receiver, replicas };
-    let (player, dice, began) = (Player::new(&tenant), random.fork(), Instant::now());
+    let replicas = [replica(0)?.start().await?, replica(1)?.start().await?];
+    let (plane, proxy, store, receiver, runners, killed) =
+        (&plane, &proxy, &store, &receiver, &runners, Cell::new(0));
+    let site = Site { plane, proxy, store, receiver, replicas, runners, killed };
+    let (player, dice, began) = (Player::new(&tenant, runners), random.fork(), Instant::now());
 
     let cases: Vec<_> = (1..=count).map(Case).collect();
     let batches = cases.chunks(cases.len().div_ceil(Trouble::ALL.len()).min(LARGEST_BATCH));
@@ -106,9 +125,7 @@ async fn through_every_fault_no_scan_is_lost_stuck_or_run_twice_and_the_pool_hol
         let (mut troubles, mut submitted) = (Vec::new(), 0);
         site.calm_down(&mut random);
         for batch in batches {
-            for case in batch {
-                submit(&tenant, &case.0.to_string(), case.spec()).await?;
-            }
+            tenant.put(batch.iter().map(|case| case.scan())).await?;
             // The fault is to meet Scans in every stage.
             player.has_ended_scanners(submitted + batch.len().div_ceil(4)).await?;
             submitted += batch.len();
@@ -122,7 +139,7 @@ async fn through_every_fault_no_scan_is_lost_stuck_or_run_twice_and_the_pool_hol
         finished(&tenant).await
     };
     let scans = tokio::select! {
-        scans = run => scans?,
+        scans = runners.during(run) => scans?,
         failure = player.play(dice) => return failure,
     };
 
@@ -131,6 +148,9 @@ async fn through_every_fault_no_scan_is_lost_stuck_or_run_twice_and_the_pool_hol
     for scan in &scans {
         check(scan, &runs).await.with_context(|| format!("Scan {} with seed {seed}", scan.name()))?;
     }
+    let retries: i32 = scans.iter().filter_map(|scan| Some(scan.runner()?.attempt - 1)).sum();
+    let killed = site.killed.get();
+    assert!(retries <= killed, "{retries} attempts were lost to {killed} killed runners with seed {seed}");
     let mut deliveries = HashMap::<String, usize>::new();
     for body in receiver.bodies().await {
         *deliveries.entry(body["scan"]["metadata"]["name"].to_string()).or_default() += 1;
@@ -143,9 +163,9 @@ async fn through_every_fault_no_scan_is_lost_stuck_or_run_twice_and_the_pool_hol
     assert!(most <= POOL_LIMIT, "{most} scanners ran at once with seed {seed}");
     let spoilt = proxy.requests().iter().filter(|request| request.fault.is_some()).count();
     println!(
-        "{count} Scans and {} Jobs in {:.0?}, with seed {seed}: {faults} faults, {spoilt} requests refused or \
-         unanswered, {repeats} webhooks repeated, at most {most} of {POOL_LIMIT} scanners at once",
-        runs.len(),
+        "{count} Scans in {:.0?}, with seed {seed}: {faults} faults, {spoilt} requests refused or unanswered, \
+         {killed} runners killed, {retries} attempts lost, {repeats} webhooks repeated, at most {most} of \
+         {POOL_LIMIT} scanner Jobs at once",
         began.elapsed(),
     );
     Ok(())
@@ -165,7 +185,16 @@ async fn finished(tenant: &Tenant) -> Result<Vec<Scan>> {
 async fn check(scan: &Scan, runs: &HashMap<(u16, String), usize>) -> Result<()> {
     let (case, status) = (Case::named(scan.name())?, scan.status.clone().unwrap_or_default());
     ensure!(scan.state() == ScanState::Done, "it failed: {:?}", status.error_description);
-    let roles = [("scanner", true), ("parser", case.has_parser_job()), (player::HOOK, case.has_hook_job())];
+    let (commands, attempts) = (runs.get(&(case.0, RUNS.into())), scan.runner().map_or(0, |it| it.attempt));
+    ensure!(
+        commands.is_none_or(|it| i32::try_from(*it).is_ok_and(|it| it <= attempts)),
+        "it ran {commands:?} times in {attempts} attempts"
+    );
+    let roles = [
+        ("scanner", !case.is_on_runner()),
+        ("parser", case.has_parser_job()),
+        (player::HOOK, case.has_hook_job()),
+    ];
     for (role, is_wanted) in roles {
         let jobs = runs.get(&(case.0, role.into())).copied().unwrap_or_default();
         ensure!(jobs == usize::from(is_wanted), "it had {jobs} {role} Jobs");

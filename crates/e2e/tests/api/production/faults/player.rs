@@ -1,7 +1,7 @@
 //! Plays every Job of the run, and keeps the record by which it is judged.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -11,17 +11,18 @@ use k8s_openapi::api::batch::v1::Job;
 use kube::ResourceExt;
 use kube::api::{DeleteParams, ListParams};
 use scanmill_api::labels;
-use scanmill_e2e::{PlayedJob, Tenant, nmap_report};
-use scanmill_testkit::{eventually, get};
+use scanmill_e2e::{AUDIENCE, PlayedJob, PlayedRunners, Tenant, nmap_report};
+use scanmill_testkit::{eventually, get, http_client};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::Case;
+use super::{Case, RUNS};
 
 pub const HOOK: &str = "read-and-write-hook";
 
 pub struct Player<'a> {
     tenant: &'a Tenant,
+    runners: &'a PlayedRunners<'a>,
     played: RefCell<Vec<Run>>,
 }
 
@@ -33,13 +34,14 @@ struct Run {
 }
 
 impl<'a> Player<'a> {
-    pub fn new(tenant: &'a Tenant) -> Self {
-        Self { tenant, played: RefCell::default() }
+    pub fn new(tenant: &'a Tenant, runners: &'a PlayedRunners) -> Self {
+        Self { tenant, runners, played: RefCell::default() }
     }
 
     /// Returns only if a Job cannot be played.
     pub async fn play(&self, mut dice: Rng) -> Result<()> {
         let (jobs, running) = (self.tenant.api::<Job>(), ListParams::default().fields("status.successful=0"));
+        let running = running.labels(&format!("{}!=runner", labels::JOB_TYPE));
         loop {
             let mut due =
                 eventually("Jobs are listed", async || Ok(jobs.list(&running).await?.items)).await?;
@@ -54,8 +56,19 @@ impl<'a> Player<'a> {
         let (case, role) =
             (Case::named(&job.owner_references()[0].name)?, job.labels()[labels::JOB_TYPE].clone());
         let pod = PlayedJob::new(job, self.tenant.client.clone());
-        let output = eventually("the Job has its input", async || output(&pod, case, &role).await).await?;
-        eventually("the Job stores its output", async || pod.upload(output.clone()).await).await?;
+        let token =
+            eventually("the pod has a token", async || self.tenant.pod_token(&pod, AUDIENCE).await).await?;
+        let urls = eventually("the pod has its URLs", async || pod.ask_for_urls(&token).await).await?;
+        let output = eventually("the Job has its input", async || output(&urls, case, &role).await).await?;
+        let upload = async || {
+            Ok(http_client()?
+                .put(&urls[urls.len() - 1])
+                .body(output.clone())
+                .send()
+                .await?
+                .error_for_status()?)
+        };
+        eventually("the Job stores its output", upload).await?;
         // The run can end the moment that the operator sees this Job succeed.
         let index = self.played.borrow().len();
         self.played.borrow_mut().push(Run { case, role: role.clone(), span: [created, u64::MAX] });
@@ -77,7 +90,8 @@ impl<'a> Player<'a> {
 
     /// Gives up only when no scanner at all ends any more.
     pub async fn has_ended_scanners(&self, count: usize) -> Result<()> {
-        let ended = || self.scanner_spans().iter().filter(|span| span[1] < u64::MAX).count();
+        let on_runners = || HashSet::<_>::from_iter(self.runners.lines(RUNS)).len();
+        let ended = || self.scanner_spans().iter().filter(|span| span[1] < u64::MAX).count() + on_runners();
         while let before = ended()
             && before < count
         {
@@ -87,11 +101,14 @@ impl<'a> Player<'a> {
         Ok(())
     }
 
-    /// How many Jobs ran for each Scan and role.
+    /// How many Jobs ran for each Scan and role, and under [`RUNS`] how many commands on runners.
     pub fn runs(&self) -> HashMap<(u16, String), usize> {
         let mut runs = HashMap::new();
         for run in self.played.borrow().iter() {
             *runs.entry((run.case.0, run.role.clone())).or_default() += 1;
+        }
+        for case in self.runners.lines(RUNS) {
+            *runs.entry((case.parse().unwrap(), RUNS.into())).or_default() += 1;
         }
         runs
     }
@@ -108,18 +125,18 @@ impl<'a> Player<'a> {
     }
 }
 
-async fn output(pod: &PlayedJob, case: Case, role: &str) -> Result<String> {
+async fn output(urls: &[String], case: Case, role: &str) -> Result<String> {
     match role {
         "scanner" => Ok(nmap_report(&[case.0])),
         "parser" => {
-            ensure!(get(&pod.urls()[0]).await? == nmap_report(&[case.0]), "it was given another report");
+            ensure!(get(&urls[0]).await? == nmap_report(&[case.0]), "it was given another report");
             let id = format!("00000000-0000-4000-8000-{:012}", case.0);
             let attributes = json!({"port": case.0});
             Ok(json!([{"id": id, "name": "Port", "category": "Port", "severity": "LOW", "attributes": attributes}])
                 .to_string())
         }
         _ => {
-            let mut findings: Vec<Value> = serde_json::from_str(&get(&pod.urls()[1]).await?)?;
+            let mut findings: Vec<Value> = serde_json::from_str(&get(&urls[1]).await?)?;
             for counted in findings.iter_mut().map(|finding| &mut finding["attributes"]["counted"]) {
                 *counted = json!(counted.as_u64().unwrap_or_default() + 1);
             }

@@ -1,10 +1,11 @@
 //! What goes wrong.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use fastrand::Rng;
-use scanmill_e2e::{Receiver, is_status_write};
+use scanmill_e2e::{PlayedRunners, Receiver, is_status_write};
 use scanmill_testkit::proxy::Fault;
 use scanmill_testkit::{ControlPlane, Operator, Proxy, Signal, Store, eventually};
 use tokio::time::sleep;
@@ -25,10 +26,11 @@ pub enum Trouble {
     StorageOutage,
     StatusRefused,
     ReceiverHangs,
+    RunnersKilled,
 }
 
 impl Trouble {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::LeaderKilled,
         Self::LeaderStopped,
         Self::LeaderFrozen,
@@ -39,6 +41,7 @@ impl Trouble {
         Self::StorageOutage,
         Self::StatusRefused,
         Self::ReceiverHangs,
+        Self::RunnersKilled,
     ];
 }
 
@@ -48,6 +51,9 @@ pub struct Site<'a> {
     pub store: &'a Store,
     pub receiver: &'a Receiver,
     pub replicas: [Operator; 2],
+    pub runners: &'a PlayedRunners<'a>,
+    /// How many of those.
+    pub killed: Cell<i32>,
 }
 
 impl Site<'_> {
@@ -85,6 +91,12 @@ impl Site<'_> {
                 sleep(SPELL).await;
             }
             Trouble::ReceiverHangs => self.receiver.hang_for(SPELL).await,
+            Trouble::RunnersKilled => {
+                for agent in self.runners.agents() {
+                    agent.process.kill()?;
+                    self.killed.update(|killed| killed + 1);
+                }
+            }
             Trouble::StorageOutage => {
                 self.store.stop()?;
                 sleep(SPELL).await;

@@ -1,5 +1,4 @@
-//! The sidecar's exit codes. The sidecar ends with them and `plan` reads them in a pod's status. They have a
-//! crate of their own because `plan` takes in no I/O, and the sidecar none of Kubernetes' types.
+//! The sidecar's exit codes. It ends with them, and `plan` reads them in a pod's status.
 
 /// How the sidecar ended. Running pods outlive an upgrade of the operator, so a code never changes its meaning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
