@@ -122,6 +122,9 @@ kubectl apply -f examples/cascade.yaml -f examples/schedule.yaml
 follow docs/scans.md 'kubectl wait'
 kubectl wait scan/web scan/nmap-ports --for=condition=Complete --timeout=3m
 scanmill trigger nmap-nightly --wait -o json >accepted.json
+follow docs/cli.md 'scanmill logs'
+follow docs/runners.md 'kubectl patch'
+[[ $(kubectl get scan quick -o 'jsonpath={.status.runner.outcome}') == Succeeded ]]
 follow docs/cli.md 'scanmill scan'
 kubectl label scan web team=web
 follow docs/cli.md 'scanmill findings'

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::ListParams;
 use scanmill_api::ScanState;
-use scanmill_e2e::objects::hook_image;
+use scanmill_e2e::objects::{self, hook_image, merged, nmap_type};
 use scanmill_e2e::{AUDIENCE, NMAP_TYPE, Release, Tenant, cli, scan};
 use scanmill_testkit::{Image, PodCluster, eventually};
 use serde_json::json;
@@ -66,6 +66,15 @@ async fn monitor(release: &Release, home: &Tenant, tenant: &Tenant) -> Result<()
     prometheus.notices(&["ScanmillStorageFailing", "ScanmillReconcilesFailing"]).await?;
     home.cluster.kubectl(&["delete", "deployment/scanmill"]).await?;
     prometheus.notices(&["ScanmillNoLeader", "ScanmillReplicaDown"]).await
+}
+
+/// The agent and `logs` each find the leader among the replicas, over TLS.
+async fn check_runners(tenant: &Tenant, target: &str) -> Result<()> {
+    let on_runners = json!({"metadata": {"name": "quick"}, "spec": {"runners": {"max": 1}}});
+    let spec = json!({"scanType": "quick", "parameters": ["-Pn", "-p80", "--scan-delay=2s", target]});
+    tenant.put([merged(nmap_type(), on_runners), objects::scan("quick", spec)]).await?;
+    cli(&tenant.cluster, "logs quick --follow", 0).await?.says(&["Starting Nmap", "80/tcp open"])?;
+    tenant.reaches("quick", ScanState::Done).await?.runner.map(drop).context("it had no runner")
 }
 
 /// Kubernetes' `view` shows nothing that leads to the results.
@@ -137,6 +146,7 @@ async fn install_scan_upgrade_and_uninstall(
     assert_eq!(sidecar.security_context.and_then(|it| it.run_as_user), Some(4242));
     assert_eq!(sidecar.resources.and_then(|it| it.limits).context("it has no limits")?["cpu"].0, "1");
 
+    check_runners(tenant, &target).await?;
     check_viewer(tenant).await?;
     tenant.findings_are_read_through_a_dead_link("web").await?;
 

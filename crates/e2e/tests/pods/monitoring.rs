@@ -51,7 +51,7 @@ impl Prometheus {
         })
     }
 
-    /// Expects a healthy release of two replicas that has seen a Scan succeed and one fail, in a pool.
+    /// Expects a healthy release of two replicas that has seen a Scan succeed and one fail, in a pool, and one on a runner.
     pub async fn check(&self) -> Result<()> {
         let expected =
             "count(scanmill_leader) == 2 and sum(scanmill_leader) == 1 and count(rate(up[1m])) == 3";
