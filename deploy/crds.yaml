@@ -2708,7 +2708,9 @@ spec:
                     format: date-time
                     type: string
                   jobName:
-                    description: The runner's Job.
+                    description: >-
+                      The runner's Job. Unset if the Scan has lost that runner before the attempt
+                      began, and waits for another.
                     type: string
                   message:
                     description: Why it failed.
@@ -2718,7 +2720,6 @@ spec:
                     type: string
                 required:
                 - attempt
-                - jobName
                 type: object
               stalledJob:
                 description: The Job that the condition Stalled is about.

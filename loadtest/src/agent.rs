@@ -36,7 +36,9 @@ impl Agent {
                 return Ok(());
             };
             match answer.json().await {
-                Ok(Order::Run(task)) => call.work = Some(self.scan(task, token).await?),
+                Ok(Order::Run(task)) => {
+                    (call.work, call.served) = (Some(self.scan(task, token).await?), call.served + 1);
+                }
                 Ok(Order::Drop) => call.work = None,
                 Ok(Order::CarryOn { .. }) | Err(_) => {}
             }
@@ -69,7 +71,7 @@ async fn ask(request: impl Fn() -> RequestBuilder) -> reqwest::Result<Response> 
     loop {
         match request().send().await? {
             answer if answer.status() == StatusCode::SERVICE_UNAVAILABLE => {
-                sleep(Duration::from_millis(100)).await
+                sleep(Duration::from_millis(100)).await;
             }
             answer => return answer.error_for_status(),
         }

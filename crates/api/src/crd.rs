@@ -1,6 +1,9 @@
 //! The CustomResourceDefinitions, derived from the types and trimmed to fit `kubectl apply`.
 
-use kube::CustomResourceExt;
+use std::borrow::Cow;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::{CustomResourceExt, Resource};
 use serde_json::{Map, Value, json};
 
 use crate::{
@@ -33,27 +36,37 @@ pub(crate) const EMBEDDED: [&str; 16] = [
 const POD_FIELDS: &str =
     "/properties/spec/properties/jobTemplate/properties/spec/properties/template/properties/spec/properties";
 
+/// A kind's name, and what makes its CRD. That takes up to a tenth of a second.
+type Maker = (fn(&()) -> Cow<'_, str>, fn() -> CustomResourceDefinition);
+
+const fn maker<K: CustomResourceExt + Resource<DynamicType = ()>>() -> Maker {
+    (K::kind, K::crd)
+}
+
+const MAKERS: [Maker; 14] = [
+    maker::<Scan>(),
+    maker::<ScheduledScan>(),
+    maker::<ScanType>(),
+    maker::<ClusterScanType>(),
+    maker::<ParseDefinition>(),
+    maker::<ClusterParseDefinition>(),
+    maker::<ScanCompletionHook>(),
+    maker::<ClusterScanCompletionHook>(),
+    maker::<CascadingRule>(),
+    maker::<ScanPool>(),
+    maker::<TolerationPolicy>(),
+    maker::<DiscoveryPolicy>(),
+    maker::<ClusterDiscoveryPolicy>(),
+    maker::<UpdateRequest>(),
+];
+
 /// Every CRD, as JSON.
 pub fn all() -> Vec<Value> {
-    [
-        Scan::crd(),
-        ScheduledScan::crd(),
-        ScanType::crd(),
-        ClusterScanType::crd(),
-        ParseDefinition::crd(),
-        ClusterParseDefinition::crd(),
-        ScanCompletionHook::crd(),
-        ClusterScanCompletionHook::crd(),
-        CascadingRule::crd(),
-        ScanPool::crd(),
-        TolerationPolicy::crd(),
-        DiscoveryPolicy::crd(),
-        ClusterDiscoveryPolicy::crd(),
-        UpdateRequest::crd(),
-    ]
-    .iter()
-    .map(|crd| finish(json!(crd)))
-    .collect()
+    MAKERS.iter().map(|(_, make)| finish(json!(make()))).collect()
+}
+
+pub fn of(kind: &str) -> Option<Value> {
+    MAKERS.iter().find(|(name, _)| name(&()) == kind).map(|(_, make)| finish(json!(make())))
 }
 
 fn finish(mut crd: Value) -> Value {

@@ -143,7 +143,8 @@ impl Scan {
 
     /// The attempt on a runner that has yet to end.
     pub fn open_attempt(&self) -> Option<&RunnerStatus> {
-        self.runner().filter(|runner| runner.outcome.is_none() && self.state() == ScanState::Scanning)
+        let runner = self.runner().filter(|_| self.state() == ScanState::Scanning)?;
+        (runner.outcome.is_none() && !runner.job_name.is_empty()).then_some(runner)
     }
 
     pub fn state(&self) -> ScanState {

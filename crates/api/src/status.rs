@@ -166,7 +166,8 @@ impl ScanStatus {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RunnerStatus {
-    /// The runner's Job.
+    /// The runner's Job. Unset if the Scan has lost that runner before the attempt began, and waits for another.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub job_name: String,
     /// The first is 1.
     pub attempt: i32,

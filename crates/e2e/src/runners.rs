@@ -9,7 +9,7 @@ use std::process::Command;
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::batch::v1::Job;
 use kube::ResourceExt;
 use kube::api::ListParams;
@@ -112,9 +112,12 @@ impl<'a> PlayedRunners<'a> {
         job.pod(json!({"phase": "Running", "containerStatuses": [container]})).await?;
         let results = folder.path().join("results");
         fs::create_dir(&results)?;
-        for (name, content) in [("token", &*token), ("authority.crt", ""), ("bundle.crt", "")] {
-            fs::write(folder.path().join(name), content)?;
-        }
+        fs::write(folder.path().join("token"), &token)?;
+        let mut install = Command::new(binary("lurker")?);
+        ensure!(
+            install.env_clear().arg("install").arg(folder.path()).status()?.success(),
+            "the agent is not installed"
+        );
         let words = job.pod_spec().containers.remove(0).command.context("the runner has no command")?;
         let mut command = Command::new(binary("lurker")?);
         command.args(words[1..].iter().filter(|word| !word.contains("=/var/run/")));

@@ -35,6 +35,8 @@ pub struct Task {
 pub struct Call {
     /// It rises with each call, so that one which arrives late is known to be old.
     pub number: u64,
+    /// How many tasks the agent has been given.
+    pub served: u32,
     /// The last task, until the agent is told to drop it or to run another.
     pub work: Option<Work>,
     /// The runner could not clean up after a task, and must get no other.

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt, stream::BoxStream};
 use http::{Method, StatusCode, header};
 use jiff::Timestamp;
-use reqwest::{Certificate, RequestBuilder, Response};
+use reqwest::{Certificate, Proxy, RequestBuilder, Response};
 use tokio::{
     sync::watch,
     time::{Instant, sleep, timeout},
@@ -103,6 +103,8 @@ pub struct Client {
     pools: Arc<[[OnceLock<reqwest::Client>; 2]; 2]>,
     /// Trusted beside the system's CAs.
     authorities: Arc<[Certificate]>,
+    /// In place of the environment's.
+    proxies: Option<Arc<[Proxy]>>,
     observer: Option<Arc<Observer>>,
 }
 
@@ -117,6 +119,11 @@ impl Client {
             none if none.is_empty() => Err(Error::Setup("it holds no certificate in PEM".into())),
             authorities => Ok(Self { authorities: authorities.into(), ..Self::default() }),
         }
+    }
+
+    /// One that uses these proxies, which may be none, whatever the environment says.
+    pub fn through(self, proxies: Vec<Proxy>) -> Self {
+        Self { proxies: Some(proxies.into()), pools: Arc::default(), ..self }
     }
 
     /// Calls `observer` with the method, outcome and time to the answer of every request, retries included.
@@ -236,7 +243,11 @@ impl Client {
         if let Some(client) = pool.get() {
             return Ok(client);
         }
-        let client = http_client_for(&url.0).tls_certs_merge(self.authorities.iter().cloned()).build()?;
+        let mut builder = http_client_for(&url.0).tls_certs_merge(self.authorities.iter().cloned());
+        if let Some(proxies) = self.proxies.as_ref().filter(|_| !loopback) {
+            builder = proxies.iter().cloned().fold(builder.no_proxy(), reqwest::ClientBuilder::proxy);
+        }
+        let client = builder.build()?;
         Ok(pool.get_or_init(|| client))
     }
 }

@@ -22,6 +22,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   package                  Pack a release build of the scanmill command into a tarball under target/
   load SCENARIO...         Run load tests in a release build. `load --help` lists the options
   load real-pods           Time real nmap in real pods, on runners and with a Job for each Scan
+  load no-cluster          Time validate, run and the store's transfers
   cluster [-- COMMAND...]  Run a command, by default a shell, with a private cluster that has real pods";
 
 const REFERENCE: &str = "SCANMILL_REFERENCE";
@@ -42,7 +43,7 @@ fn main() -> Result<()> {
             run(Command::new(output(built("testkit")?.arg("actionlint"))?).current_dir(root()))
         }
         ["manifests"] => manifests(),
-        ["load", program @ "real-pods", ref args @ ..] => load(program, args),
+        ["load", program @ ("real-pods" | "no-cluster"), ref args @ ..] => load(program, args),
         ["load", ref args @ ..] => load("loadtest", args),
         ["cluster", "--", ref command @ ..] | ["cluster", ref command @ ..] => {
             run(built("testkit")?.arg("cluster").args(command))

@@ -117,6 +117,7 @@ impl<Print: FnMut(&str)> Reader<'_, Print> {
             let attempt = runner.attempt.unsigned_abs();
             let offset = if self.position.0 == attempt { self.position.1 } else { 0 };
             let output = match scan.open_attempt() {
+                None if runner.job_name.is_empty() => None,
                 Some(_) => self.cluster.live_output(&self.storage, scan, offset).await?,
                 None => Some((attempt, self.cluster.kept_output(&self.storage, scan).await?)),
             };

@@ -1,6 +1,8 @@
 //! The main path, from `kubectl apply` to findings.
 
 use anyhow::Result;
+use scanmill_api::{Scan, ScanState};
+use scanmill_e2e::objects::{nmap_type, plain_scan};
 use scanmill_e2e::{NMAP_TYPE, Rig, nmap_report, scan};
 
 #[tokio::test]
@@ -28,4 +30,20 @@ async fn the_committed_crds_and_their_reference_are_those_that_the_types_give() 
         assert!(printed.stdout == committed, "{file} is out of date: run `cargo xtask crds`");
     }
     Ok(())
+}
+
+#[tokio::test]
+async fn a_scans_fields_are_tracked_only_if_server_side_apply_needs_that() -> Result<()> {
+    let rig = Rig::start().await?;
+    rig.put([nmap_type(), plain_scan("applied")]).await?;
+    rig.apply(&[&scanmill_e2e::scan("created", "")]).await?;
+    for (name, is_tracked) in [("applied", true), ("created", false)] {
+        rig.reaches(name, ScanState::Scanning).await?;
+        assert_eq!(
+            rig.api::<Scan>().get(name).await?.metadata.managed_fields.is_some(),
+            is_tracked,
+            "{name}"
+        );
+    }
+    rig.apply(&[&scanmill_e2e::scan("created", "priority: 1")]).await.map(drop)
 }

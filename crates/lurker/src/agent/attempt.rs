@@ -16,7 +16,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Settings, leftovers};
+use super::{Settings, calls::Calls, leftovers};
 use crate::{
     grants::Grants,
     report::{Failure, Report, log},
@@ -26,6 +26,14 @@ use crate::{
 
 /// Where the kernel counts the processes of this container that it killed for memory, with cgroup v2 and v1.
 const MEMORY_EVENTS: [&str; 2] = ["/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"];
+
+/// Either stops a scanner.
+pub struct Stops<'a> {
+    /// The pod is ending. An upload goes on for its grace period, as a Job's does.
+    pub leaving: &'a CancellationToken,
+    /// The leader no longer wants the result.
+    pub dropped: &'a CancellationToken,
+}
 
 /// What every attempt on this runner uses.
 pub struct Bench<'a> {
@@ -49,16 +57,19 @@ impl<'a> Bench<'a> {
         &self,
         task: &Task,
         output: &RefCell<Output>,
-        stop: &CancellationToken,
-        is_cut_off: impl Fn() -> bool,
+        Stops { leaving, dropped }: Stops<'_>,
+        calls: &Calls,
     ) -> Ending {
         let killed_before = killed_for_memory();
+        let stop = async {
+            leaving.run_until_cancelled(dropped.cancelled()).await;
+        };
         let ending = match self.scan(task, output, stop).await {
             // A scanner that is stopped may exit with 0, and leave half a report.
-            _ if stop.is_cancelled() => Ending::Stopped,
+            _ if leaving.is_cancelled() || dropped.is_cancelled() => Ending::Stopped,
             Ok(0) => tokio::select! {
-                ending = self.upload(task, is_cut_off) => ending,
-                () = async { stop.cancelled().await; sleep(STOP_PATIENCE).await } => Ending::Stopped,
+                ending = self.upload(task, calls) => ending,
+                () = async { dropped.cancelled().await; sleep(STOP_PATIENCE).await } => Ending::Stopped,
             },
             Ok(_) if killed_for_memory() > killed_before => Ending::OutOfMemory,
             Ok(code) => Ending::Exited(code),
@@ -68,17 +79,20 @@ impl<'a> Bench<'a> {
         ending
     }
 
-    async fn scan(&self, task: &Task, output: &RefCell<Output>, stop: &CancellationToken) -> io::Result<i32> {
+    async fn scan(
+        &self,
+        task: &Task,
+        output: &RefCell<Output>,
+        stop: impl Future<Output = ()>,
+    ) -> io::Result<i32> {
         let (program, arguments) = task.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let mut command = Command::new(program);
         command.args(arguments).envs(&task.env);
         let sweep = async { self.note_leftovers(leftovers::end_processes().await) };
-        Process::start(command)?
-            .finish(|line| output.borrow_mut().add_line(line), stop.cancelled(), sweep)
-            .await
+        Process::start(command)?.finish(|line| output.borrow_mut().add_line(line), stop, sweep).await
     }
 
-    async fn upload(&self, task: &Task, is_cut_off: impl Fn() -> bool) -> Ending {
+    async fn upload(&self, task: &Task, calls: &Calls) -> Ending {
         let Settings { results_dir, file, upload_window, .. } = self.settings;
         let (grants, report) = (Some(self.grants.of(&task.ticket)), Report::default());
         let mut destination = Destination { client: self.storage.clone(), url: None, grants };
@@ -91,7 +105,7 @@ impl<'a> Bench<'a> {
                 Ok(Err(Failure::NoResult(cause))) => return Ending::NoResultFile(cause),
                 Ok(Err(failure)) => return Ending::UploadFailed(failure.line()),
                 // Without an operator there is no URL, and that must not cost a result.
-                Err(_) if is_cut_off() => {}
+                Err(_) if calls.was_cut_off() => {}
                 Err(_) => {
                     return Ending::UploadFailed(format!(
                         "gave up after {upload_window} s; {}",

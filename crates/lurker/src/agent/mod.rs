@@ -15,7 +15,11 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use self::{attempt::Bench, calls::Calls, kit::Kit};
+use self::{
+    attempt::{Bench, Stops},
+    calls::Calls,
+    kit::Kit,
+};
 use crate::{
     grants::Grants,
     report::{Failure, Report, log},
@@ -77,7 +81,7 @@ async fn serve(settings: &Settings, mut terminate: Signal) -> Result<ExitCode, F
     let kit = Kit(&settings.kit);
     let grants =
         Grants::new(settings.grants_url.clone(), settings.token_file.clone(), kit.authority()?.as_deref())?;
-    let bench = Bench::new(settings, grants.clone(), storage_client(kit.bundle()?)?);
+    let bench = Bench::new(settings, grants.clone(), storage_client(kit.bundle()?)?.through(kit.proxies()?));
     let (calls, leaving) = (Calls::new(grants), CancellationToken::new());
     let signalled = leaving.clone();
     tokio::spawn(async move { terminate.recv().await.map(|()| signalled.cancel()) });
@@ -109,7 +113,7 @@ async fn serve(settings: &Settings, mut terminate: Signal) -> Result<ExitCode, F
 /// Takes a task to its end, and tells the leader of it meanwhile. The scanner goes on while nobody leads.
 async fn work(task: &Task, bench: &Bench<'_>, calls: &Calls, leaving: &CancellationToken) -> Work {
     log(&format!("Scan {}, attempt {}", task.ticket.scan, task.ticket.attempt));
-    let (stop, output) = (leaving.child_token(), RefCell::<Output>::default());
+    let (dropped, output) = (CancellationToken::new(), RefCell::<Output>::default());
     let so_far =
         |heard, ending| Work { ticket: task.ticket.clone(), output: output.borrow().since(heard), ending };
     let heartbeats = async {
@@ -118,12 +122,12 @@ async fn work(task: &Task, bench: &Bench<'_>, calls: &Calls, leaving: &Cancellat
             sleep(HEARTBEAT).await;
             match calls.call(|| Some(so_far(sent, None)), false).await {
                 Ok(Order::CarryOn { heard }) => sent = heard,
-                _ => stop.cancel(),
+                _ => dropped.cancel(),
             }
         }
     };
     tokio::select! {
-        ending = bench.attempt(task, &output, &stop, || calls.is_cut_off()) => so_far(0, Some(ending)),
+        ending = bench.attempt(task, &output, Stops { leaving, dropped: &dropped }, calls) => so_far(0, Some(ending)),
         never = heartbeats => never,
     }
 }

@@ -52,6 +52,8 @@ pub struct CachedScan {
     pub extent: Extent,
     /// The name of the owner that it had before it was restored from a backup, until it has that owner again.
     pub lost_owner: Option<Box<str>>,
+    /// Whether server-side apply manages some of its fields.
+    pub is_applied: bool,
 }
 
 /// A Scan with just the fields of its spec that are read while it is not being reconciled.
@@ -119,11 +121,12 @@ impl<const WHOLE: bool> Resource for WireScan<WHOLE> {
 
 impl From<WireScan> for CachedScan {
     fn from(WireScan { scan, extent }: WireScan) -> Self {
+        let is_applied = scan.managed_fields().iter().any(|it| it.operation.as_deref() == Some("Apply"));
         let mut scan = without_bookkeeping(scan);
         scan.status = scan.status.take().map(ScanStatus::without_links);
         let lost_owner = lost_owner(&scan).map(|owner| owner.name.into());
         // Decoding leaves spare capacity in every list, and a copy has none.
-        Self { scan: Arc::new(scan.clone()), extent, lost_owner }
+        Self { scan: Arc::new(scan.clone()), extent, lost_owner, is_applied }
     }
 }
 

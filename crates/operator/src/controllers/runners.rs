@@ -226,6 +226,7 @@ impl Runners {
             self.shared.queue.add(Task::Runners(key.clone()), Priority::Finish);
             let mut crew = Crew::new(fastrand::u64(..).to_string());
             crew.revise(self.terms(key));
+            crew.adopt(&self.shared.caches.workloads.runners(key), Timestamp::now());
             Entry { crew, census: Census::default(), calls: HashMap::new() }
         });
         self.act(key, &mut entry, act)

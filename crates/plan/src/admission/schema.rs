@@ -9,26 +9,22 @@ use serde_json::{Value, json};
 
 const SELF: Variable = Variable { name: "self", fields: &[] };
 
-/// Every CRD, and those of their rules that have been needed so far.
+/// The CRDs and the rules that have been needed so far.
+#[derive(Default)]
 pub struct Schemas {
-    crds: Vec<Value>,
+    crds: HashMap<String, Option<Value>>,
     compiled: Compiled,
 }
 
 #[derive(Default)]
 struct Compiled(HashMap<String, Result<Expression, String>>);
 
-impl Default for Schemas {
-    fn default() -> Self {
-        Self { crds: crd::all(), compiled: Compiled::default() }
-    }
-}
-
 impl Schemas {
     /// Takes an object without nulls. Its types and unknown fields are left to decoding.
     pub fn faults(&mut self, object: &Value) -> Vec<FieldFault> {
         let mut faults = Vec::new();
-        if let Some(crd) = self.crds.iter().find(|crd| crd["spec"]["names"]["kind"] == object["kind"]) {
+        let kind = object["kind"].as_str().unwrap_or_default();
+        if let Some(crd) = self.crds.entry(kind.into()).or_insert_with(|| crd::of(kind)) {
             let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
             self.compiled.walk(schema, &object["spec"], "spec", &mut faults);
         }
@@ -93,8 +89,16 @@ fn excess(schema: &Value, value: &Value) -> Option<String> {
         Value::Array(items) => (items.len(), ["minItems", "maxItems"], "items"),
         Value::Object(fields) => (fields.len(), ["minProperties", "maxProperties"], "keys"),
         _ => {
-            let least = schema["minimum"].as_f64()?;
-            return (value.as_f64()? < least).then(|| format!("use {least} or more"));
+            let number = value.as_f64()?;
+            let too_low = schema["minimum"]
+                .as_f64()
+                .filter(|&least| number < least)
+                .map(|it| format!("use {it} or more"));
+            let too_high = schema["maximum"]
+                .as_f64()
+                .filter(|&most| number > most)
+                .map(|it| format!("use {it} or less"));
+            return too_low.or(too_high);
         }
     };
     let limit = |name: &str| schema[name].as_u64().and_then(|limit| usize::try_from(limit).ok());

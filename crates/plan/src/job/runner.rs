@@ -2,6 +2,7 @@
 
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Container, PodSpec, ProjectedVolumeSource, Volume};
+use kube::ResourceExt;
 use scanmill_api::{RESULTS_FOLDER, ResourceMode, Scan, ScanTypeSpec, StringMap, labels};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -70,18 +71,16 @@ pub(super) fn job(scan: &Scan, scan_type: &ScanTypeSpec, settings: &JobSettings)
 
 pub(super) fn identify(job: &mut Job, name: &str, badge: &Badge) {
     job.metadata.name = Some(name.into());
+    // Argo CD prunes an object that has no owner and carries an application's label.
+    job.labels_mut().remove("app.kubernetes.io/instance");
     job.metadata.annotations.get_or_insert_default().insert(labels::RUNNER.into(), json!(badge).to_string());
 }
 
 fn add_agent(pod: &mut PodSpec, scan_type: &ScanTypeSpec, settings: &JobSettings) {
     let location = &scan_type.extract_results.location;
-    // Each task brings the plain variables. A proxy that is meant for the scanner must not get the agent's uploads.
-    let mut env = pod_template(scan_type).and_then(|pod| pod.containers.first()?.env.clone());
-    if let Some(env) = &mut env {
-        env.retain(|it| it.value_from.is_some() || !sidecar::is_about_proxies(&it.name));
-    }
     let scanner = &mut pod.containers[0];
-    scanner.env = env;
+    // The Scan's own come with its task.
+    scanner.env = pod_template(scan_type).and_then(|pod| pod.containers.first()?.env.clone());
     scanner.command = Some(vec![
         format!("{KIT_FOLDER}/lurker"),
         "serve".into(),

@@ -54,16 +54,13 @@ pub(super) fn add(
 
 /// `env` is the main container's. It is the relay that must get through to storage now.
 pub(super) fn add_relay(pod: &mut PodSpec, env: &[EnvVar], settings: &JobSettings) {
+    let is_about_proxies = |name: &str| {
+        ["http_proxy", "https_proxy", "no_proxy"].iter().any(|known| name.eq_ignore_ascii_case(known))
+    };
     let mut relay =
         Container { args: Some(vec!["--relay".into(), RELAY_ADDRESS.into()]), ..Default::default() };
     append(&mut relay.env, env.iter().filter(|it| is_about_proxies(&it.name)).cloned());
     add(pod, relay, Vec::new(), settings);
-}
-
-pub(super) fn is_about_proxies(variable: &str) -> bool {
-    ["http_proxy", "https_proxy", "all_proxy", "no_proxy"]
-        .iter()
-        .any(|known| variable.eq_ignore_ascii_case(known))
 }
 
 /// The certificate behind the operator's and the store's TLS, if they have any.

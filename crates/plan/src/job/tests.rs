@@ -98,3 +98,16 @@ fn a_parser_pod_has_the_scans_labels_and_empty_resources_mean_the_defaults() {
         json!(ParseDefinitionSpec::default().pod.resources)
     );
 }
+
+#[test]
+fn with_both_kinds_of_private_ca_an_image_gets_one_bundle_that_holds_both() {
+    let custom_ca = Some(CustomCa { config_map: "ca".into(), file: "ca.crt".into() });
+    let settings = JobSettings { custom_ca, trusted_ca: Some("PEM".into()), ..JobSettings::default() };
+    let launch =
+        Launch::Parser { program: Program::Image("parser".into()), spec: ParseDefinitionSpec::default() };
+    let pod = json!(launch.build(&scan(&json!({})), &[], &settings))["spec"]["template"]["spec"].take();
+    assert_eq!(pod["initContainers"][0]["env"][1]["value"], "PEM\n$(CUSTOM_CA)");
+    let mut env = pod["containers"][0]["env"].as_array().unwrap().iter();
+    let extra = env.find(|it| it["name"] == "NODE_EXTRA_CA_CERTS").unwrap();
+    assert_eq!(extra["value"], "/var/run/scanmill-trust/ca-certificates.crt");
+}

@@ -1,6 +1,9 @@
 //! Makes a pod trust a private CA.
 
-use k8s_openapi::api::core::v1::{ConfigMapVolumeSource, Container, PodSpec, Volume, VolumeMount};
+use k8s_openapi::api::core::v1::{
+    ConfigMapKeySelector, ConfigMapVolumeSource, Container, EnvVar, EnvVarSource, PodSpec, Volume,
+    VolumeMount,
+};
 
 use super::{
     CustomCa, JobSettings, LURKER, append, mount, own_container, read_only_mount, scratch_volume, variable,
@@ -8,6 +11,7 @@ use super::{
 
 const BUNDLE_VOLUME: &str = "scanmill-trust";
 const BUNDLE_FOLDER: &str = "/var/run/scanmill-trust";
+const TRUSTED: &str = "SCANMILL_TRUSTED_CA";
 /// Each names a file of certificates: for OpenSSL, Go and rustls, for curl, git, Python's requests, and Node.js.
 const BUNDLE_VARIABLES: [&str; 5] =
     ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"];
@@ -32,13 +36,24 @@ fn add_bundle(pod: &mut PodSpec, pem: &str, settings: &JobSettings) {
     }
     let writer = Container {
         args: Some(vec!["--bundle".into(), file]),
-        env: Some(vec![variable("SCANMILL_TRUSTED_CA", pem)]),
+        env: Some(match &settings.custom_ca {
+            Some(ca) => {
+                vec![from_config_map("CUSTOM_CA", ca), variable(TRUSTED, &format!("{pem}\n$(CUSTOM_CA)"))]
+            }
+            None => vec![variable(TRUSTED, pem)],
+        }),
         volume_mounts: Some(vec![mount(BUNDLE_VOLUME, BUNDLE_FOLDER)]),
         resources: Some(settings.lurker_resources.clone()),
         ..own_container(BUNDLE_VOLUME, &settings.lurker_image, settings)
     };
     pod.init_containers.get_or_insert_default().insert(0, writer);
     append(&mut pod.volumes, [scratch_volume(BUNDLE_VOLUME)]);
+}
+
+fn from_config_map(name: &str, ca: &CustomCa) -> EnvVar {
+    let key = ConfigMapKeySelector { name: ca.config_map.clone(), key: ca.file.clone(), optional: None };
+    let source = EnvVarSource { config_map_key_ref: Some(key), ..Default::default() };
+    EnvVar { name: name.into(), value: None, value_from: Some(source) }
 }
 
 /// As secureCodeBox does it: one more file in the system's folder, for the main container and the sidecar.

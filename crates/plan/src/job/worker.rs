@@ -52,8 +52,12 @@ pub(super) fn hook(
 fn image_container(name: &str, image: &str, pod: &PodSettings, settings: &JobSettings) -> Container {
     Container {
         image_pull_policy: pod.image_pull_policy.clone().filter(|policy| !policy.is_empty()),
-        // Node.js, which the stock images run on, reads no folder of certificates.
-        env: settings.custom_ca.as_ref().map(|ca| vec![variable("NODE_EXTRA_CA_CERTS", &ca.path())]),
+        // Node.js, which the stock images run on, reads no folder of certificates. A bundle would hold this one too.
+        env: settings
+            .custom_ca
+            .as_ref()
+            .filter(|_| settings.trusted_ca.is_none())
+            .map(|ca| vec![variable("NODE_EXTRA_CA_CERTS", &ca.path())]),
         ..own_container(name, image, settings)
     }
 }

@@ -88,10 +88,12 @@ impl Pass {
             _ if self.answers.place.is_some() => return Continue(None),
             Berth::Due => return Continue(None),
             // A runner goes on to the next Scan as soon as it has stored a report.
-            Berth::None | Berth::Waiting => match self.inspect(File::Report)? {
-                Some(_) => None,
-                None => return Continue(None),
-            },
+            Berth::None | Berth::Waiting if self.inspect(File::Report)?.is_some() => None,
+            // The command never began, so whatever becomes of that runner must cost the Scan nothing.
+            Berth::None | Berth::Waiting => {
+                self.status().runner = Some(Box::new(RunnerStatus { attempt, ..RunnerStatus::default() }));
+                return Continue(None);
+            }
             Berth::Underway | Berth::Silent => match self.fate_of(&job_name, world)? {
                 Some(lost) if lost.outcome.is_some() => {
                     self.inspect(File::Report)?.map_or(Some(lost), |_| None)

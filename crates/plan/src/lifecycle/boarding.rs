@@ -16,19 +16,22 @@ use crate::runner::{self, Berth, Place};
 pub const NO_RUNNER: &str = "waiting for a runner";
 
 impl Pass {
-    /// `Err` says why a Scan whose ScanType has runners gets a Job, and is empty for any other.
-    pub(super) fn task_for_a_runner(&self, scan_type: &ScanTypeSpec, world: &World) -> Result<Task, String> {
-        let task = match scan_type.runners {
-            None => return Err(String::new()),
-            Some(_) if world.limits.allows_runners => {
-                runner::task(&self.scan, scan_type, self.next_attempt())
-            }
-            Some(_) => Err("the operator has no --renewal-url at which runners could reach it".into()),
+    /// `None` if the ScanType has no runners. `Err` says why the Scan gets a Job all the same.
+    pub(super) fn task_for_a_runner(
+        &self,
+        scan_type: &ScanTypeSpec,
+        world: &World,
+    ) -> Option<Result<Task, String>> {
+        scan_type.runners.as_ref()?;
+        let task = if world.limits.allows_runners {
+            runner::task(&self.scan, scan_type, self.next_attempt())
+        } else {
+            Err("the operator has no --renewal-url at which runners could reach it".into())
         };
-        task.map_err(|obstacle| format!("It has a Job of its own, since {obstacle}"))
+        Some(task.map_err(|obstacle| format!("It has a Job of its own, since {obstacle}")))
     }
 
-    /// An attempt that has not ended has not begun either, or no other would be started.
+    /// A Scan that lost its runner before the command began keeps its number.
     fn next_attempt(&self) -> i32 {
         self.scan.runner().map_or(1, |last| last.attempt.saturating_add(last.outcome.is_some().into()).max(1))
     }

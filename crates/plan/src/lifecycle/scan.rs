@@ -53,7 +53,7 @@ impl Pass {
             }
         }
         let task = self.task_for_a_runner(&scan_type, world);
-        if let (Ok(task), false) = (&task, exists) {
+        if let (Some(Ok(task)), false) = (&task, exists) {
             match self.board(task, &scan_type, world)? {
                 Attempt::Done => {}
                 waiting => return Continue(waiting),
@@ -67,19 +67,25 @@ impl Pass {
         let has_run = exists || (!is_first_try && self.inspect(File::Report)?.is_some());
         let attempt = match &task {
             _ if has_run => Attempt::Done,
-            Ok(_)
+            Some(Ok(_))
                 if !is_first_try
                     && !self.is_absent(Missing::Job(Role::Scanner.job_name(&self.scan)), world)? =>
             {
                 Attempt::NotYet
             }
-            Ok(task) => return self.embark(task, scan_type, world),
-            Err(_) => self.launch(Launch::Scanner(Box::new(scan_type)), world)?,
+            Some(Ok(task)) => return self.embark(task, scan_type, world),
+            None | Some(Err(_)) => self.launch(Launch::Scanner(Box::new(scan_type)), world)?,
         };
         if attempt == Attempt::Done {
             self.status().runner = None;
             self.enter(ScanState::Scanning);
-            self.set(ScanCondition::Started, true, "JobCreated", &task.err().unwrap_or_default(), world);
+            self.set(
+                ScanCondition::Started,
+                true,
+                "JobCreated",
+                &task.and_then(Result::err).unwrap_or_default(),
+                world,
+            );
         }
         Continue(attempt)
     }

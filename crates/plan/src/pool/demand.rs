@@ -30,10 +30,10 @@ pub fn demand(scan: &Scan, workloads: &[Workload]) -> Demand {
         }
         (None, ScanState::Scanning) => match scan.runner().map(|runner| runner.outcome) {
             None => Demand::Unproven,
-            Some(None) => Demand::Running,
+            _ if scan.open_attempt().is_some() => Demand::Running,
             Some(Some(AttemptOutcome::Succeeded)) => Demand::Over,
             // Its next attempt takes a slot anew.
-            Some(Some(_)) => unstarted,
+            Some(_) => unstarted,
         },
         (None, ScanState::Init) => unstarted,
         _ => Demand::Over,

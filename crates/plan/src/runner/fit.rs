@@ -62,7 +62,13 @@ fn in_template(job: &JobSpec, pod: &PodSpec, scanner: &Container) -> Option<&'st
     let is_in_results = |path: &str| path.strip_prefix(RESULTS_FOLDER).is_some_and(|rest| !rest.is_empty());
     let prepares_results = |init: &Container| mounts(init, &|volume, _| volume == RESULTS_VOLUME);
     let has_probe = [&scanner.liveness_probe, &scanner.startup_probe].iter().any(|probe| probe.is_some());
+    // A program's file capabilities work without escalation only if the runtime starts it itself.
+    let needs_file_capabilities = scanner.security_context.as_ref().is_some_and(|it| {
+        let adds = it.capabilities.as_ref().is_some_and(|capabilities| has_any(capabilities.add.as_ref()));
+        adds && it.allow_privilege_escalation == Some(false) && it.run_as_user != Some(0)
+    });
     first([
+        (needs_file_capabilities, "added capabilities that would not pass from the agent to the scanner"),
         (!has_any(scanner.command.as_ref()), "no command, and only the kubelet knows the image's"),
         (pod.containers.len() > 1, "a second container"),
         (

@@ -81,9 +81,14 @@ impl Line {
         Some(ticket)
     }
 
-    /// The badge of the runners that the first Scan needs.
-    pub fn head(&self) -> Option<&Badge> {
-        Some(&self.by_shape.get(&self.waiters.get(&self.order.first()?.scan)?.shape)?.0)
+    /// The badge of the runners that the first Scan needs, but for the shapes that are to be passed over.
+    pub fn head(&self, is_passed_over: impl Fn(&str) -> bool) -> Option<&Badge> {
+        let mut shape = &self.waiters.get(&self.order.first()?.scan)?.shape;
+        if is_passed_over(shape) {
+            let others = self.by_shape.iter().filter(|(shape, _)| !is_passed_over(shape));
+            shape = others.min_by_key(|(_, (_, ranks))| ranks.first())?.0;
+        }
+        Some(&self.by_shape.get(shape)?.0)
     }
 
     /// Whether the first Scan of this shape may go next.

@@ -81,6 +81,8 @@ pub(super) struct Member {
     /// It gets no more Scans.
     pub is_retired: bool,
     pub is_silent: bool,
+    /// Its pod does not start, as when no node fits it.
+    pub is_stuck: bool,
     /// The UID of the pod that calls, and the number of its last call.
     pub caller: Option<(String, u64)>,
     /// What it said that it holds, and whether that still runs.
@@ -89,8 +91,20 @@ pub(super) struct Member {
 
 impl Member {
     pub fn new(badge: Option<Badge>, life: Life, now: Timestamp) -> Self {
-        let (guests, heard, served, is_retired, is_silent, caller, holds) = Default::default();
-        Self { badge, life, guests, idle_since: now, heard, served, is_retired, is_silent, caller, holds }
+        let (guests, heard, served, is_retired, is_silent, is_stuck, caller, holds) = Default::default();
+        Self {
+            badge,
+            life,
+            guests,
+            idle_since: now,
+            heard,
+            served,
+            is_retired,
+            is_silent,
+            is_stuck,
+            caller,
+            holds,
+        }
     }
 
     pub fn shape(&self) -> Option<&str> {
@@ -146,13 +160,14 @@ impl Member {
         }
         let (is_first, mut news) = (self.caller.is_none(), Vec::new());
         (self.caller, self.heard, self.life) = (Some((pod.into(), call.number)), Some(now), Life::Working);
+        (self.served, self.is_stuck) = (call.served, false);
         self.guests.retain_mut(|guest| {
             let work = call.work.as_ref().filter(|work| work.ticket == guest.ticket);
             let (has_news, stays) = match (&guest.stage, work) {
                 // It never got the task, or has stored the report and gone on. Its Scan finds out which.
                 (Stage::HandedOver, None) => (true, false),
                 (Stage::HandedOver, Some(work)) => {
-                    // The first call to a new leader goes on from what the last one had heard.
+                    // A new leader gets only what the last one had not heard. Ignoring that has the agent send all.
                     if !is_first || work.ending.is_some() {
                         guest.output.merge(&work.output);
                     }
@@ -177,7 +192,6 @@ impl Member {
         let Stage::Offered(task) = std::mem::replace(&mut guest.stage, Stage::HandedOver) else {
             return None;
         };
-        self.served += 1;
         Some(Order::Run(task))
     }
 

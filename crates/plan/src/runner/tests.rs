@@ -70,6 +70,7 @@ struct Yard {
     crew: Crew,
     jobs: Vec<Sighting>,
     calls: u64,
+    served: [u32; 4],
     now: Timestamp,
 }
 
@@ -77,7 +78,7 @@ impl Yard {
     fn new() -> Self {
         let mut crew = Crew::new(String::new());
         crew.revise(Terms::of(&scan_type(&json!({}))));
-        Self { crew, jobs: Vec::new(), calls: 0, now: Timestamp::UNIX_EPOCH }
+        Self { crew, jobs: Vec::new(), calls: 0, served: [0; 4], now: Timestamp::UNIX_EPOCH }
     }
 
     /// As the Scan's pass does. It gives the number of the Scan's runner.
@@ -107,6 +108,7 @@ impl Yard {
         let Some(Order::Run(task)) = self.crew.order(&self.jobs[runner].workload.job.name, true) else {
             return None;
         };
+        self.served[runner] += 1;
         self.crew.leave(&task.ticket.scan, self.now);
         self.call(runner);
         Some(task.ticket.scan)
@@ -114,7 +116,12 @@ impl Yard {
 
     fn call(&mut self, runner: usize) -> bool {
         self.calls += 1;
-        self.crew.hear(&self.jobs[runner], "pod", Call { number: self.calls, ..Call::default() }, self.now)
+        self.crew.hear(
+            &self.jobs[runner],
+            "pod",
+            Call { number: self.calls, served: self.served[runner], ..Call::default() },
+            self.now,
+        )
     }
 
     /// The runners that are to be deleted.
@@ -201,4 +208,26 @@ fn scans_are_told_that_they_wait_only_once_the_line_is_slow() {
         (yard.crew.take_news(), place(&mut yard)),
         (vec!["late".into()], Place::InLine { is_slow: true })
     );
+}
+
+#[test]
+fn scans_that_fit_no_node_hold_up_no_others() {
+    let (mut yard, plain) = (Yard::new(), scan("plain", &json!({})));
+    for name in ["a", "b", "c"] {
+        yard.board(&scan(name, &json!({"spec": {"nodeSelector": {"pool": "mistyped"}}})));
+    }
+    assert_eq!(yard.board(&plain), None);
+    yard.after(3601);
+    assert_eq!((yard.board(&plain), yard.crew.census().waiting), (Some(2), 1));
+}
+
+#[test]
+fn a_new_leader_ends_a_runner_that_never_started_when_its_scan_gives_up() {
+    let (mut yard, first) = (Yard::new(), scan("first", &json!({})));
+    yard.board(&first);
+    yard.crew = Yard::new().crew;
+    yard.crew.inherit(&yard.jobs[0].workload.job.name, ticket(&first, 1), yard.now);
+    assert_eq!((yard.after(1).len(), yard.crew.berth(&first)), (0, Berth::Underway));
+    yard.crew.leave("first", yard.now);
+    assert_eq!((yard.after(1), yard.crew.berth(&first)), (vec![0], Berth::None));
 }

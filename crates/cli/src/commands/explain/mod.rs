@@ -119,7 +119,9 @@ fn notes(scan: &Scan) -> Vec<String> {
         Some(("JobCreated", why)) if !why.is_empty() => notes.push(format!("{why}.")),
         _ => {}
     }
-    if let Some(RunnerStatus { job_name, attempt, outcome, message, .. }) = scan.runner() {
+    if let Some(RunnerStatus { job_name, attempt, outcome, message, .. }) =
+        scan.runner().filter(|it| !it.job_name.is_empty())
+    {
         let outcome = outcome.map(|outcome| format!(": {}", outcome.name())).unwrap_or_default();
         notes.push(told(&format!("Attempt {attempt}, on runner {job_name}{outcome}"), message.as_ref()));
     }

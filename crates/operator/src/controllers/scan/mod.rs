@@ -32,6 +32,7 @@ use scanmill_runtime::queue::Priority;
 use scanmill_runtime::shutdown::CancellationToken;
 use scanmill_runtime::workers::{Next, Turn};
 use scanmill_transfer::Spool;
+use tokio::sync::Semaphore;
 
 use self::accounts::Accounts;
 use self::kin::Relatives;
@@ -57,6 +58,7 @@ pub struct Scans {
     accounts: Accounts,
     memory: Arc<Memory>,
     budgets: Budgets,
+    log_reads: Semaphore,
     /// For each Scan whose pass is under way, what ends its slow work.
     cancellations: DashMap<ObjectKey, CancellationToken>,
     job_settings: JobSettings,
@@ -78,6 +80,7 @@ impl Scans {
             accounts: Accounts::default(),
             memory: Memory::following(&shared.caches.scans),
             budgets: Budgets::new(settings.budget_sizes(), shared.queue.clone())?,
+            log_reads: Semaphore::new(output::LOG_READS_AT_ONCE),
             cancellations: DashMap::new(),
             job_settings,
             limits: settings.limits()?,
@@ -184,7 +187,10 @@ impl Scans {
             }
             Extent::Abridged { .. } | Extent::Whole => Pass::new(scan),
         };
-        Reconcile { scans: self, key, pass, room, findings: None, digests: Vec::new() }.drive().await
+        let is_applied = cached.is_applied;
+        Reconcile { scans: self, key, pass, is_applied, room, findings: None, digests: Vec::new() }
+            .drive()
+            .await
     }
 
     async fn with_whole_spec(&self, key: &ObjectKey, abridged: Scan) -> Result<Scan> {
@@ -224,6 +230,7 @@ struct Reconcile<'a> {
     scans: &'a Scans,
     key: &'a ObjectKey,
     pass: Pass,
+    is_applied: bool,
     /// The findings at hand. They come before the room that they take, and so go first.
     findings: Option<Spool>,
     room: Room<'a>,

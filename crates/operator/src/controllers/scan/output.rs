@@ -1,4 +1,4 @@
-//! Keeps the end of a scanner's output with its Scan. No Scan fails or waits for the sake of that.
+//! Keeps the end of a scanner's output with its Scan. No Scan fails, or waits long, for the sake of that.
 
 use std::io;
 use std::time::Duration;
@@ -18,6 +18,8 @@ use crate::error::{Error, Result};
 
 /// A node that is down does not refuse: it says nothing.
 const LOG_PATIENCE: Duration = Duration::from_secs(3);
+/// So that nodes which say nothing cannot take up all of the client's requests.
+pub const LOG_READS_AT_ONCE: usize = 8;
 const LOG_LINES: i64 = 1000;
 
 impl Reconcile<'_> {
@@ -55,6 +57,7 @@ impl Reconcile<'_> {
     }
 
     async fn read_log(&self, pod: &str, params: &LogParams) -> Result<Output> {
+        let _turn = self.scans.log_reads.acquire().await;
         let log = Api::<Pod>::namespaced(self.client().clone(), &self.key.namespace)
             .log_stream(pod, params)
             .await?;

@@ -37,6 +37,10 @@ impl Reconcile<'_> {
 
     async fn write_metadata(&self, marks: &Marks) -> kube::Result<WireScan> {
         let mut metadata = marks.patch();
+        // Only server-side apply reads them. Left on, they are a third of the Scan and of what each write costs.
+        if marks.home.is_some() && !self.is_applied {
+            metadata["managedFields"] = json!([{}]);
+        }
         metadata["resourceVersion"] = json!(self.scan().metadata.resource_version);
         self.api()
             .patch(&self.key.name, &PatchParams::default(), &Patch::Merge(json!({"metadata": metadata})))

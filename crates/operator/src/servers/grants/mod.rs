@@ -2,6 +2,7 @@
 //!
 //! Every replica serves them, from its own cache. Only the leader takes the calls of runners.
 
+mod identity;
 mod links;
 mod pods;
 mod runners;

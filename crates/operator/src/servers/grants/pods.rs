@@ -1,24 +1,20 @@
-//! The URLs of a Job, for its pod. The pod's token names it, and owner references lead from it to the Scan.
+//! The URLs of a Job, for its pod.
 
 use std::sync::Arc;
 
 use axum::extract::{Path, Query, State};
-use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
-use k8s_openapi::api::core::v1::Pod;
-use kube::{Api, ResourceExt};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use scanmill_plan::home::Place;
 use scanmill_plan::job::{File, Role};
 use scanmill_plan::{names, runner};
 use scanmill_protocol::Ticket;
 use scanmill_runtime::ObjectKey;
 
-use super::tokens::Bearer;
+use super::identity::{STRANGER, identify, token};
 use super::{Grantor, NOT_YET, Refusal, passing};
-use crate::cache::{JobRecord, Owner};
+use crate::cache::JobRecord;
 use crate::error::Error;
 
-const NO_TOKEN: Refusal = (StatusCode::UNAUTHORIZED, "it takes a pod's token for scanmill's audience");
-pub const STRANGER: Refusal = (StatusCode::FORBIDDEN, "the pod belongs to no Scan");
 const NO_KEY: Refusal = (StatusCode::FORBIDDEN, "S3_URL_TEMPLATE gives the Scan no valid key");
 const OVER: Refusal = (StatusCode::GONE, "the Scan has moved on");
 
@@ -36,14 +32,6 @@ pub async fn grant(
         }
         None => urls(&grantor, &bearer.namespace, &job).await,
     }
-}
-
-/// The pod that shows its token, and its Job.
-pub async fn identify(grantor: &Grantor, headers: &HeaderMap) -> Result<(Bearer, Arc<JobRecord>), Refusal> {
-    let bearer = grantor.tokens.bearer(token(headers)?).await.ok_or(NO_TOKEN)?;
-    let owner = job_of(grantor, &bearer).await?;
-    let job = grantor.caches.workloads.job(&ObjectKey::new(&*bearer.namespace, &*owner.name));
-    Ok((bearer, job.filter(|job| job.uid == owner.uid).ok_or(NOT_YET)?))
 }
 
 /// A runner gets it only while the Scan's status names that runner and that attempt.
@@ -82,30 +70,6 @@ pub async fn renew(
         Some([with_tls, plain]) => url.replacen(with_tls, plain, 1),
         None => url,
     })
-}
-
-fn token(headers: &HeaderMap) -> Result<&str, Refusal> {
-    headers
-        .get(header::AUTHORIZATION)
-        .and_then(|it| it.to_str().ok()?.strip_prefix("Bearer "))
-        .ok_or(NO_TOKEN)
-}
-
-async fn job_of(grantor: &Grantor, Bearer { namespace, pod }: &Bearer) -> Result<Owner, Refusal> {
-    if !grantor.caches.scope.contains(namespace) {
-        return Err(STRANGER);
-    }
-    let cached = grantor.caches.workloads.pod(&ObjectKey::new(&**namespace, &*pod.name));
-    if let Some(cached) = cached.filter(|cached| *cached.uid == pod.uid) {
-        return Ok(cached.job.clone());
-    }
-    // The cache is behind, or the pod has lost the label that it is watched by.
-    let _turn = grantor.reads.acquire().await;
-    let stored = Api::<Pod>::namespaced(grantor.client.clone(), namespace).get_metadata_opt(&pod.name).await;
-    let stored =
-        stored.map_err(passing)?.filter(|it| it.metadata.uid.as_ref() == Some(&pod.uid)).ok_or(STRANGER)?;
-    let job = stored.owner_references().iter().find(|it| it.controller == Some(true) && it.kind == "Job");
-    job.map(|job| Owner { name: job.name.as_str().into(), uid: job.uid.as_str().into() }).ok_or(STRANGER)
 }
 
 async fn urls(grantor: &Grantor, namespace: &str, job: &JobRecord) -> Result<String, Refusal> {

@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 use scanmill_protocol::Order;
 use scanmill_runtime::ObjectKey;
 
-use super::pods::{STRANGER, identify};
+use super::identity::{STRANGER, identify};
 use super::{Grantor, NOT_YET, Refusal};
 use crate::controllers::runners::Unanswered;
 

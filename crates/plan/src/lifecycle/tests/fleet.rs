@@ -72,7 +72,7 @@ impl Fleet {
     pub fn call(&mut self, is_answered: bool, now: Timestamp) {
         for agent in &mut self.agents {
             agent.calls += 1;
-            let call = Call { number: agent.calls, work: agent.work.clone(), is_spent: false };
+            let call = Call { number: agent.calls, work: agent.work.clone(), ..Call::default() };
             let order = (self.crew.hear(&agent.job, "pod", call, now))
                 .then(|| self.crew.order(&agent.job.workload.job.name, true));
             match (order.flatten().filter(|_| is_answered), &mut agent.work) {

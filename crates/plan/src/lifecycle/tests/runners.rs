@@ -7,7 +7,7 @@ use scanmill_protocol::Ending;
 use serde_json::{Value, json};
 
 use super::cluster::{Cluster, Definitions};
-use super::fleet::SILENCE;
+use super::fleet::{Fleet, SILENCE};
 use super::stories::failure_reason;
 use crate::job::Role;
 use crate::lifecycle::{Action, Seat};
@@ -151,4 +151,19 @@ fn a_scan_that_needs_its_own_pod_gets_a_job_and_says_why() {
     let started = cluster.status().condition(ScanCondition::Started).unwrap().message.clone();
     assert_eq!(started, "It has a Job of its own, since the Scan has init containers");
     assert_eq!((cluster.jobs_made[&Role::Scanner], cluster.fleet.agents.len()), (1, 0));
+}
+
+#[test]
+fn a_suspended_scan_whose_command_never_began_holds_no_slot_and_loses_no_attempt() {
+    let scan_type = Some(json!({"runners": {"max": 1}}));
+    let mut cluster = Cluster::new(&json!({}), Definitions { scan_type, ..Definitions::default() });
+    cluster.reconcile();
+    cluster.edit(|scan| scan.spec.suspend = true);
+    cluster.fleet.call(false, cluster.now);
+    settle(&mut cluster);
+    assert_eq!((cluster.seat, cluster.scan().open_attempt()), (Seat::None, None));
+    cluster.fleet = Fleet::new();
+    cluster.edit(|scan| scan.spec.suspend = false);
+    settle(&mut cluster);
+    assert_eq!(cluster.fleet.runs, [1]);
 }

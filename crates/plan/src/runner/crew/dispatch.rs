@@ -18,7 +18,7 @@ impl Crew {
 
     /// A runner that could end at no cost, and should.
     fn surplus(&self) -> Option<String> {
-        let is_too_many = self.size() > self.terms.max;
+        let is_too_many = self.count(|it| !it.is_stuck) > self.terms.max;
         let is_outdated =
             |it: &Member| it.badge.as_ref().is_some_and(|badge| badge.edition != self.terms.edition);
         self.find(|it| {
@@ -41,7 +41,10 @@ impl Crew {
     }
 
     fn serve_the_line(&mut self, now: Timestamp) -> bool {
-        let Some(badge) = self.line.head().cloned() else { return false };
+        // Scans whose runners are all stuck must not hold up those of another shape.
+        let is_hopeless =
+            |shape: &str| self.count(|it| it.is_stuck && it.shape() == Some(shape)) >= self.terms.max;
+        let Some(badge) = self.line.head(is_hopeless).cloned() else { return false };
         let fits = |member: &Member| member.shape() == Some(&badge.shape);
         // While another is at work, one that may never start gets no Scan.
         let has_workers = self.find(|it| fits(it) && it.life == Life::Working && !it.is_retired).is_some();
@@ -61,7 +64,7 @@ impl Crew {
 
     /// Names one more runner, if there may be one.
     fn plan(&mut self, badge: &Badge, now: Timestamp) -> Option<String> {
-        (self.size() < self.terms.max).then(|| {
+        (self.count(|it| !it.is_stuck || it.shape() == Some(&badge.shape)) < self.terms.max).then(|| {
             self.named += 1;
             let name = names::derived(
                 &format!("runner-{}", badge.scan_type),
@@ -90,7 +93,7 @@ impl Crew {
         self.members.iter().find(|(_, member)| wanted(member)).map(|(name, _)| name.clone())
     }
 
-    fn size(&self) -> usize {
-        self.members.values().filter(|member| !member.is_retired).count()
+    fn count(&self, wanted: impl Fn(&Member) -> bool) -> usize {
+        self.members.values().filter(|member| !member.is_retired && wanted(member)).count()
     }
 }

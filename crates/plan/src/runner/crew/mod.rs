@@ -99,6 +99,16 @@ impl Crew {
         self.terms = terms;
     }
 
+    /// Takes in the runners that exist, and those that have started.
+    pub fn adopt(&mut self, sightings: &[Sighting], now: Timestamp) {
+        for sighting in sightings.iter().filter(|it| it.workload.is_running()) {
+            let member = self.sight(sighting, now);
+            if sighting.workload.pods.iter().any(|pod| pod.is_running) {
+                member.heard.get_or_insert(now);
+            }
+        }
+    }
+
     /// For a Scan that an earlier leader gave to `runner`.
     pub fn inherit(&mut self, runner: &str, ticket: Ticket, now: Timestamp) {
         self.hosts.insert(ticket.scan.clone(), runner.into());
@@ -200,18 +210,15 @@ impl Crew {
     }
 
     /// Brings the crew in step with its Jobs and with the time, and gives the Jobs that are to be deleted.
-    /// A runner is given up after `silence` without a call.
+    /// A runner is given up after `silence` without a call, and counts as stuck if it takes that long to start.
     pub fn tend(&mut self, sightings: &[Sighting], silence: SignedDuration, now: Timestamp) -> Vec<String> {
         let jobs: HashMap<_, _> = sightings.iter().map(|it| (&it.workload.job.name, &it.workload)).collect();
-        for sighting in sightings.iter().filter(|it| it.workload.is_running()) {
-            let member = self.sight(sighting, now);
-            if sighting.workload.pods.iter().any(|pod| pod.is_running) {
-                member.heard.get_or_insert(now);
-            }
-        }
+        self.adopt(sightings, now);
         let mut ending = Vec::new();
         for (name, member) in self.members.iter_mut().filter(|(_, member)| !member.is_silent) {
             member.is_silent = member.is_overdue(silence, now);
+            let age = jobs.get(name).map(|job| now.duration_since(job.job.created));
+            member.is_stuck = member.heard.is_none() && age.is_some_and(|age| age > silence);
             let is_gone = jobs.get(name).map_or(member.life >= Life::Starting, |job| job.is_over());
             let idle = now.duration_since(member.idle_since);
             let is_needless = match member.life {
@@ -250,19 +257,21 @@ impl Crew {
 
     /// A guest whose command may be running stays, unwanted, until its runner has stopped that.
     fn release(&mut self, scan: &str, now: Timestamp) {
-        let Some(member) = self.hosts.get(scan).and_then(|runner| self.members.get_mut(runner)) else {
-            return;
-        };
-        // One that has not come up for this Scan may never, and must not fail the next too.
-        member.is_retired |= member.life != Life::Working
-            && member.guests.iter().all(|it| matches!(it.stage, Stage::Offered(_)));
-        let is_reachable = !member.is_retired;
+        let Some(runner) = self.hosts.get(scan).cloned() else { return };
+        let Some(member) = self.members.get_mut(&runner) else { return };
+        let mut was_awaited = false;
+        for guest in member.guests.iter_mut().filter(|guest| guest.ticket.scan == scan) {
+            (guest.is_wanted, was_awaited) = (false, guest.stage != Stage::Seated);
+        }
+        member.guests.retain(|guest| guest.is_wanted || guest.stage == Stage::HandedOver);
         member.idle_since = now;
-        member.guests.retain_mut(|guest| {
-            guest.is_wanted &= guest.ticket.scan != scan;
-            guest.is_wanted || (guest.stage == Stage::HandedOver && is_reachable)
-        });
-        if member.guests.iter().all(|guest| guest.ticket.scan != scan) {
+        // One that has not called for this Scan may never, and must not fail the next too.
+        let has_failed =
+            was_awaited && member.life != Life::Working && member.guests.iter().all(|it| !it.is_wanted);
+        if member.is_retired || has_failed {
+            self.retire(&runner);
+        }
+        if self.guest(scan).is_none() {
             self.hosts.remove(scan);
         }
     }
@@ -277,7 +286,8 @@ impl Crew {
         }
     }
 
-    /// Its guests that are sure not to have begun go free, unless they are to learn why it never started.
+    /// A Scan that it has not begun looks for another runner at no cost. But if this one never started, the Scan
+    /// that waited for it stays, and fails as it would in a Job.
     fn retire(&mut self, runner: &str) {
         let Some(member) = self.members.get_mut(runner) else { return };
         let (has_worked, scans) =
