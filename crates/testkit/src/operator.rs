@@ -6,9 +6,9 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::ops::Deref;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use crate::{Cluster, Server, binary, free_address, get};
+use crate::{Cluster, Server, binary, eventually, free_address, get};
 
 /// A running operator. It derefs to [`Server`] and so to its process: `restart`, `signal`, `log`, `ended`.
 ///
@@ -42,6 +42,16 @@ impl Operator {
     pub async fn metric(&self, name: &str, labels: &[(&str, &str)]) -> Result<f64> {
         sum_of(&self.metrics().await?, name, labels)
             .with_context(|| format!("no {name} has labels {labels:?}"))
+    }
+
+    /// Waits until that sum is `value`.
+    pub async fn shows(&self, name: &str, labels: &[(&str, &str)], value: u8) -> Result<()> {
+        eventually(&format!("{name} {labels:?} is {value}"), async || {
+            let found = self.metric(name, labels).await?;
+            ensure!((found - f64::from(value)).abs() < 0.5, "it is {found}");
+            Ok(())
+        })
+        .await
     }
 }
 

@@ -1,6 +1,6 @@
 //! ScanPools, priority and the per-Scan timeout.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use kube::api::DeleteParams;
 use scanmill_api::{Scan, ScanState, labels};
 use scanmill_e2e::objects::{merged, scan, script, script_type};
@@ -13,16 +13,7 @@ use super::{apply_pool, edit, is_held, job_hook, operator, rig, runs, submit, su
 
 /// Applying a pool and creating a Scan reach the operator by different watches.
 async fn has_limit(operator: &Operator, pool: &str, limit: u8) -> Result<()> {
-    shows(operator, "scanmill_pool_limit", &[("pool", pool)], limit).await
-}
-
-async fn shows(operator: &Operator, metric: &str, labels: &[(&str, &str)], value: u8) -> Result<()> {
-    eventually(&format!("{metric} {labels:?} is {value}"), async || {
-        let found = operator.metric(metric, labels).await?;
-        ensure!((found - f64::from(value)).abs() < 0.5, "it is {found}");
-        Ok(())
-    })
-    .await
+    operator.shows("scanmill_pool_limit", &[("pool", pool)], limit).await
 }
 
 #[tokio::test]
@@ -48,7 +39,7 @@ async fn a_slot_passes_on_by_priority_however_its_scanner_ends() -> Result<()> {
     waits(&rig, "withdrawn", &pool).await?;
     edit(&rig, "withdrawn", json!({"suspend": true})).await?;
     is_held(&rig, "withdrawn", "Suspended", "").await?;
-    shows(&rig.operator, "scanmill_pool_scans", &[("pool", &pool), ("state", "waiting")], 5).await?;
+    rig.operator.shows("scanmill_pool_scans", &[("pool", &pool), ("state", "waiting")], 5).await?;
 
     rig.deliver("succeeds", nmap_report(&[80])).await?;
     rig.reaches("succeeds", ScanState::HookProcessing).await?;
@@ -148,7 +139,7 @@ async fn a_pool_counts_scans_that_ran_before_it_and_follows_its_edits() -> Resul
 
     apply_pool(&pool, &[&rig], "maxRunning: 0").await?;
     has_limit(&rig.operator, &pool, 0).await?;
-    shows(&rig.operator, "scanmill_pool_scans", &[("pool", &pool), ("state", "waiting")], 3).await?;
+    rig.operator.shows("scanmill_pool_scans", &[("pool", &pool), ("state", "waiting")], 3).await?;
     apply_pool(&pool, &[&rig], "maxRunning: 3").await?;
     runs(&rig, "high").await?;
     waits(&rig, "low", &pool).await?;
@@ -172,7 +163,7 @@ async fn a_new_operator_counts_what_runs_and_starts_the_best_of_the_rest() -> Re
     submit(&tenant, "urgent", json!({"priority": 10})).await?;
     operator.restart().await?;
     runs(&tenant, "urgent").await?;
-    shows(&operator, "scanmill_pool_scans", &[("pool", &pool), ("state", "waiting")], 8).await?;
+    operator.shows("scanmill_pool_scans", &[("pool", &pool), ("state", "waiting")], 8).await?;
 
     // Nobody sees this Job end, and its Scan is not looked at.
     operator.stop()?;

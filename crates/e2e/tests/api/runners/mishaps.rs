@@ -82,11 +82,7 @@ async fn a_runner_that_is_killed_evicted_or_cut_off_costs_its_scan_one_attempt()
             have_run(&runners, &["web", "web"]).await?;
             let_go(&runners, "web")?;
             assert_eq!((last_attempt(&lab, "web").await?.attempt, runners.started()), (2, 2));
-            assert_eq!(
-                lab.operator.metric("scanmill_runner_attempts_total", &[("outcome", reason)]).await?,
-                1.0
-            );
-            Ok(())
+            lab.operator.shows("scanmill_runner_attempts_total", &[("outcome", reason)], 1).await
         };
         runners.during(scans).await.with_context(|| format!("after {signal}"))
     };

@@ -6,6 +6,7 @@ use kube::ResourceExt;
 use scanmill_api::{Scan, ScanState};
 use scanmill_e2e::objects::{builtin_hook, merged, scan, script, script_type, variables};
 use scanmill_e2e::{Lab, PlayedRunners, cli, nmap_report, with_grants};
+use scanmill_testkit::proxy::Request;
 use scanmill_testkit::{eventually, http_client};
 use serde_json::json;
 
@@ -24,10 +25,11 @@ async fn many_scans_take_few_runners_and_three_writes_each_and_the_runners_end_w
                 let findings = lab.findings(&format!("port-{port}")).await?;
                 assert!(findings.iter().any(|it| it["attributes"]["port"] == port && it["team"] == "a"));
             }
-            assert_eq!(lab.operator.metric("scanmill_runner_attempts_total", &[]).await?, 12.0);
+            lab.operator.shows("scanmill_runner_attempts_total", &[], 12).await?;
+            lab.operator.shows("scanmill_runners", &[], 0).await?;
             eventually("the runners are gone", async || {
                 ensure!(lab.list::<Job>().await?.is_empty() && runners.agents().is_empty(), "one is left");
-                ensure!(lab.operator.metric("scanmill_runners", &[]).await? == 0.0, "one is counted");
+
                 Ok(())
             })
             .await?;
@@ -35,10 +37,10 @@ async fn many_scans_take_few_runners_and_three_writes_each_and_the_runners_end_w
             // On a warm runner, so that no Scan has had to wait or to move.
             lab.put([script_type("nmap", json!({"max": 1}), 0), scan("first", script("", 1))]).await?;
             lab.findings("first").await?;
-            let before = lab.requests(|request| request.is_write());
+            let before = lab.requests(Request::is_write);
             lab.put([scan("second", script("", 1))]).await?;
             lab.findings("second").await?;
-            assert_eq!(lab.requests(|request| request.is_write()) - before, 3);
+            assert_eq!(lab.requests(Request::is_write) - before, 3);
             Ok(())
         };
         runners.during(scans).await
