@@ -97,7 +97,7 @@ async fn no_annotation_or_status_reaches_the_files_of_another_namespace() -> Res
     let operator = Operator::on(&owner.cluster)?.args([scope]).envs(store.env()).start().await?;
     let uid = finish(&owner, "web").await?.files_uid.context("it has no UID")?;
     let no_links = json!({"rawResultDownloadLink": null, "rawResultHeadLink": null, "findingDownloadLink": null,
-        "findingHeadLink": null});
+        "findingHeadLink": null, "outputDownloadLink": null});
     let backup = merged(back_up(&owner, "web").await?, json!({"status": no_links}));
     let reworded = json!(json!({"namespace": thief.namespace, "name": "web", "uid": uid}).to_string());
 
