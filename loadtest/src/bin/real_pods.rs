@@ -115,24 +115,24 @@ impl Bench {
 
     /// From before the first Scan is created until the last is Done, with the host and its open port as findings.
     async fn burst(&self, scan_type: &str, numbers: Range<u32>) -> Result<f64> {
-        let batch = format!("{scan_type}-{}", numbers.start);
-        let config = watcher::Config::default().labels(&format!("batch={batch}"));
-        let mut changes = pin!(watcher(self.tenant.api::<Scan>(), config));
+        // A label would reach the pod, and so give each batch runners of its own.
+        let mut awaited: HashSet<_> = numbers.clone().map(|number| format!("{scan_type}-{number}")).collect();
+        let mut changes = pin!(watcher(self.tenant.api::<Scan>(), watcher::Config::default()));
         while !matches!(changes.try_next().await?, Some(watcher::Event::InitDone)) {}
 
-        let (count, start) = (numbers.len(), Instant::now());
+        let start = Instant::now();
         let create = async |number| {
             let scan = scan(
                 &format!("{scan_type}-{number}"),
                 json!({"scanType": scan_type, "parameters": self.parameters}),
             );
             let scan =
-                serde_json::from_value(merged(scan, json!({"metadata": {"labels": {"batch": batch}}})))?;
+                serde_json::from_value(scan)?;
             anyhow::Ok(self.tenant.api::<Scan>().create(&<_>::default(), &scan).await.map(drop)?)
         };
         let ended = async {
-            let (mut changes, mut done) = (changes.applied_objects(), HashSet::new());
-            while done.len() < count {
+            let mut changes = changes.applied_objects();
+            while !awaited.is_empty() {
                 let scan = timeout(PATIENCE, changes.try_next()).await??.context("the watch has ended")?;
                 if scan.state().is_finished() {
                     let found = scan.status.as_ref().and_then(|status| Some(status.findings.as_ref()?.count));
@@ -142,7 +142,7 @@ impl Bench {
                         scan.name(),
                         scan.status
                     );
-                    done.insert(scan.metadata.name);
+                    awaited.remove(scan.name());
                 }
             }
             Ok(())
