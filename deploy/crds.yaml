@@ -2721,6 +2721,9 @@ spec:
                 required:
                 - attempt
                 type: object
+              series:
+                description: The ScanSeries in which this run has been recorded.
+                type: string
               stalledJob:
                 description: The Job that the condition Stalled is about.
                 type: string
@@ -17290,6 +17293,9 @@ spec:
                         type: array
                     type: object
                 type: object
+              anyResourceMode:
+                description: Also runs this ReadOnly hook for Scans of the other resourceMode.
+                type: boolean
               builtin:
                 description: The built-in hook to use in place of an image.
                 enum:
@@ -18444,6 +18450,8 @@ spec:
               rule: "!((has(self.image) && self.image != '') && has(self.builtin))"
             - message: "this built-in changes findings: use type: ReadAndWrite"
               rule: "!(has(self.builtin) && self.builtin in [\"update-field\",\"finding-post-processing\"]) || self.type == 'ReadAndWrite'"
+            - message: only a ReadOnly hook can have anyResourceMode
+              rule: "!(has(self.anyResourceMode) && self.anyResourceMode) || self.type == 'ReadOnly'"
           status:
             type: object
         required:
@@ -18883,6 +18891,9 @@ spec:
                         type: array
                     type: object
                 type: object
+              anyResourceMode:
+                description: Also runs this ReadOnly hook for Scans of the other resourceMode.
+                type: boolean
               builtin:
                 description: The built-in hook to use in place of an image.
                 enum:
@@ -20037,6 +20048,8 @@ spec:
               rule: "!((has(self.image) && self.image != '') && has(self.builtin))"
             - message: "this built-in changes findings: use type: ReadAndWrite"
               rule: "!(has(self.builtin) && self.builtin in [\"update-field\",\"finding-post-processing\"]) || self.type == 'ReadAndWrite'"
+            - message: only a ReadOnly hook can have anyResourceMode
+              rule: "!(has(self.anyResourceMode) && self.anyResourceMode) || self.type == 'ReadOnly'"
           status:
             type: object
         required:
@@ -25511,7 +25524,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               discovered:
-                description: The targets that the policy selects.
+                description: The targets that the policy selects, those that have opted out included.
                 format: int64
                 type: integer
               notScanned:
@@ -25521,7 +25534,7 @@ spec:
                 description: The others, by reason.
                 type: object
               scanned:
-                description: Those whose every ScheduledScan has a result, and has not failed since.
+                description: Those whose every ScheduledScan has a whole and fresh result.
                 format: int64
                 type: integer
             type: object
@@ -28231,7 +28244,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               discovered:
-                description: The targets that the policy selects.
+                description: The targets that the policy selects, those that have opted out included.
                 format: int64
                 type: integer
               notScanned:
@@ -28241,7 +28254,7 @@ spec:
                 description: The others, by reason.
                 type: object
               scanned:
-                description: Those whose every ScheduledScan has a result, and has not failed since.
+                description: Those whose every ScheduledScan has a whole and fresh result.
                 format: int64
                 type: integer
             type: object
@@ -28393,6 +28406,589 @@ spec:
         required:
         - spec
         title: UpdateRequest
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: coveragereports.scanmill.dev
+spec:
+  group: scanmill.dev
+  names:
+    kind: CoverageReport
+    plural: coveragereports
+    singular: coveragereport
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.policy
+      name: Policy
+      type: string
+    - jsonPath: .spec.discovered
+      name: Discovered
+      type: integer
+    - jsonPath: .spec.scanned
+      name: Scanned
+      type: integer
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          How many of one discovery policy's targets in this namespace are scanned. The
+          operator writes these.
+        properties:
+          spec:
+            description: The counts, and the targets that lack a fresh result.
+            properties:
+              discovered:
+                description: Its targets here, those that have opted out included.
+                format: int64
+                type: integer
+              gaps:
+                description: Up to 200 of those.
+                items:
+                  properties:
+                    reason:
+                      type: string
+                    target:
+                      type: string
+                  required:
+                  - reason
+                  - target
+                  type: object
+                type: array
+              halted:
+                description: Why the policy does nothing for now. The counts are then from before.
+                type: string
+              notScanned:
+                additionalProperties:
+                  format: int64
+                  type: integer
+                description: The others, by reason.
+                type: object
+              policy:
+                description: NAMESPACE/NAME of a DiscoveryPolicy, or NAME of a ClusterDiscoveryPolicy.
+                type: string
+              scanned:
+                description: Those that have a whole and fresh result.
+                format: int64
+                type: integer
+            type: object
+          status:
+            type: object
+        required:
+        - spec
+        title: CoverageReport
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: scanseries.scanmill.dev
+spec:
+  group: scanmill.dev
+  names:
+    kind: ScanSeries
+    plural: scanseries
+    shortNames:
+    - series
+    singular: scanseries
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.scanType
+      name: Type
+      type: string
+    - jsonPath: .spec.counts.open
+      name: Open
+      type: integer
+    - jsonPath: .spec.counts.excepted
+      name: Excepted
+      type: integer
+    - jsonPath: .spec.lastRun.at
+      name: Last run
+      type: date
+    - jsonPath: .spec.retiredAt
+      name: Retired
+      type: date
+    - jsonPath: .spec.lastRun.failure
+      name: Failure
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          The runs of one ScheduledScan, or of Scans with one scanmill.dev/series label.
+          The operator writes these.
+        properties:
+          spec:
+            description: The series as its last run left it.
+            properties:
+              branch:
+                description: Set if the runs are follow-up Scans.
+                properties:
+                  rule:
+                    description: The CascadingRule that starts the follow-up.
+                    type: string
+                  trunk:
+                    description: The ScanSeries of the Scans that begin the cascade.
+                    type: string
+                required:
+                - rule
+                - trunk
+                type: object
+              counts:
+                description: What that file holds.
+                properties:
+                  byException:
+                    additionalProperties:
+                      format: int64
+                      type: integer
+                    description: >-
+                      Those by exception. The name of a ClusterFindingException has `cluster/` before
+                      it.
+                    type: object
+                  excepted:
+                    description: Findings that an exception covers.
+                    format: int64
+                    type: integer
+                  exceptionsDigest:
+                    description: Of the exceptions that were in force when it was counted.
+                    type: string
+                  justFixed:
+                    description: Findings that the last run with findings fixed.
+                    format: int64
+                    type: integer
+                  open:
+                    description: Findings that are neither fixed, excepted nor suppressed.
+                    format: int64
+                    type: integer
+                  severities:
+                    additionalProperties:
+                      properties:
+                        count:
+                          format: int64
+                          type: integer
+                        since:
+                          description: The earliest first sighting among them.
+                          format: date-time
+                          type: string
+                      required:
+                      - count
+                      - since
+                      type: object
+                    description: Those by severity.
+                    type: object
+                type: object
+              discoveredBy:
+                description: The discovery policy and the rule that made the ScheduledScan.
+                type: string
+              formerTargets:
+                description: >-
+                  Those that it had earlier. The series of a workload's next image goes on from
+                  this one.
+                items:
+                  properties:
+                    image:
+                      description: The container's image, with its tag.
+                      type: string
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    part:
+                      description: A container, a Service's port or an Ingress's host.
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                type: array
+              lastRun:
+                description: The latest Scan that ended, with findings or without.
+                properties:
+                  at:
+                    description: When its scanner ended.
+                    format: date-time
+                    type: string
+                  failure:
+                    description: Why it failed, or could not be recorded.
+                    type: string
+                  incomplete:
+                    description: What it did not scan.
+                    type: string
+                  root:
+                    description: The UID of the Scan that began its cascade, or its own.
+                    type: string
+                  scan:
+                    description: The Scan's name.
+                    type: string
+                required:
+                - at
+                - root
+                - scan
+                type: object
+              record:
+                description: The file of findings and dates. Unset until a run has given findings.
+                properties:
+                  bytes:
+                    description: The file's size.
+                    format: int64
+                    type: integer
+                  downloadLink:
+                    description: A signed GET link to the file, good for 7 days.
+                    type: string
+                  id:
+                    description: Part of the file's key.
+                    type: string
+                  linkRenewalUrl:
+                    description: Where whoever has read this object gets a fresh link.
+                    type: string
+                  resultAt:
+                    description: When the last run with findings looked.
+                    format: date-time
+                    type: string
+                  scheduleUid:
+                    description: The UID that the ScheduledScan had then.
+                    type: string
+                  signedAt:
+                    description: When that was signed.
+                    format: date-time
+                    type: string
+                required:
+                - bytes
+                - downloadLink
+                - id
+                - resultAt
+                - signedAt
+                type: object
+              retiredAt:
+                description: >-
+                  Since when its ScheduledScan or its target has been gone. Its findings then
+                  count as open no longer.
+                format: date-time
+                type: string
+              scanType:
+                description: The ScanType of the last run.
+                type: string
+              scheduled:
+                description: Whether title names a ScheduledScan.
+                type: boolean
+              targets:
+                description: "What discovery found: an object, or each workload that runs an image."
+                items:
+                  properties:
+                    image:
+                      description: The container's image, with its tag.
+                      type: string
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    part:
+                      description: A container, a Service's port or an Ingress's host.
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                type: array
+              title:
+                description: The name of the ScheduledScan, or the value of the label.
+                type: string
+            type: object
+          status:
+            type: object
+        required:
+        - spec
+        title: ScanSeries
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: findingexceptions.scanmill.dev
+spec:
+  group: scanmill.dev
+  names:
+    kind: FindingException
+    plural: findingexceptions
+    singular: findingexception
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.type
+      name: Type
+      type: string
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.matches
+      name: Matches
+      type: integer
+    - jsonPath: .spec.expires
+      name: Expires
+      type: string
+    - jsonPath: .status.author
+      name: Author
+      type: string
+    - jsonPath: .spec.reason
+      name: Reason
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Keeps the findings that it selects in its namespace out of gates, counts and
+          messages, until it expires.
+        properties:
+          spec:
+            description: Which findings, why, and until when.
+            properties:
+              expires:
+                description: When the findings count again, as in 2030-01-31T00:00:00Z.
+                format: date-time
+                type: string
+              fingerprints:
+                description: Selects the findings that have one of these fingerprints.
+                items:
+                  type: string
+                type: array
+                maxItems: 10000
+              matches:
+                description: Selects findings as a CascadingRule does. With fingerprints, both must hold.
+                properties:
+                  anyOf:
+                    description: >-
+                      A finding matches if it has all the fields of one of these. Text may use * and
+                      a leading !.
+                    items:
+                      properties:
+                        attributes:
+                          additionalProperties:
+                            description: >-
+                              IntOrString is a type that can hold an int32 or a string.  When used in JSON or
+                              YAML marshalling and unmarshalling, it produces or consumes the inner type. 
+                              This allows you to have, for example, a JSON field that can accept a name or number.
+                            x-kubernetes-int-or-string: true
+                          type: object
+                        category:
+                          type: string
+                        description:
+                          type: string
+                        location:
+                          type: string
+                        name:
+                          type: string
+                        osi_layer:
+                          type: string
+                        severity:
+                          type: string
+                      type: object
+                    type: array
+                    maxItems: 256
+                  expression:
+                    description: A CEL condition over `finding`. With anyOf, both must hold.
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set anyOf or expression
+                  rule: has(self.anyOf) || has(self.expression)
+              reason:
+                description: Why, for whoever reads the findings.
+                maxLength: 1000
+                type: string
+                x-kubernetes-validations:
+                - message: say why
+                  rule: self.matches('[^ ]')
+              type:
+                description: Whether the findings are wrong, or right and accepted.
+                enum:
+                - FalsePositive
+                - AcceptedRisk
+                type: string
+            required:
+            - expires
+            - reason
+            - type
+            type: object
+            x-kubernetes-validations:
+            - message: set fingerprints or matches
+              rule: has(self.fingerprints) || has(self.matches)
+          status:
+            description: What the exception does now.
+            properties:
+              author:
+                description: >-
+                  Who last changed the spec, as the admission webhook saw them. Unset without the
+                  webhook.
+                type: string
+              matches:
+                description: How many findings of ScanSeries it keeps from being open.
+                format: int64
+                type: integer
+              message:
+                description: Why it is invalid.
+                type: string
+              state:
+                description: Active, Lapsed or Invalid.
+                type: string
+            type: object
+        required:
+        - spec
+        title: FindingException
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterfindingexceptions.scanmill.dev
+spec:
+  group: scanmill.dev
+  names:
+    kind: ClusterFindingException
+    plural: clusterfindingexceptions
+    singular: clusterfindingexception
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.type
+      name: Type
+      type: string
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.matches
+      name: Matches
+      type: integer
+    - jsonPath: .spec.expires
+      name: Expires
+      type: string
+    - jsonPath: .status.author
+      name: Author
+      type: string
+    - jsonPath: .spec.reason
+      name: Reason
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: A FindingException for every namespace.
+        properties:
+          spec:
+            description: Which findings, why, and until when.
+            properties:
+              expires:
+                description: When the findings count again, as in 2030-01-31T00:00:00Z.
+                format: date-time
+                type: string
+              fingerprints:
+                description: Selects the findings that have one of these fingerprints.
+                items:
+                  type: string
+                type: array
+                maxItems: 10000
+              matches:
+                description: Selects findings as a CascadingRule does. With fingerprints, both must hold.
+                properties:
+                  anyOf:
+                    description: >-
+                      A finding matches if it has all the fields of one of these. Text may use * and
+                      a leading !.
+                    items:
+                      properties:
+                        attributes:
+                          additionalProperties:
+                            description: >-
+                              IntOrString is a type that can hold an int32 or a string.  When used in JSON or
+                              YAML marshalling and unmarshalling, it produces or consumes the inner type. 
+                              This allows you to have, for example, a JSON field that can accept a name or number.
+                            x-kubernetes-int-or-string: true
+                          type: object
+                        category:
+                          type: string
+                        description:
+                          type: string
+                        location:
+                          type: string
+                        name:
+                          type: string
+                        osi_layer:
+                          type: string
+                        severity:
+                          type: string
+                      type: object
+                    type: array
+                    maxItems: 256
+                  expression:
+                    description: A CEL condition over `finding`. With anyOf, both must hold.
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set anyOf or expression
+                  rule: has(self.anyOf) || has(self.expression)
+              reason:
+                description: Why, for whoever reads the findings.
+                maxLength: 1000
+                type: string
+                x-kubernetes-validations:
+                - message: say why
+                  rule: self.matches('[^ ]')
+              type:
+                description: Whether the findings are wrong, or right and accepted.
+                enum:
+                - FalsePositive
+                - AcceptedRisk
+                type: string
+            required:
+            - expires
+            - reason
+            - type
+            type: object
+            x-kubernetes-validations:
+            - message: set fingerprints or matches
+              rule: has(self.fingerprints) || has(self.matches)
+          status:
+            description: What the exception does now.
+            properties:
+              author:
+                description: >-
+                  Who last changed the spec, as the admission webhook saw them. Unset without the
+                  webhook.
+                type: string
+              matches:
+                description: How many findings of ScanSeries it keeps from being open.
+                format: int64
+                type: integer
+              message:
+                description: Why it is invalid.
+                type: string
+              state:
+                description: Active, Lapsed or Invalid.
+                type: string
+            type: object
+        required:
+        - spec
+        title: ClusterFindingException
         type: object
     served: true
     storage: true

@@ -17,6 +17,7 @@ scanners:
 trustedCa: ""
 replaceStockImages: false
 defaultTtl: ""
+seriesRetention: ""
 logFormat: text
 extraArgs: []
 extraEnv: []

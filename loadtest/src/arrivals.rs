@@ -18,6 +18,7 @@ pub struct Arrivals<'a> {
     pub manifests: &'a Manifests,
     pub ledger: &'a Ledger,
     pub subject: Subject,
+    pub series: Option<std::num::NonZeroU32>,
     pub index: usize,
     pub group: &'a Group,
 }
@@ -77,7 +78,9 @@ impl Arrivals<'_> {
                     .create_bare_job(&self.manifests.namespace_of(self.group), &name, &target)
                     .await;
             }
-            self.manifests.create_scan(self.group, &name, &target).await
+            self.manifests
+                .create_scan(self.group, &name, &target, self.series.map(|count| number % count))
+                .await
         };
         stream::iter(times).map(create).buffer_unordered(CREATES_AT_ONCE).try_collect().await
     }

@@ -23,6 +23,7 @@ mod report;
 mod requests;
 mod run;
 mod scenario;
+mod series;
 mod storage;
 mod watches;
 mod wire;

@@ -92,14 +92,25 @@ impl Manifests {
         Ok(())
     }
 
-    pub async fn create_scan(&self, group: &Group, name: &str, target: &Target) -> Result<()> {
+    pub async fn create_scan(
+        &self,
+        group: &Group,
+        name: &str,
+        target: &Target,
+        series: Option<u32>,
+    ) -> Result<()> {
         let mut spec = if group.noise.is_some() { through_webhook(QUIET) } else { json!({}) };
         spec["scanType"] = json!("nmap");
         spec["parameters"] = json!(target.parameters());
         if group.cascade {
             spec["cascades"] = json!({});
         }
-        self.create(&self.namespace_of(group), "Scan", name, spec).await
+        let mut scan = object("Scan", name, &spec);
+        if let Some(series) = series {
+            scan["metadata"]["labels"] =
+                json!({scanmill_api::labels::SERIES: format!("{}-{series}", group.name)});
+        }
+        self.post(&self.namespace_of(group), &scan).await
     }
 
     /// The scanner's Job as its ScanType has it, with nothing that an operator would add.

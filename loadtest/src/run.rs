@@ -26,6 +26,7 @@ use crate::player::{self, Player};
 use crate::report::Outcome;
 use crate::requests::Requests;
 use crate::scenario::{Arrival, Group, Load, Phase, Subject};
+use crate::series;
 use crate::storage::Storage;
 use crate::watches::Watches;
 
@@ -131,6 +132,11 @@ impl Run<'_> {
         }
         let mut faults = noise.map(|noise| noise.judge(&book, self.load, &mut measures)).unwrap_or_default();
         faults.extend(check::faults(&book, self.load, &self.storage).await);
+        if self.load.series.is_some() {
+            faults.extend(
+                series::measure(&self.manifests.api, &self.storage, &self.operators, &mut measures).await?,
+            );
+        }
         if let Some(replica) = self.operators.replicas.last().filter(|_| !faults.is_empty()) {
             eprintln!("The operator's log is {}", replica.server.log_path().display());
         }
@@ -178,7 +184,9 @@ impl Run<'_> {
     async fn send(&self, is_due: impl Fn(&Group) -> bool) -> Result<()> {
         let (manifests, ledger, subject) = (&self.manifests, &self.ledger, self.subject);
         let groups = self.load.groups.iter().enumerate().filter(|(_, it)| is_due(it));
-        let send = async |(index, group)| Arrivals { manifests, ledger, subject, index, group }.send().await;
+        let send = async |(index, group)| {
+            Arrivals { manifests, ledger, subject, series: self.load.series, index, group }.send().await
+        };
         try_join_all(groups.map(send)).await.map(drop)
     }
 

@@ -52,6 +52,9 @@ pub struct Load {
     /// scanmill's ScanType has this many runners, where it would give each Scan a Job.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub runners: Option<NonZeroU16>,
+    /// The Scans are the runs of this many series, in turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub series: Option<NonZeroU32>,
     /// There is no Job controller and there are no pods. The harness ends each Job as soon as it exists.
     pub instant_jobs: bool,
     /// Added to each of the operator's round trips to the API server.
@@ -196,6 +199,10 @@ impl Scenario {
         ensure!(
             !(load.webhook && load.kill_leader_at.is_some()),
             "only one replica can serve the webhook here"
+        );
+        ensure!(
+            load.series.is_none() || scenario.subjects == [Subject::Scanmill],
+            "only scanmill keeps series"
         );
         ensure!(!(load.instant_jobs && load.hold_seconds.is_some()), "instant Jobs cannot be held");
         let is_plain = !load.instant_jobs && load.hold_seconds.is_none() && load.kill_leader_at.is_none();

@@ -38,6 +38,16 @@ fn a_small_burst_on_runners_ends_with_the_right_findings_and_few_pods() -> Resul
     Ok(())
 }
 
+#[test]
+fn a_new_leader_knows_what_a_few_series_have_open_without_reading_them() -> Result<()> {
+    let out = scratch_dir()?;
+    let mut command = Command::new(env!("CARGO_BIN_EXE_loadtest"));
+    command.args(["open-findings", "--size=6", "--no-kwok", "--scanmill"]).arg(binary("scanmill")?);
+    let run = &runs_of(command, out.path())?[0]["runs"][0];
+    assert_eq!((&run["faults"], &run["requests"]["POST scanseries"]), (&json!([]), &json!(6.0)));
+    Ok(())
+}
+
 /// Each subject's runs of the one scenario.
 fn runs_of(mut command: Command, out: &Path) -> Result<Value> {
     let output = command.arg("--out").arg(out).output()?;

@@ -7,9 +7,10 @@ use kube::{CustomResourceExt, Resource};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    CascadingRule, ClusterDiscoveryPolicy, ClusterParseDefinition, ClusterScanCompletionHook,
-    ClusterScanType, DiscoveryPolicy, ParseDefinition, Scan, ScanCompletionHook, ScanPool, ScanType,
-    ScheduledScan, TolerationPolicy, UpdateRequest,
+    CascadingRule, ClusterDiscoveryPolicy, ClusterFindingException, ClusterParseDefinition,
+    ClusterScanCompletionHook, ClusterScanType, CoverageReport, DiscoveryPolicy, FindingException,
+    ParseDefinition, Scan, ScanCompletionHook, ScanPool, ScanSeries, ScanType, ScheduledScan,
+    TolerationPolicy, UpdateRequest,
 };
 
 /// Fields that hold Kubernetes' own types. Their descriptions would push a CRD past the 256 KiB that
@@ -43,7 +44,7 @@ const fn maker<K: CustomResourceExt + Resource<DynamicType = ()>>() -> Maker {
     (K::kind, K::crd)
 }
 
-const MAKERS: [Maker; 14] = [
+const MAKERS: [Maker; 18] = [
     maker::<Scan>(),
     maker::<ScheduledScan>(),
     maker::<ScanType>(),
@@ -58,6 +59,10 @@ const MAKERS: [Maker; 14] = [
     maker::<DiscoveryPolicy>(),
     maker::<ClusterDiscoveryPolicy>(),
     maker::<UpdateRequest>(),
+    maker::<CoverageReport>(),
+    maker::<ScanSeries>(),
+    maker::<FindingException>(),
+    maker::<ClusterFindingException>(),
 ];
 
 /// Every CRD, as JSON.

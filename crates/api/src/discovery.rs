@@ -137,9 +137,9 @@ impl Default for MutateRules {
 #[serde(rename_all = "camelCase", default)]
 #[schemars(transform = crate::schema::without_defaults)]
 pub struct DiscoveryPolicyStatus {
-    /// The targets that the policy selects.
+    /// The targets that the policy selects, those that have opted out included.
     pub discovered: i64,
-    /// Those whose every ScheduledScan has a result, and has not failed since.
+    /// Those whose every ScheduledScan has a whole and fresh result.
     pub scanned: i64,
     /// The others, by reason.
     pub not_scanned: BTreeMap<String, i64>,

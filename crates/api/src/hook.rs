@@ -36,6 +36,9 @@ pub struct ScanCompletionHookSpec {
     /// Also runs this ReadOnly hook when the Scan fails.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_on_failure: Option<bool>,
+    /// Also runs this ReadOnly hook for Scans of the other resourceMode.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub any_resource_mode: Option<bool>,
     /// The account of the hook's pod, in place of scan-completion-hook.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub service_account_name: Option<String>,

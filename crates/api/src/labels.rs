@@ -14,7 +14,7 @@ pub const ISTIO_INJECT: &str = "sidecar.istio.io/inject";
 /// Annotations with this prefix state the scope of a cascade. Only the root sets them.
 pub const SCOPE_PREFIX: &str = "scope.cascading.securecodebox.io/";
 
-/// Holds a Scan until its stored files are gone.
+/// Holds a Scan or a ScanSeries until its stored files are gone.
 pub const FINALIZER: &str = "s3.storage.securecodebox.io/scan-files";
 /// What older secureCodeBox releases wrote in place of [`FINALIZER`].
 pub const OLD_FINALIZER: &str = "s3.storage.securecodebox.io";
@@ -34,9 +34,20 @@ pub const SCHEDULED_AFTER: &str = "scanmill.dev/scheduled-after";
 /// On a scanner pod: tells the sidecar that the scanner succeeded though the pod lives on.
 pub const SCANNER_SUCCEEDED: &str = "scanmill.dev/scanner-succeeded";
 
-/// On a discovery policy: who last changed it, signed by the admission webhook.
+/// On a Scan: the series that it is a run of.
+pub const SERIES: &str = "scanmill.dev/series";
+/// On a Scan that repeats a run of a ScheduledScan: the name of that schedule.
+pub const RERUN_OF_SCHEDULE: &str = "scanmill.dev/rerun-of-schedule";
+/// On a Scan: asks to end it now.
+pub const CANCEL: &str = "scanmill.dev/cancel";
+
+/// On a discovery policy or an exception: who last changed it, as the admission webhook saw them.
 pub const AUTHOR: &str = "scanmill.dev/author";
 /// On a generated ScheduledScan. The label is its policy's name, and the annotation adds the namespace.
 pub const DISCOVERY_POLICY: &str = "scanmill.dev/discovery-policy";
 /// On a target, before a ScheduledScan's name: that schedule's latest finding counts.
 pub const FINDINGS_PREFIX: &str = "findings.scanmill.dev/";
+/// On a generated ScheduledScan: the object or the workloads that it is about, as JSON.
+pub const TARGETS: &str = "scanmill.dev/targets";
+/// On a generated ScheduledScan that is suspended because its target has opted out.
+pub const OPTED_OUT: &str = "scanmill.dev/opted-out";

@@ -5,10 +5,12 @@
 
 mod cascade;
 mod cascading_rule;
+mod coverage;
 pub mod crd;
 mod definition;
 mod discovery;
 mod duration;
+mod exception;
 mod hook;
 pub mod labels;
 pub mod limits;
@@ -22,18 +24,24 @@ mod scan;
 mod scan_type;
 mod schedule;
 mod schema;
+mod series;
 mod status;
 mod toleration;
 mod update_request;
 
 pub use cascade::{CascadeSpec, ScopeLimiter, ScopeRequirement};
 pub use cascading_rule::{CascadingRule, CascadingRuleSpec, FindingPattern, Matches};
+pub use coverage::{CoverageGap, CoverageReport, CoverageReportSpec};
 pub use definition::{Definition, PodSettings};
 pub use discovery::{
     ClusterDiscoveryPolicy, ClusterDiscoveryPolicySpec, DiscoveryPolicy, DiscoveryPolicySpec,
     DiscoveryPolicyStatus, GenerateRule, MutateRules, TargetType, Targets,
 };
 pub use duration::{GoDuration, InvalidDuration};
+pub use exception::{
+    ClusterFindingException, ClusterFindingExceptionSpec, ExceptionState, ExceptionType, FindingException,
+    FindingExceptionSpec, FindingExceptionStatus,
+};
 pub use hook::{
     BuiltinHook, CallOutHook, ClusterScanCompletionHook, ClusterScanCompletionHookSpec, HookKind, HookType,
     ScanCompletionHook, ScanCompletionHookSpec, TransformHook,
@@ -49,6 +57,9 @@ pub use scan_type::{
     ClusterScanType, ClusterScanTypeSpec, ExtractResults, JobTemplate, Runners, ScanType, ScanTypeSpec,
 };
 pub use schedule::{ConcurrencyPolicy, ScheduledScan, ScheduledScanSpec, ScheduledScanStatus};
+pub use series::{
+    Branch, OpenCount, ScanSeries, ScanSeriesSpec, SeriesCounts, SeriesRecord, SeriesRun, Target,
+};
 pub use status::{
     AttemptOutcome, FindingStats, HookState, HookStatus, RunnerStatus, ScanCondition, ScanState, ScanStatus,
     SeverityCounts,

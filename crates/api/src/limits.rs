@@ -27,7 +27,7 @@ pub(crate) fn max_items(list: &str) -> Option<usize> {
         | "imagePullSecrets" | "matchExpressions" | "noneOf" | "ports" | "sources" | "tolerations"
         | "volumeDevices" | "volumes" => 256,
         "env" | "items" | "volumeMounts" => 1024,
-        "args" | "command" | "parameters" => 10_000,
+        "args" | "command" | "fingerprints" | "parameters" => 10_000,
         _ => return None,
     })
 }

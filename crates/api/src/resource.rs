@@ -4,9 +4,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    CascadingRule, ClusterDiscoveryPolicy, ClusterParseDefinition, ClusterScanCompletionHook,
-    ClusterScanType, DiscoveryPolicy, ParseDefinition, Scan, ScanCompletionHook, ScanPool, ScanType,
-    ScheduledScan, TolerationPolicy,
+    CascadingRule, ClusterDiscoveryPolicy, ClusterFindingException, ClusterParseDefinition,
+    ClusterScanCompletionHook, ClusterScanType, DiscoveryPolicy, FindingException, ParseDefinition, Scan,
+    ScanCompletionHook, ScanPool, ScanType, ScheduledScan, TolerationPolicy,
 };
 
 /// Reads one object as whichever type it is asked for.
@@ -52,5 +52,7 @@ resources!(
     ScanPool,
     TolerationPolicy,
     DiscoveryPolicy,
-    ClusterDiscoveryPolicy
+    ClusterDiscoveryPolicy,
+    FindingException,
+    ClusterFindingException
 );

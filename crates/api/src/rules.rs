@@ -18,6 +18,8 @@ const MAX_VALUE: usize = 63;
 /// For a duration or one of a few fixed words, with room for a wrong one to get the rule's message.
 const MAX_WORD: usize = 64;
 const MAX_TEXT: usize = 4096;
+/// It is written beside each finding that it is about.
+const MAX_REASON: usize = 1000;
 
 const NAME: &str = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
 const DOMAIN: &str = "[a-z0-9]([-a-z0-9.]*[a-z0-9])?";
@@ -146,7 +148,10 @@ pub(crate) fn hook(spec: &mut Schema, changers: impl Iterator<Item = &'static st
         "!(has(self.builtin) && self.builtin in {}) || self.type == 'ReadAndWrite'",
         json!(changers.collect::<Vec<_>>())
     );
-    program(Node::of(spec)).rule(&rule, "this built-in changes findings: use type: ReadAndWrite");
+    program(Node::of(spec)).rule(&rule, "this built-in changes findings: use type: ReadAndWrite").rule(
+        "!(has(self.anyResourceMode) && self.anyResourceMode) || self.type == 'ReadOnly'",
+        "only a ReadOnly hook can have anyResourceMode",
+    );
 }
 
 fn program(mut spec: Node) -> Node {
@@ -166,6 +171,12 @@ pub(crate) fn scope_requirements(list: &mut Schema) {
 
 pub(crate) fn matches(matches: &mut Schema) {
     Node::of(matches).rule("has(self.anyOf) || has(self.expression)", "set anyOf or expression");
+}
+
+pub(crate) fn exception(spec: &mut Schema) {
+    let mut spec = Node::of(spec);
+    spec.field("reason").max_length(MAX_REASON).rule("self.matches('[^ ]')", "say why");
+    spec.rule("has(self.fingerprints) || has(self.matches)", "set fingerprints or matches");
 }
 
 pub(crate) fn rule_annotations(map: &mut Schema) {

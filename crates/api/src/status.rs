@@ -67,6 +67,9 @@ pub struct ScanStatus {
     /// How many findings there are.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub findings: Option<FindingStats>,
+    /// The ScanSeries in which this run has been recorded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub series: Option<String>,
     /// The hooks in the order they run. Those in one inner list run together.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ordered_hook_statuses: Option<Vec<Vec<HookStatus>>>,

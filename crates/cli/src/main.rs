@@ -8,11 +8,13 @@ mod local;
 mod logging;
 mod manifest;
 mod output;
+mod present;
 mod progress;
 mod report;
 mod results;
 mod terminal;
 mod wait;
+mod when;
 
 use std::process::ExitCode;
 

@@ -6,13 +6,15 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use futures::{StreamExt, stream};
-use scanmill_api::{Scan, ScanState};
+use scanmill_api::{Scan, ScanSeries, ScanState};
+use scanmill_plan::exception::Exception;
 use tempfile::TempDir;
 
-use crate::cluster::{Cluster, Connection, Name};
+use crate::cluster::{Cluster, Connection, Name, Witness};
 use crate::terminal::say;
 
 const DOWNLOADS_AT_ONCE: usize = 8;
@@ -45,11 +47,28 @@ impl std::fmt::Display for Source {
     }
 }
 
+/// A findings file, or the record of a series.
+pub struct Fetched {
+    /// What errors call it.
+    pub name: String,
+    pub path: PathBuf,
+    /// Unknown for a file of the user's.
+    pub namespace: Option<String>,
+}
+
+impl Fetched {
+    pub fn open(&self) -> Result<File> {
+        open(&self.name, &self.path)
+    }
+}
+
 #[derive(Default)]
 pub struct Results {
     pub scans: Vec<Scan>,
-    /// Each with the name that errors call it by.
-    pub files: Vec<(String, PathBuf)>,
+    pub series: Vec<ScanSeries>,
+    pub files: Vec<Fetched>,
+    /// Those of the cluster or the manifests, lapsed ones too.
+    pub exceptions: Vec<Arc<Exception>>,
     /// Why some Scans' files could not be had.
     pub lost: Vec<String>,
     /// Whether the Scans were sought in every namespace.
@@ -84,18 +103,36 @@ impl Results {
     }
 
     pub async fn download(cluster: &Cluster, scans: Vec<Scan>) -> Result<Self> {
+        Self::download_both(cluster, scans, Vec::new()).await
+    }
+
+    /// The files are those of the Scans, and then those of the series.
+    pub async fn download_both(cluster: &Cluster, scans: Vec<Scan>, series: Vec<ScanSeries>) -> Result<Self> {
         let (folder, storage) = (scratch()?, scanmill_transfer::Client::new());
-        let fetch = async |(number, scan): (usize, &Scan)| {
-            let name = format!("Scan {}/{}", scan.namespace_name(), scan.name());
+        let of_scans = scans.iter().filter(|scan| scan.has_findings()).map(Witness::Scan);
+        let wanted: Vec<_> = of_scans
+            .chain(series.iter().filter(|it| it.spec.record.is_some()).map(Witness::Series))
+            .collect();
+        let fetch = async |(number, &wanted): (usize, &Witness<'_>)| {
             let path = folder.path().join(number.to_string());
-            let fetched = cluster.download(&storage, scan, &path).await;
+            let fetched = match wanted {
+                Witness::Scan(scan) => cluster.download(&storage, scan, &path).await,
+                Witness::Series(series) => cluster.download_record(&storage, series, &path).await,
+            };
+            let (name, namespace) = (wanted.to_string(), Some(wanted.namespace().into()));
             fetched
                 .map_err(|error| format!("Cannot fetch the findings of {name}: {error:#}"))
-                .map(|()| (name, path))
+                .map(|()| Fetched { name, path, namespace })
         };
-        let parsed = scans.iter().filter(|scan| scan.has_findings()).enumerate();
-        let fetched: Vec<_> = stream::iter(parsed).map(fetch).buffered(DOWNLOADS_AT_ONCE).collect().await;
-        let mut results = Self { scans, scratch: vec![folder], ..Self::default() };
+        let exceptions = async {
+            let first = *wanted.first()?;
+            let is_shared = wanted.iter().all(|other| other.namespace() == first.namespace());
+            Some(cluster.exceptions(is_shared.then_some(first.namespace()), first).await)
+        };
+        let fetched = stream::iter(wanted.iter().enumerate()).map(fetch).buffered(DOWNLOADS_AT_ONCE);
+        let (fetched, exceptions) = tokio::join!(fetched.collect::<Vec<_>>(), Box::pin(exceptions));
+        let exceptions = exceptions.unwrap_or_default();
+        let mut results = Self { scans, series, exceptions, scratch: vec![folder], ..Self::default() };
         for file in fetched {
             match file {
                 Ok(file) => results.files.push(file),
@@ -110,7 +147,16 @@ impl Results {
         let unfinished = self.scans.iter().filter(|scan| scan.state() != ScanState::Done);
         let doubt =
             |scan: &Scan| format!("Scan {} did not reach Done: it is {:?}.", scan.name(), scan.state());
-        self.lost.iter().cloned().chain(unfinished.map(doubt))
+        let failed = self.series.iter().filter_map(|series| {
+            let run = series.spec.last_run.as_ref()?;
+            Some(format!(
+                "Scan {}/{}, the last of its series, failed. {}",
+                series.namespace_name(),
+                run.scan,
+                run.failure.as_ref()?
+            ))
+        });
+        self.lost.iter().cloned().chain(unfinished.map(doubt)).chain(failed)
     }
 
     /// Whether whole Scans' findings are absent, so that nothing can be called fixed.
@@ -129,20 +175,19 @@ impl Results {
             io::copy(&mut pipe, &mut File::create(&path)?).with_context(|| format!("cannot read {name}"))?;
             self.scratch.push(folder);
         }
-        self.files.push((name, path));
+        self.files.push(Fetched { name, path, namespace: None });
         Ok(())
     }
 
     pub fn each_file(&self, mut read: impl FnMut(File) -> Result<()>) -> Result<()> {
-        self.files
-            .iter()
-            .try_for_each(|(name, path)| read(open(name, path)?).with_context(|| stopped_in(name)))
+        self.files.iter().try_for_each(|file| read(file.open()?).with_context(|| stopped_in(&file.name)))
     }
 
     /// Whether there is nothing to show. An empty list would then read as "nothing was found".
     pub fn are_missing(&self) -> bool {
         if self.files.is_empty() {
-            self.lost.iter().for_each(say);
+            let failed = self.doubts().skip(self.lost.len()).filter(|_| self.scans.is_empty());
+            self.lost.iter().cloned().chain(failed).for_each(say);
             let only = self.scans.first().filter(|_| self.scans.len() == 1);
             let why = only.map(|scan| format!(": {} is {:?}", scan.name(), scan.state()));
             say(format_args!("No Scan has given findings{}.", why.unwrap_or_default()));
@@ -160,6 +205,6 @@ pub fn stopped_in(name: &str) -> String {
     format!("stopped in the findings of {name}")
 }
 
-pub fn open(name: &str, path: &Path) -> Result<File> {
+fn open(name: &str, path: &Path) -> Result<File> {
     File::open(path).with_context(|| format!("cannot open {name}"))
 }

@@ -1,6 +1,6 @@
 //! A namespace whose operator reaches the API server through a proxy, on either kind of storage.
 
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::ops::Deref;
 
 use anyhow::{Context, Result, ensure};
@@ -86,7 +86,11 @@ impl Deref for Lab {
 
 /// Has pods ask the operator for their URLs, as under the chart.
 pub fn with_grants(operator: OperatorCommand) -> OperatorCommand {
-    let address = free_address(Ipv4Addr::LOCALHOST).expect("loopback has a free port");
+    with_grants_on(operator, Ipv4Addr::LOCALHOST.into())
+}
+
+pub fn with_grants_on(operator: OperatorCommand, host: IpAddr) -> OperatorCommand {
+    let address = free_address(host).expect("this machine has a free port");
     operator.args([format!("--renewal-bind-address={address}"), format!("--renewal-url=http://{address}")])
 }
 

@@ -17,7 +17,7 @@ mod unchecked;
 pub use chart::Release;
 pub use fixtures::{AUDIENCE, NMAP_TYPE, nmap_report, scan, shipped_image};
 pub use invocation::{Invocation, Printed, cli};
-pub use lab::{Lab, is_job_creation, is_status_write, with_grants};
+pub use lab::{Lab, is_job_creation, is_status_write, with_grants, with_grants_on};
 pub use played::PlayedJob;
 pub use receiver::Receiver;
 pub use rig::{Rig, control_plane, install_crds};

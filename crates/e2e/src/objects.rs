@@ -10,10 +10,13 @@ pub fn merged(mut base: Value, more: Value) -> Value {
     base
 }
 
-/// An object of one of secureCodeBox's kinds.
+/// An exception, or an object of one of secureCodeBox's kinds.
 pub fn object(kind: &str, name: &str, spec: Value) -> Value {
-    let group = if kind == "CascadingRule" { "cascading" } else { "execution" };
-    let api_version = format!("{group}.securecodebox.io/v1");
+    let api_version = match kind {
+        "CascadingRule" => "cascading.securecodebox.io/v1",
+        "FindingException" | "ClusterFindingException" => "scanmill.dev/v1",
+        _ => "execution.securecodebox.io/v1",
+    };
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec})
 }
 
@@ -74,6 +77,13 @@ pub fn builtin_hook(name: &str, builtin: &str, priority: i32, env: &[(&str, &str
     let hook_type = if changes_findings { "ReadAndWrite" } else { "ReadOnly" };
     let spec = json!({"type": hook_type, "builtin": builtin, "priority": priority, "env": variables(env)});
     object("ScanCompletionHook", name, spec)
+}
+
+/// A hook that tells of new findings in Slack's form. `channels` have the other fields of each channel.
+pub fn news_hook(name: &str, channels: &[Value]) -> Value {
+    let channels: Value =
+        channels.iter().map(|it| merged(json!({"type": "slack", "onlyNew": true}), it.clone())).collect();
+    builtin_hook(name, "notification", 0, &[("NOTIFICATION_CHANNELS", &channels.to_string())])
 }
 
 pub fn variables(pairs: &[(&str, &str)]) -> Value {

@@ -36,7 +36,13 @@ impl Tenant {
     /// Plays a scanner that succeeds with this report.
     pub async fn deliver(&self, scan: &str, report: impl Into<reqwest::Body>) -> Result<()> {
         let scanner = self.job(scan, "scanner").await?;
-        scanner.upload(report).await?;
+        if scanner.urls().is_empty() {
+            let token = self.pod_token(&scanner, crate::AUDIENCE).await?;
+            let urls = eventually("the pod has its URL", async || scanner.ask_for_urls(&token).await).await?;
+            http_client()?.put(urls.concat()).body(report).send().await?.error_for_status()?;
+        } else {
+            scanner.upload(report).await?;
+        }
         scanner.succeed().await
     }
 

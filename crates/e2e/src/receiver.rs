@@ -1,6 +1,6 @@
 //! The far end of a webhook.
 
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -20,7 +20,11 @@ pub struct Receiver {
 
 impl Receiver {
     pub async fn start() -> Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        Self::start_on(Ipv4Addr::LOCALHOST.into()).await
+    }
+
+    pub async fn start_on(address: IpAddr) -> Result<Self> {
+        let listener = TcpListener::bind((address, 0)).await?;
         let url = format!("http://{}", listener.local_addr()?);
         let bodies = Arc::<Mutex<Vec<Value>>>::default();
         let kept = bodies.clone();
@@ -37,6 +41,13 @@ impl Receiver {
     pub async fn hang_for(&self, time: std::time::Duration) {
         let _held = self.bodies.lock().await;
         tokio::time::sleep(time).await;
+    }
+
+    /// The title of each Slack message so far, and with it the first of its sections.
+    pub async fn messages(&self) -> Vec<String> {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let message = |body: &Value| text(&body["text"]) + "\n" + &text(&body["blocks"][2]["text"]["text"]);
+        self.bodies.lock().await.iter().map(message).collect()
     }
 
     pub async fn bodies(&self) -> Vec<Value> {

@@ -20,6 +20,7 @@ use scanmill_plan::lifecycle::{
 use scanmill_plan::notice::Notice;
 use scanmill_plan::runner::Berth;
 use scanmill_plan::workload::Workload;
+use scanmill_steps::series::Marking;
 use scanmill_steps::{Allowance, Host, Meter, Settings, stage};
 use scanmill_transfer::Spool;
 use tokio::task::block_in_place;
@@ -148,6 +149,7 @@ impl Driver<'_> {
             Action::Do(ask) => ask.answer(()),
             Action::Reserve(ask) => ask.answer(Slot::Granted),
             Action::Board(_) => bail!("there are no runners without a cluster"),
+            Action::Enter(_) => bail!("there are no series without a cluster"),
             Action::Mark(ask) => ask.answer(Some(metadata)),
             Action::Verify(ask) => ask.answer(metadata.resource_version),
             Action::Confirm(ask) => ask.answer(false),
@@ -259,7 +261,11 @@ impl Driver<'_> {
         let (scan, mut results) = (self.pass.scan(), Vec::new());
         for Builtin { program, hook } in hooks {
             let (kind, findings) = ((*program, Host::Tenant), self.open(File::Findings).ok());
+            let marking = Marking { exceptions: self.namespace.exceptions(), ..Marking::default() };
             let letter = block_in_place(|| {
+                let findings =
+                    findings.map(|file| marking.apply(file, &unmetered())?.map_err(io::Error::other));
+                let findings = findings.transpose()?;
                 stage::compose(&hook.name, kind, &settings(hook), scan, findings, &unmetered())
             })?;
             results.push(stage::deliver(&hook.name, letter, scan).await);
@@ -275,7 +281,7 @@ impl Driver<'_> {
         match file {
             File::Report => self.command.as_ref().map(|command| command.report.clone()),
             File::Findings => Some(self.folder.join("findings.json")),
-            File::EarlierFindings | File::Record | File::Output => None,
+            File::EarlierFindings | File::Record | File::Output | File::MarkedFindings => None,
         }
     }
 

@@ -38,7 +38,7 @@ pub fn obstacles(scan: &Scan, catalog: &dyn Catalog) -> Vec<String> {
     check(Kind::ParseDefinition, format, parser);
 
     let mut has_cascade_hook = false;
-    for hook in catalog.hooks(mode) {
+    for hook in catalog.hooks_for(mode) {
         if selects(scan.spec.hook_selector.as_deref(), &hook.labels) == Ok(true) {
             let builtin = hook.spec.clone().and_then(|spec| runs_here(hook_program(&spec)?, &spec.pod));
             has_cascade_hook |= builtin == Ok(BuiltinHook::CascadingScans);

@@ -10,6 +10,7 @@ use scanmill_api::{
     ScanTypeSpec,
 };
 use scanmill_plan::catalog::{Catalog, Entry, HookEntry};
+use scanmill_plan::exception::{Exception, Terms};
 use scanmill_plan::schedule;
 use scanmill_steps::stock;
 
@@ -23,6 +24,7 @@ type Shelf<Spec> = BTreeMap<(Option<String>, String), Arc<Entry<Spec>>>;
 #[derive(Default)]
 pub struct StandIn {
     pub scans: Vec<Scan>,
+    pub exceptions: Vec<Arc<Exception>>,
     /// The lowest limit of any ScanPool.
     pub(crate) pool_limit: usize,
     scan_types: Shelf<ScanTypeSpec>,
@@ -47,7 +49,7 @@ impl StandIn {
         let (mut scans, mut refusals) = (BTreeMap::new(), Vec::new());
         for (position, (origin, resource)) in resources.into_iter().enumerate() {
             match cluster.take(resource) {
-                Err(cause) => refusals.push(Refusal { origin, cause: cause.into() }),
+                Err(cause) => refusals.push(Refusal { origin, cause }),
                 Ok(None) => {}
                 Ok(Some(scan)) => drop(scans.insert(key(&scan.metadata), (position, scan, origin))),
             }
@@ -65,7 +67,7 @@ impl StandIn {
     }
 
     /// Keeps a definition, or gives the Scan that is to run.
-    fn take(&mut self, resource: Resource) -> Result<Option<Scan>, &'static str> {
+    fn take(&mut self, resource: Resource) -> Result<Option<Scan>, String> {
         use ResourceMode::{ClusterWide, NamespaceLocal};
         const NO_TARGETS: &str = "it finds its targets only in a cluster";
         let replace_hook = |spec: &mut _| _ = stock::replace_hook(spec);
@@ -98,9 +100,15 @@ impl StandIn {
                 admit(&mut rule.metadata);
                 self.rules.insert(key(&rule.metadata), *rule);
             }
+            Resource::FindingException(_) | Resource::ClusterFindingException(_) => {
+                let compiled = Terms::of(&resource).map(Exception::compile).transpose();
+                self.exceptions.extend(compiled.map_err(|fault| fault.to_string())?.map(Arc::new));
+            }
             // This machine has no taints.
             Resource::TolerationPolicy(_) => {}
-            Resource::DiscoveryPolicy(_) | Resource::ClusterDiscoveryPolicy(_) => return Err(NO_TARGETS),
+            Resource::DiscoveryPolicy(_) | Resource::ClusterDiscoveryPolicy(_) => {
+                return Err(NO_TARGETS.into());
+            }
             Resource::ScanPool(pool) => {
                 for limit in pool.spec.max_running.into_iter().chain(pool.spec.max_running_per_namespace) {
                     let limit = usize::try_from(limit).ok().filter(|&limit| limit > 0);
@@ -159,6 +167,10 @@ pub struct Namespace<'a> {
 impl Namespace<'_> {
     pub fn rules(&self) -> impl Iterator<Item = &CascadingRule> {
         self.cluster.rules.values().filter(|rule| rule.metadata.namespace.as_ref() == Some(&self.name))
+    }
+
+    pub fn exceptions(&self) -> Vec<Arc<Exception>> {
+        self.cluster.exceptions.iter().filter(|it| it.holds_in(Some(&self.name))).cloned().collect()
     }
 
     fn scope(&self, mode: ResourceMode) -> Option<String> {

@@ -1,13 +1,22 @@
 //! The few kinds of API write that the reconcilers make, each safe to repeat.
 
 use k8s_openapi::NamespaceResourceScope;
-use kube::api::{DeleteParams, PostParams, Request};
+use kube::api::{ApiResource, DeleteParams, DynamicObject, PostParams, Request};
 use kube::core::Status;
-use kube::{Client, Resource};
+use kube::{Api, Client, Resource};
 use serde::Serialize;
 use serde::de::IgnoredAny;
 
 use crate::error::{Error, Result};
+
+/// An empty namespace is for a cluster-scoped kind.
+pub fn untyped(client: &Client, resource: &ApiResource, namespace: &str) -> Api<DynamicObject> {
+    if namespace.is_empty() {
+        Api::all_with(client.clone(), resource)
+    } else {
+        Api::namespaced_with(client.clone(), namespace, resource)
+    }
+}
 
 /// How the API server answered a create.
 pub enum Created {
@@ -47,7 +56,7 @@ where
 }
 
 /// A refusal may quote the object, and so a signed URL. Its query is what grants access.
-fn quotable(message: &str) -> String {
+pub fn quotable(message: &str) -> String {
     fn unsigned(word: &str) -> &str {
         let query = word.find("://").and_then(|url| Some(url + word[url..].find('?')?));
         &word[..query.unwrap_or(word.len())]

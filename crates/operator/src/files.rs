@@ -1,13 +1,15 @@
-//! A Scan's files in storage: their keys, their URLs and the links in its status.
+//! The files of Scans and series in storage: their keys, their URLs and the links that readers follow.
 
 use std::io::BufReader;
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use scanmill_api::{Scan, ScanState, ScanStatus, limits};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use scanmill_api::{Scan, ScanSeries, ScanState, ScanStatus, limits};
 use scanmill_plan::home::{Home, Place, Record};
-use scanmill_plan::job::{Access, File, Role};
+use scanmill_plan::job::{Access, File, Role, SERIES_FILE};
 use scanmill_plan::links::Renewal;
+use scanmill_plan::names;
 use scanmill_storage::{Key, KeyError, MAX_URL_LIFETIME, ScanFields, Storage};
 use scanmill_transfer::Method;
 
@@ -53,8 +55,17 @@ impl Files {
         self.key_in(place.home(), place.scan, file)
     }
 
-    /// The URLs for the Job of `role`.
-    pub async fn grant(&self, place: &Place<'_>, role: &Role, accesses: &[Access]) -> Result<Vec<String>> {
+    /// The URLs for the Job of `role`. A built-in hook that only tells of findings gets the marked ones, if there are any.
+    pub async fn grant(
+        &self,
+        place: &Place<'_>,
+        role: &Role,
+        accesses: &[Access],
+        is_builtin: bool,
+    ) -> Result<Vec<String>> {
+        let only_tells = is_builtin && accesses.iter().all(|access| matches!(access, Access::Get(_)));
+        let is_marked =
+            only_tells && self.storage.head(&self.key(place, File::MarkedFindings)?).await?.is_some();
         let lifetime = match role {
             Role::Scanner => self.scanner_urls,
             Role::Parser => self.parser_urls,
@@ -64,6 +75,9 @@ impl Files {
             // A hook may hear of a Scan that failed before its report had a name. Neither file exists.
             Access::Get(file) if file.name(place.scan).is_empty() => {
                 self.sign(place, Method::GET, File::Findings, lifetime)
+            }
+            Access::Get(File::Findings) if is_marked => {
+                self.sign(place, Method::GET, File::MarkedFindings, lifetime)
             }
             Access::Get(file) => self.sign(place, Method::GET, file, lifetime),
             Access::Put(file) => self.sign(place, Method::PUT, file, lifetime),
@@ -87,10 +101,7 @@ impl Files {
             if scan.state() > ScanState::Scanning || scan.runner().is_some_and(|it| it.outcome.is_some()) {
                 status.output_download_link = link(Method::GET, File::Output).await?;
             }
-            status.link_renewal_url = self
-                .renewal_url
-                .as_ref()
-                .map(|url| format!("{url}/{}/{}", scan.namespace_name(), scan.name()));
+            status.link_renewal_url = self.renewal_url_of(scan.namespace_name(), scan.name());
         }
         Ok(status)
     }
@@ -115,6 +126,34 @@ impl Files {
         let keys: Vec<_> = File::ALL.into_iter().filter_map(|file| self.key(place, file).ok()).collect();
         try_join_all(keys.iter().map(|key| self.storage.delete(key))).await?;
         Ok(())
+    }
+
+    /// Whoever writes a ScanSeries chooses its `id`, so the key is bound to its namespace and its name too.
+    pub fn series_key(&self, series: &ScanSeries, id: &str) -> Result<Key, KeyError> {
+        let (namespace, name) = (series.namespace_name(), series.name());
+        let uid = format!("series-{:.32}", names::digest(&[namespace, name, id]));
+        let fields =
+            ScanFields { uid: &uid, namespace, name: &uid, scan_type: "series", ..Default::default() };
+        self.storage.key(&fields, SERIES_FILE)
+    }
+
+    /// Signs the link to the series' record anew.
+    pub async fn link_series(&self, series: &mut ScanSeries) -> Result {
+        let Some(mut record) = series.spec.record.take() else { return Ok(()) };
+        let link =
+            self.storage.sign(Method::GET, &self.series_key(series, &record.id)?, MAX_URL_LIFETIME).await?;
+        (record.download_link, record.signed_at) = (link.expose().into(), Time(jiff::Timestamp::now()));
+        record.link_renewal_url = self.renewal_url_of(series.namespace_name(), series.name());
+        series.spec.record = Some(record);
+        Ok(())
+    }
+
+    pub async fn brief_series_link(&self, series: &ScanSeries, id: &str) -> Result<String> {
+        Ok(self.storage.sign(Method::GET, &self.series_key(series, id)?, BRIEF).await?.expose().into())
+    }
+
+    fn renewal_url_of(&self, namespace: &str, name: &str) -> Option<String> {
+        self.renewal_url.as_ref().map(|url| format!("{url}/{namespace}/{name}"))
     }
 
     fn key_in(&self, home: &Home, scan: &Scan, file: File) -> Result<Key, KeyError> {

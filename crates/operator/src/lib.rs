@@ -19,6 +19,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kube::Config;
+use scanmill_plan::job::JobSettings;
 use scanmill_runtime::events::Events;
 use scanmill_runtime::lease::{Elector, Leadership};
 use scanmill_runtime::predicate::Predicate;
@@ -29,12 +30,14 @@ use scanmill_runtime::workers::{Next, Turn, Workers};
 use scanmill_runtime::{ObjectKey, admin, client};
 
 use self::cache::Caches;
-use self::controllers::Shared;
 use self::controllers::discovery::{Authors, Discovery};
 use self::controllers::pool::Pools;
+use self::controllers::room::Budgets;
 use self::controllers::runners::Runners;
 use self::controllers::scan::Scans;
 use self::controllers::schedule::Schedules;
+use self::controllers::series::Series;
+use self::controllers::{Shared, exception};
 pub use self::error::StartError;
 use self::files::Files;
 pub use self::servers::admission::await_webhook;
@@ -58,7 +61,7 @@ pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<(), 
     let config = Config::infer().await?;
     let namespace = config.default_namespace.clone();
     let scope = settings.scope(&namespace)?;
-    let replica = settings.replica.as_deref().unwrap_or("scanmill");
+    let replica = settings.replica();
 
     let lease = ObjectKey::new(namespace.as_str(), LEASE);
     let elector = Elector::new(client::direct(&config)?, &lease, replica, settings.lease_timing())?;
@@ -83,26 +86,15 @@ pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<(), 
         Arc::new(Authors::new(unfenced.clone(), &namespace, settings.webhook.webhook_name.as_deref()));
     let caches = Arc::new(Caches::new(&settings, scope));
     let events = Events::new(client.clone(), "scanmill.dev/operator", replica);
-    let shared = Shared { client, caches: caches.clone(), queue: Queue::default(), events };
+    let queue = Queue::default();
+    let budgets = Arc::new(Budgets::new(settings.budget_sizes(), queue.clone())?);
+    let shared = Shared { client, caches: caches.clone(), queue, events, files: files.clone(), budgets };
     metrics::follow(&caches);
+    metrics::open::follow(caches.clone());
     caches.report_unreadable(&shared.events);
-    let pools = Pools::start(shared.clone());
-    let runners = Runners::start(shared.clone(), leadership.clone(), settings.limits()?.start_patience);
-    let controllers = Arc::new(Controllers {
-        scans: Scans::start(
-            shared.clone(),
-            &settings,
-            job_settings.clone(),
-            &namespace,
-            files.clone(),
-            pools.clone(),
-            runners.clone(),
-        )?,
-        schedules: Schedules::start(shared.clone()),
-        discovery: Discovery::start(shared.clone(), authors.clone(), &namespace, replica, job_settings),
-        pools,
-        runners: runners.clone(),
-    });
+    let controllers =
+        Controllers::start(&shared, &settings, job_settings, &namespace, authors.clone(), &leadership)?;
+    let runners = controllers.runners.clone();
 
     grants::serve(&settings, unfenced.clone(), caches.clone(), files, runners, &readiness, shutdown.clone())
         .await?;
@@ -156,16 +148,57 @@ struct Controllers {
     schedules: Schedules,
     pools: Arc<Pools>,
     runners: Arc<Runners>,
+    series: Arc<Series>,
     discovery: Arc<Discovery>,
+    shared: Shared,
 }
 
 impl Controllers {
+    /// Call it before the caches fill. `namespace` is the operator's own.
+    fn start(
+        shared: &Shared,
+        settings: &Settings,
+        jobs: JobSettings,
+        namespace: &str,
+        authors: Arc<Authors>,
+        leadership: &Leadership,
+    ) -> Result<Arc<Self>, StartError> {
+        let (pools, series) = (Pools::start(shared.clone()), Series::start(shared.clone(), settings));
+        let runners = Runners::start(shared.clone(), leadership.clone(), settings.limits()?.start_patience);
+        exception::subscribe(shared);
+        Ok(Arc::new(Self {
+            scans: Scans::start(
+                shared.clone(),
+                settings,
+                jobs.clone(),
+                namespace,
+                pools.clone(),
+                runners.clone(),
+                series.clone(),
+            )?,
+            schedules: Schedules::start(shared.clone()),
+            discovery: Discovery::start(shared.clone(), authors, namespace, settings.replica(), jobs),
+            shared: shared.clone(),
+            pools,
+            runners,
+            series,
+        }))
+    }
+
     async fn run(self: Arc<Self>, task: Task, turn: Turn) -> error::Result<Next> {
         match task {
             Task::Scan(key) => self.scans.reconcile(&key, &turn).await,
             Task::Schedule(key) => {
                 turn.label("schedule");
                 self.schedules.reconcile(&key).await
+            }
+            Task::Series(key) => {
+                turn.label("series");
+                self.series.reconcile(&key, &turn).await
+            }
+            Task::Exceptions(namespace) => {
+                turn.label("exception");
+                exception::reconcile(&self.shared, &namespace).await
             }
             Task::Policy(key) => {
                 turn.label("discovery");
@@ -192,7 +225,8 @@ impl Controllers {
         match task {
             Task::Scan(key) => caches.scans.contains(key),
             Task::Schedule(key) => caches.schedules.contains(key),
-            Task::Pools | Task::Runners(_) => true,
+            Task::Series(key) => caches.series.contains(key),
+            Task::Pools | Task::Runners(_) | Task::Exceptions(_) => true,
             Task::Policy(key) => self.discovery.knows(key),
             // Its policy hands it out again.
             Task::Request { .. } => false,

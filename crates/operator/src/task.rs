@@ -12,6 +12,9 @@ pub enum Task {
     /// The scan, parse and hook reconcilers share this key, so no two of them ever hold one Scan.
     Scan(ObjectKey),
     Schedule(ObjectKey),
+    Series(ObjectKey),
+    /// The statuses of one namespace's exceptions. The cluster-scoped ones have no namespace.
+    Exceptions(Arc<str>),
     /// Count the ScanPools' slots anew.
     Pools,
     Runners(CrewKey),
@@ -45,10 +48,13 @@ impl Key for Task {
     fn namespace(&self) -> &Arc<str> {
         static CLUSTER: LazyLock<Arc<str>> = LazyLock::new(Arc::default);
         match self {
-            Self::Scan(key) | Self::Schedule(key) | Self::Policy(key) | Self::Request { policy: key, .. } => {
-                &key.namespace
-            }
+            Self::Scan(key)
+            | Self::Schedule(key)
+            | Self::Series(key)
+            | Self::Policy(key)
+            | Self::Request { policy: key, .. } => &key.namespace,
             Self::Runners(key) => &key.namespace,
+            Self::Exceptions(namespace) => namespace,
             Self::Pools => &CLUSTER,
         }
     }
@@ -59,6 +65,8 @@ impl fmt::Display for Task {
         match self {
             Self::Scan(key) => write!(f, "Scan {key}"),
             Self::Schedule(key) => write!(f, "ScheduledScan {key}"),
+            Self::Series(key) => write!(f, "ScanSeries {key}"),
+            Self::Exceptions(namespace) => write!(f, "exceptions in {namespace:?}"),
             Self::Policy(key) => write!(f, "discovery policy {key}"),
             Self::Request { request, .. } => write!(f, "UpdateRequest {request}"),
             Self::Runners(key) => write!(f, "runners of {} in {}", key.scan_type, key.namespace),

@@ -15,6 +15,23 @@ pub trait Catalog: Sync {
     fn scan_type(&self, mode: ResourceMode, name: &str) -> Option<Arc<Entry<ScanTypeSpec>>>;
     fn parser(&self, mode: ResourceMode, name: &str) -> Option<Arc<Entry<ParseDefinitionSpec>>>;
     fn hooks(&self, mode: ResourceMode) -> Vec<Arc<HookEntry>>;
+
+    /// The hooks for a Scan of this mode: those of its own kind, and those of the other that ask for any mode.
+    ///
+    /// The two kinds may share a name. So the others get a prefix that no object's name can have.
+    fn hooks_for(&self, mode: ResourceMode) -> Vec<Arc<HookEntry>> {
+        let (other, prefix) = match mode {
+            ResourceMode::NamespaceLocal => (ResourceMode::ClusterWide, "cluster"),
+            ResourceMode::ClusterWide => (ResourceMode::NamespaceLocal, "local"),
+        };
+        let crosses = |it: &ScanCompletionHookSpec| {
+            it.any_resource_mode == Some(true) && it.hook_type == HookType::ReadOnly
+        };
+        let others = self.hooks(other).into_iter().filter(|hook| hook.spec.as_ref().is_ok_and(crosses));
+        let renamed = others
+            .map(|hook| Entry { name: format!("{prefix}_{}", hook.name), ..Entry::clone(&hook) }.into());
+        self.hooks(mode).into_iter().chain(renamed).collect()
+    }
 }
 
 /// One definition, whichever of its two kinds it came from.

@@ -1,6 +1,6 @@
 //! A Scan's finding counts. They keep secureCodeBox's four severities, so `high` includes the critical ones.
 
-use scanmill_api::{FindingStats, SeverityCounts};
+use scanmill_api::{FindingStats, SeriesCounts, SeverityCounts};
 use scanmill_findings::{Severities, Severity, Summary};
 
 pub fn stats(summary: Summary) -> FindingStats {
@@ -17,6 +17,17 @@ pub fn stats(summary: Summary) -> FindingStats {
         incomplete: summary.incomplete(),
         categories: summary.categories.into_iter().map(|(name, count)| (name, count.cast_signed())).collect(),
     }
+}
+
+/// What a series has open, in the same form.
+pub fn open(counts: &SeriesCounts) -> FindingStats {
+    let mut summary = Summary { count: counts.open.unsigned_abs(), ..Summary::default() };
+    for (name, open) in &counts.severities {
+        if let Some(severity) = Severity::named(name) {
+            summary.severities[severity] = open.count.unsigned_abs();
+        }
+    }
+    stats(summary)
 }
 
 /// The counts with the critical ones apart from the high ones.

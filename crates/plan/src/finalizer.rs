@@ -1,4 +1,4 @@
-//! The finalizer that keeps a Scan until its files are deleted.
+//! The finalizer that keeps a Scan or a ScanSeries until its files are deleted.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use scanmill_api::labels;

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::ResourceExt;
-use scanmill_api::Scan;
+use scanmill_api::{Scan, ScanSeries};
 
 use crate::names;
 
@@ -57,6 +57,13 @@ pub fn renewed_conditions(scan: &Scan, now: Timestamp) -> Vec<Condition> {
 /// Shows that one has read the Scan's status, without giving its link away.
 pub fn proof(scan: &Scan) -> Option<String> {
     let link = scan.status.as_ref()?.finding_download_link.as_deref().filter(|link| !link.is_empty())?;
+    Some(names::digest(&[link]))
+}
+
+/// The same for a ScanSeries.
+pub fn proof_of_series(series: &ScanSeries) -> Option<String> {
+    let link =
+        series.spec.record.as_ref().map(|record| &record.download_link).filter(|link| !link.is_empty())?;
     Some(names::digest(&[link]))
 }
 

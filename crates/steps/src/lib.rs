@@ -9,6 +9,7 @@ mod callout;
 mod error;
 mod meter;
 mod rules;
+pub mod series;
 mod settings;
 pub mod stage;
 pub mod stock;

@@ -1,7 +1,7 @@
 //! Keeps count of what one piece of work costs, and stops it when that is too much or it is no longer wanted.
 
 use std::cell::Cell;
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::time::Duration;
 
 use nix::time::{ClockId, clock_gettime};
@@ -85,6 +85,12 @@ pub(crate) struct Watched<'a, T> {
 impl<T: Read> Read for Watched<'_, T> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.meter.look().and_then(|()| self.file.read(buffer))
+    }
+}
+
+impl<T: Seek> Seek for Watched<'_, T> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.file.seek(to)
     }
 }
 

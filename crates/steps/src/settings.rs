@@ -12,6 +12,8 @@ pub struct Settings {
     pub env: BTreeMap<String, String>,
     /// File contents, by the path at which the hook's container would see them.
     pub files: BTreeMap<PathBuf, String>,
+    /// The labels of the Scan's namespace, which only the operator knows.
+    pub namespace_labels: Option<BTreeMap<String, String>>,
 }
 
 impl Settings {
@@ -31,14 +33,17 @@ impl Settings {
 impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Settings {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(env: I) -> Self {
         let env = env.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-        Self { env, files: BTreeMap::new() }
+        Self { env, ..Self::default() }
     }
 }
 
 /// Shows names only: any value may be a secret.
 impl fmt::Debug for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Settings").field("env", &self.env.keys()).field("files", &self.files.keys()).finish()
+        f.debug_struct("Settings")
+            .field("env", &self.env.keys())
+            .field("files", &self.files.keys())
+            .finish_non_exhaustive()
     }
 }
 
@@ -50,6 +55,9 @@ mod tests {
     fn debug_output_has_names_but_no_values() {
         let mut settings = Settings::from_iter([("WEBHOOK_PASSWORD", "s3cret")]);
         settings.files.insert("/config".into(), "s3cret".into());
-        assert_eq!(format!("{settings:?}"), r#"Settings { env: ["WEBHOOK_PASSWORD"], files: ["/config"] }"#);
+        assert_eq!(
+            format!("{settings:?}"),
+            r#"Settings { env: ["WEBHOOK_PASSWORD"], files: ["/config"], .. }"#
+        );
     }
 }

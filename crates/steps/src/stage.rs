@@ -172,7 +172,7 @@ fn is_too_costly(error: &Error, meter: &Meter) -> bool {
     meter.is_spent() || matches!(error, Error::OutputTooLarge { limit } if *limit < MAX_FINDINGS_BYTES)
 }
 
-fn cause(error: Error, meter: &Meter) -> io::Result<String> {
+pub(crate) fn cause(error: Error, meter: &Meter) -> io::Result<String> {
     match error {
         _ if meter.is_spent() => Ok("it takes more time than the operator gives one Scan".into()),
         Error::Io(error) => Err(error),

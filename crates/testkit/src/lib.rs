@@ -30,7 +30,7 @@ pub use garage::Garage;
 pub use minio::Minio;
 pub use net::{free_address, get, http_client};
 pub use nix::sys::signal::Signal;
-pub use operator::{Operator, OperatorCommand};
+pub use operator::{Operator, OperatorCommand, sum_of};
 pub use pods::{Image, PodCluster, skip};
 pub use process::Process;
 pub use proxy::Proxy;

@@ -105,7 +105,8 @@ impl Drop for Operator {
     }
 }
 
-fn sum_of(metrics: &str, name: &str, labels: &[(&str, &str)]) -> Option<f64> {
+/// The sum of the series of `name` that have all of `labels`, in the text of `/metrics`.
+pub fn sum_of(metrics: &str, name: &str, labels: &[(&str, &str)]) -> Option<f64> {
     let value_of = |line: &str| {
         let (series, value) = line.rsplit_once(' ')?;
         let (found, pairs) = series.split_once('{').unwrap_or((series, ""));

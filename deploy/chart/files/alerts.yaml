@@ -103,3 +103,26 @@ groups:
         labels: {severity: info}
         annotations:
           summary: ScanPool {{ $labels.pool }} has had Scans waiting for 12 hours.
+
+      - alert: ScanmillCriticalFindingOverdue
+        expr: |
+          time() - min by (namespace, job, scan_namespace) (
+            scanmill_oldest_open_finding_timestamp_seconds{job="scanmill",severity="critical"}) > 7 * 86400
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Namespace {{ $labels.scan_namespace }} has had a critical finding open for {{ $value | humanizeDuration }}.
+
+      - alert: ScanmillResultsInDoubt
+        expr: max by (namespace, job, scan_namespace, scan_type) (scanmill_series_in_doubt{job="scanmill"}) > 0
+        for: 2d
+        labels: {severity: warning}
+        annotations:
+          summary: The last {{ $labels.scan_type }} run of {{ $value }} series in namespace {{ $labels.scan_namespace }} failed or missed a target.
+
+      - alert: ScanmillExceptionsLapsing
+        expr: max by (namespace, job, scan_namespace) (scanmill_exceptions_lapsing{job="scanmill"}) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: '{{ $value }} exceptions of {{ or $labels.scan_namespace "the cluster" }} lapse within 7 days.'

@@ -13,6 +13,7 @@
   "SCANMILL_CLUSTER_RESOURCES" .Values.clusterResources
   "SCANMILL_CONTAINER_SECURITY_CONTEXT" .Values.scanPods.securityContext
   "SCANMILL_DEFAULT_TTL" .Values.defaultTtl
+  "SCANMILL_SERIES_RETENTION" .Values.seriesRetention
   "SCANMILL_EXCLUDE_NAMESPACES" (join "," .Values.excludeNamespaces)
   "SCANMILL_IMAGE" (include "scanmill.image" .)
   "SCANMILL_LOG_FORMAT" .Values.logFormat

@@ -3,7 +3,7 @@
   resources: [discoverypolicies]
   verbs: [get, list, watch]
 - apiGroups: [scanmill.dev]
-  resources: [updaterequests]
+  resources: [updaterequests, coveragereports]
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [scanmill.dev]
   resources: [discoverypolicies/status, updaterequests/status]

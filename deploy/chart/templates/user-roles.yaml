@@ -21,10 +21,10 @@ rules:
     resources: [cascadingrules]
     verbs: [{{ join ", " $verbs }}]
   - apiGroups: [scanmill.dev]
-    resources: [discoverypolicies]
+    resources: [discoverypolicies, findingexceptions]
     verbs: [{{ join ", " $verbs }}]
   - apiGroups: [scanmill.dev]
-    resources: [updaterequests]
+    resources: [updaterequests, coveragereports, scanseries]
     verbs: [{{ join ", " $view }}]
 {{- end }}
 {{- end }}

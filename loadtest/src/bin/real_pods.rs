@@ -126,8 +126,7 @@ impl Bench {
                 &format!("{scan_type}-{number}"),
                 json!({"scanType": scan_type, "parameters": self.parameters}),
             );
-            let scan =
-                serde_json::from_value(scan)?;
+            let scan = serde_json::from_value(scan)?;
             anyhow::Ok(self.tenant.api::<Scan>().create(&<_>::default(), &scan).await.map(drop)?)
         };
         let ended = async {

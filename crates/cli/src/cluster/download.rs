@@ -1,4 +1,4 @@
-//! Fetches a Scan's files through the links in its status, which are all the authority that is used.
+//! Fetches the files of Scans and series through their links, which are all the authority that is used.
 
 use std::net::IpAddr;
 use std::path::Path;
@@ -9,10 +9,10 @@ use futures::TryStreamExt;
 use http::Request;
 use http::header::HOST;
 use http::request::Builder;
-use kube::Api;
 use kube::api::{Patch, PatchParams};
-use scanmill_api::Scan;
-use scanmill_plan::job::File;
+use kube::{Api, ResourceExt};
+use scanmill_api::{Scan, ScanSeries};
+use scanmill_plan::job::{File, SERIES_FILE};
 use scanmill_plan::links;
 use scanmill_protocol::Output;
 use scanmill_steps::MAX_FINDINGS_BYTES;
@@ -24,13 +24,15 @@ use tokio::time::{sleep, timeout};
 use tokio_util::io::{InspectWriter, StreamReader};
 use url::{Host, Url};
 
-use super::{Cluster, brief};
+use super::{Cluster, Kind, brief};
 
 const RENEWAL_PATIENCE: Duration = Duration::from_mins(1);
+const REFUSED_AGAIN: &str = "the store refuses even a link that the operator has just signed";
 const RENEWAL_POLL: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy)]
 enum Wanted {
+    Report,
     Findings,
     Output,
 }
@@ -39,6 +41,7 @@ impl Wanted {
     fn link(self, scan: &Scan) -> Option<&str> {
         let status = scan.status.as_ref()?;
         let link = match self {
+            Self::Report => &status.raw_result_download_link,
             Self::Findings => &status.finding_download_link,
             Self::Output => &status.output_download_link,
         };
@@ -48,8 +51,42 @@ impl Wanted {
     /// As the operator knows it.
     fn name(self) -> &'static str {
         match self {
+            Self::Report => "report",
             Self::Findings => "findings",
             Self::Output => "output",
+        }
+    }
+
+    fn file(self) -> File {
+        match self {
+            Self::Report => File::Report,
+            Self::Findings => File::Findings,
+            Self::Output => File::Output,
+        }
+    }
+}
+
+/// What the user has read, and can prove to the operator.
+#[derive(Clone, Copy)]
+pub enum Witness<'a> {
+    Scan(&'a Scan),
+    Series(&'a ScanSeries),
+}
+
+impl<'a> Witness<'a> {
+    pub fn namespace(self) -> &'a str {
+        match self {
+            Self::Scan(scan) => scan.namespace_name(),
+            Self::Series(series) => series.namespace_name(),
+        }
+    }
+}
+
+impl std::fmt::Display for Witness<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Scan(scan) => write!(f, "Scan {}/{}", self.namespace(), scan.name()),
+            Self::Series(series) => write!(f, "ScanSeries {}/{}", self.namespace(), series.name()),
         }
     }
 }
@@ -81,6 +118,29 @@ impl Cluster {
         Ok(())
     }
 
+    pub async fn download_report(&self, storage: &Client, scan: &Scan, target: &Path) -> Result<()> {
+        let digest =
+            self.fetch(storage, scan, Wanted::Report, target).await?.context("it is not in storage")?;
+        let sealed = scan.status.as_ref().and_then(|status| status.raw_result_digest.as_ref());
+        ensure!(sealed.is_none_or(|sealed| *sealed == digest), "it was changed after the Scan finished");
+        Ok(())
+    }
+
+    /// Only the operator can write a record, so it needs no digest.
+    pub async fn download_record(&self, storage: &Client, series: &ScanSeries, target: &Path) -> Result<()> {
+        let link = &series.spec.record.as_ref().context("it has none")?.download_link;
+        let mut answer = self.follow(storage, link, SERIES_FILE, target).await?;
+        if matches!(answer, Answer::Refused) {
+            let renewed = self.ask_operator(storage, Witness::Series(series), "series", "", target).await?;
+            answer =
+                self.follow(storage, &renewed.context("its link has expired")?, SERIES_FILE, target).await?;
+        }
+        match answer {
+            Answer::Stored(digest) => digest.map(drop).context("it is no longer in storage"),
+            Answer::Refused => bail!(REFUSED_AGAIN),
+        }
+    }
+
     /// The end of the scanner's output, as it was stored when the scanner ended.
     pub async fn kept_output(&self, storage: &Client, scan: &Scan) -> Result<Output> {
         let file = NamedTempFile::new()?;
@@ -98,8 +158,9 @@ impl Cluster {
         offset: u64,
     ) -> Result<Option<(u32, Output)>> {
         let file = NamedTempFile::new()?;
-        let answer =
-            self.ask_operator(storage, scan, "live", &format!("&offset={offset}"), file.path()).await?;
+        let answer = self
+            .ask_operator(storage, Witness::Scan(scan), "live", &format!("&offset={offset}"), file.path())
+            .await?;
         Ok(answer.map(|json| serde_json::from_str(&json)).transpose()?.flatten())
     }
 
@@ -110,40 +171,36 @@ impl Cluster {
         wanted: Wanted,
         target: &Path,
     ) -> Result<Option<String>> {
+        let name = wanted.file().name(scan);
         if let Some(link) = wanted.link(scan)
-            && let Answer::Stored(digest) = self.follow(storage, link, target).await?
+            && let Answer::Stored(digest) = self.follow(storage, link, name, target).await?
         {
             return Ok(digest);
         }
         let expired = "the link in its status has expired";
-        let renewed = match self.ask_operator(storage, scan, wanted.name(), "", target).await {
+        let renewed = match self.ask_operator(storage, Witness::Scan(scan), wanted.name(), "", target).await {
             Ok(Some(granted)) => granted,
             Ok(None) => self.renewed_link(scan, wanted).await.context(expired)?,
             Err(error) => (self.renewed_link(scan, wanted).await)
                 .with_context(|| format!("{expired}, and the operator gave no other ({error:#})"))?,
         };
-        match self.follow(storage, &renewed, target).await? {
+        match self.follow(storage, &renewed, name, target).await? {
             Answer::Stored(digest) => Ok(digest),
-            Answer::Refused => bail!("the store refuses even a link that the operator has just signed"),
+            Answer::Refused => bail!(REFUSED_AGAIN),
         }
     }
 
-    /// Takes no right but to read the Scan. `None` if the operator cannot be asked.
-    async fn ask_operator(
+    /// Takes no right but to read the witness. `None` if the operator cannot be asked.
+    pub(super) async fn ask_operator(
         &self,
         storage: &Client,
-        scan: &Scan,
+        witness: Witness<'_>,
         what: &str,
         query: &str,
         scratch: &Path,
     ) -> Result<Option<String>> {
-        // The proof is of the link as it is now.
-        let scans = Api::<Scan>::namespaced(self.client.clone(), scan.namespace_name());
-        let current = scans.get(scan.name()).await.map_err(brief)?;
-        ensure!(current.metadata.uid == scan.metadata.uid, "the Scan has been replaced");
-        let url = current.status.as_ref().and_then(|status| status.link_renewal_url.as_ref());
-        let Some((url, proof)) = url.zip(links::proof(&current)) else { return Ok(None) };
-        match self.follow(storage, &format!("{url}/{what}?proof={proof}{query}"), scratch).await? {
+        let Some((url, proof)) = self.proof(witness).await? else { return Ok(None) };
+        match self.follow(storage, &format!("{url}/{what}?proof={proof}{query}"), "", scratch).await? {
             Answer::Stored(Some(_)) => {
                 let answer = tokio::fs::read_to_string(scratch).await?;
                 tokio::fs::write(scratch, "").await?;
@@ -153,9 +210,32 @@ impl Cluster {
         }
     }
 
-    async fn follow(&self, storage: &Client, link: &str, target: &Path) -> Result<Answer> {
+    /// Where to ask, and the proof, which is of the link as it is now.
+    async fn proof(&self, witness: Witness<'_>) -> Result<Option<(String, String)>> {
+        Ok(match witness {
+            Witness::Scan(scan) => {
+                let current = self.again(scan).await?;
+                current.status.as_ref().and_then(|it| it.link_renewal_url.clone()).zip(links::proof(&current))
+            }
+            Witness::Series(series) => {
+                let current = self.again(series).await?;
+                let url = current.spec.record.as_ref().and_then(|it| it.link_renewal_url.clone());
+                url.zip(links::proof_of_series(&current))
+            }
+        })
+    }
+
+    async fn again<K: Kind>(&self, object: &K) -> Result<K> {
+        let api = Api::<K>::namespaced(self.client.clone(), &object.namespace().unwrap_or_default());
+        let current = api.get(&object.name_any()).await.map_err(brief)?;
+        ensure!(current.uid() == object.uid(), "the {} has been replaced", K::kind(&()));
+        Ok(current)
+    }
+
+    /// `name` is that of the file that the link should lead to.
+    async fn follow(&self, storage: &Client, link: &str, name: &str, target: &Path) -> Result<Answer> {
         let url = link.parse().context("its link is not a URL")?;
-        match route(&url, &self.server)? {
+        match route(&url, name, &self.server)? {
             Route::Direct => match storage.get(&link.parse()?).await {
                 Ok(Some((_, content))) => {
                     save(StreamReader::new(content.map_err(std::io::Error::other)), target).await
@@ -202,8 +282,7 @@ impl Cluster {
         asked.map_err(brief).context("asking for a new one takes the right to patch the Scan")?;
         let renewed = async {
             loop {
-                let current = scans.get(scan.name()).await.map_err(brief)?;
-                ensure!(current.metadata.uid == scan.metadata.uid, "the Scan has been replaced");
+                let current = self.again(scan).await?;
                 match wanted.link(&current) {
                     Some(new) if Some(new) != wanted.link(scan) => return Ok(new.to_owned()),
                     _ => sleep(RENEWAL_POLL).await,
@@ -218,7 +297,7 @@ impl Cluster {
 }
 
 /// Parser and hook pods can write a status, so its link must not aim at what only this machine can reach.
-fn route(link: &Url, server: &Url) -> Result<Route> {
+fn route(link: &Url, name: &str, server: &Url) -> Result<Route> {
     let address = |url: &Url| match url.host() {
         Some(Host::Ipv4(address)) => Some(IpAddr::from(address)),
         Some(Host::Ipv6(address)) => Some(address.to_canonical()),
@@ -245,10 +324,10 @@ fn route(link: &Url, server: &Url) -> Result<Route> {
     // The proxy acts with the user's rights, so it gets only what looks like a link to a Scan's file.
     let is_shaped =
         |path, query| link.path().starts_with(path) && link.query().is_some_and(|it| it.starts_with(query));
-    let names_it = |file: &File| link.path().rsplit('/').next() == file.fixed_name();
+    let names_it = !name.is_empty() && link.path().rsplit('/').next() == Some(name);
     Ok(if is_shaped("/files/", "expires=") || is_shaped("/links/", "proof=") {
         Route::Proxy(path)
-    } else if is_signed_for_s3 && [File::Findings, File::Output].iter().any(names_it) {
+    } else if is_signed_for_s3 && names_it {
         Route::ProxyWithHost(path)
     } else {
         Route::Direct
@@ -269,7 +348,7 @@ mod tests {
     use super::*;
 
     fn routed(link: &str, server: &str) -> Option<Route> {
-        route(&link.parse().unwrap(), &server.parse().unwrap()).ok()
+        route(&link.parse().unwrap(), "findings.json", &server.parse().unwrap()).ok()
     }
 
     #[test]

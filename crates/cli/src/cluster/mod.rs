@@ -1,6 +1,7 @@
 //! A cluster as its user reaches it: with their kubeconfig and their rights, and nothing more.
 
 mod download;
+mod exceptions;
 mod logs;
 mod selection;
 
@@ -22,6 +23,7 @@ use serde::de::DeserializeOwned;
 use tokio::io::AsyncBufRead;
 use tokio_util::io::StreamReader;
 
+pub use self::download::Witness;
 pub use self::logs::Logs;
 pub use self::selection::{Name, Selection};
 use crate::terminal::say;
@@ -75,15 +77,16 @@ pub struct Cluster {
     server: url::Url,
 }
 
+pub trait AnyKind: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned {}
+impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned> AnyKind for K {}
+
 /// A kind that lives in a namespace.
-pub trait Kind:
-    Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned
-{
-}
-impl<K> Kind for K where
-    K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned
-{
-}
+pub trait Kind: AnyKind<Scope = NamespaceResourceScope> {}
+impl<K: AnyKind<Scope = NamespaceResourceScope>> Kind for K {}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the cluster does not have this kind; is scanmill installed?")]
+struct UnknownKind;
 
 impl Cluster {
     pub fn namespace(&self) -> &str {
@@ -122,7 +125,7 @@ impl Cluster {
 }
 
 /// An object that cannot be decoded is told of, and hides no other.
-async fn list<K: Kind>(
+async fn list<K: AnyKind>(
     api: Api<DeserializeGuard<K>>,
     params: ListParams,
     keep: impl Fn(&K) -> bool,
@@ -133,6 +136,11 @@ async fn list<K: Kind>(
     });
     let kept = objects.try_filter_map(|object| ready(Ok(decoded(object).filter(&keep))));
     kept.try_collect().await.with_context(|| format!("cannot list {}", K::plural(&())))
+}
+
+/// A cluster that lacks a kind has none of it.
+pub fn unless_unknown<K>(listed: Result<Vec<K>>) -> Result<Vec<K>> {
+    listed.or_else(|error| if error.is::<UnknownKind>() { Ok(Vec::new()) } else { Err(error) })
 }
 
 /// The items of a list, which `fetch` gets a page at a time.
@@ -155,7 +163,7 @@ where
     pages.try_flatten()
 }
 
-pub fn decoded<K: Kind>(object: DeserializeGuard<K>) -> Option<K> {
+pub fn decoded<K: AnyKind>(object: DeserializeGuard<K>) -> Option<K> {
     let mut object = object
         .0
         .map_err(|invalid| {
@@ -174,9 +182,7 @@ pub fn decoded<K: Kind>(object: DeserializeGuard<K>) -> Option<K> {
 /// What the API server said, or why it could not be asked.
 pub fn brief(error: kube::Error) -> anyhow::Error {
     match error {
-        kube::Error::Api(status) if status.code == 404 && status.details.is_none() => {
-            anyhow!("the cluster does not have this kind; is scanmill installed?")
-        }
+        kube::Error::Api(status) if status.code == 404 && status.details.is_none() => UnknownKind.into(),
         kube::Error::Api(status) => anyhow!("{}", status.message),
         kube::Error::Service(cause) => {
             anyhow!("cannot reach the API server: {}", scanmill_transfer::root_cause(&*cause))

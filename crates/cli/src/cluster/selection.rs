@@ -6,10 +6,10 @@ use std::str::FromStr;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use kube::api::ListParams;
-use scanmill_api::{Scan, ScheduledScan};
+use scanmill_api::{Scan, ScanSeries, ScheduledScan};
 use scanmill_plan::owner::{owns, parent_scan};
 
-use super::{Cluster, list};
+use super::{Cluster, Kind, list, unless_unknown};
 use crate::family;
 use crate::terminal::say;
 
@@ -42,7 +42,7 @@ impl Name {
 }
 
 /// Which Scans to take when none is named.
-#[derive(Debug, Args)]
+#[derive(Debug, Default, Args)]
 #[command(next_help_heading = "Cluster", about = None, long_about = None)]
 pub struct Selection {
     /// The Scans of all namespaces
@@ -54,17 +54,39 @@ pub struct Selection {
 }
 
 impl Selection {
+    pub fn of_namespaces(all_namespaces: bool) -> Self {
+        Self { all_namespaces, selector: None }
+    }
+
     pub async fn scans(&self, cluster: &Cluster) -> Result<Vec<Scan>> {
+        let scans = self.list(cluster).await?;
+        ensure!(!scans.is_empty(), "no Scan was found in {}", self.place(cluster));
+        Ok(scans)
+    }
+
+    pub async fn list<K: Kind>(&self, cluster: &Cluster) -> Result<Vec<K>> {
         let params = ListParams { label_selector: self.selector.clone(), ..Default::default() };
-        let api = if self.all_namespaces { cluster.everywhere() } else { cluster.api() };
-        let scans = list(api, params, |_: &Scan| true).await?;
-        let place = if self.all_namespaces {
+        list(if self.all_namespaces { cluster.everywhere() } else { cluster.api() }, params, |_| true).await
+    }
+
+    /// Whoever may read only Scans still sees what those have found.
+    pub async fn series(&self, cluster: &Cluster) -> Vec<ScanSeries> {
+        unless_unknown(self.list(cluster).await).unwrap_or_else(|error| {
+            say(format_args!("warning: only the Scans that still exist are read: {error:#}"));
+            Vec::new()
+        })
+    }
+
+    pub fn has_labels(&self) -> bool {
+        self.selector.is_some()
+    }
+
+    pub fn place(&self, cluster: &Cluster) -> String {
+        if self.all_namespaces {
             "any namespace".into()
         } else {
             format!("namespace {}", cluster.namespace())
-        };
-        ensure!(!scans.is_empty(), "no Scan was found in {place}");
-        Ok(scans)
+        }
     }
 }
 

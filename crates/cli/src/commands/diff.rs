@@ -4,15 +4,18 @@ use anyhow::{Result, bail};
 use clap::Args;
 use scanmill_findings::diff::Baseline;
 
-use crate::cluster::{Connection, Name};
+use crate::cluster::{Connection, Name, Selection};
 use crate::exit::Exit;
-use crate::report::{Report, View};
+use crate::present::{Present, Reach};
+use crate::report::{Form, Report, View};
 use crate::results::{Results, Source};
 
 #[derive(Debug, Args)]
 pub struct Diff {
     /// The earlier Scan or findings file; alone, a ScheduledScan whose last two runs with findings to compare
-    earlier: Source,
+    /// [default: the last run of every series]
+    #[arg(id = "names", value_name = "EARLIER")]
+    earlier: Option<Source>,
     /// The later Scan or findings file
     later: Option<Source>,
     /// Leave out the Scans that these started
@@ -21,12 +24,21 @@ pub struct Diff {
     #[command(flatten)]
     view: View,
     #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
     connection: Connection,
 }
 
 impl Diff {
     pub async fn run(self) -> Result<Exit> {
-        let [earlier, later] = self.sides().await?;
+        let Some(earlier) = &self.earlier else {
+            let reach = Reach { without_follow_ups: self.no_cascade, ..Reach::default() };
+            let present = Present::fetch(&self.connection.open().await?, &self.selection, reach).await?;
+            return present.report(&self.view, "What the last runs changed", true, None, |head, run| {
+                head.change_in(run)
+            });
+        };
+        let [earlier, later] = self.sides(earlier).await?;
         let title = format!("{later} since {earlier}");
         let earlier = Results::of_sources(&self.connection, &[earlier], !self.no_cascade).await?;
         let later = Results::of_sources(&self.connection, &[later], !self.no_cascade).await?;
@@ -35,18 +47,18 @@ impl Diff {
         }
         let mut baseline = Baseline::default();
         earlier.each_file(|file| Ok(baseline.read(file)?))?;
-        let mut report = Report::open(&self.view, &title, &later, true)?;
+        let mut report = Report::open(&self.view, &title, &later, Form { is_diff: true, is_dated: false })?;
         earlier.lost.iter().for_each(|why| report.doubt(why.clone()));
         later.compare(&mut baseline, &mut report)?;
         if later.lack_scans() {
             baseline.note_missing();
         }
-        earlier.each_file(|file| report.add(baseline.gone(file)))?;
+        earlier.each_file(|file| report.add(None, baseline.gone(file)))?;
         report.finish()
     }
 
-    async fn sides(&self) -> Result<[Source; 2]> {
-        let schedule = match (&self.earlier, &self.later) {
+    async fn sides(&self, earlier: &Source) -> Result<[Source; 2]> {
+        let schedule = match (earlier, &self.later) {
             (earlier, Some(later)) => return Ok([earlier.clone(), later.clone()]),
             (Source::Named(name), None) => name.bare(),
             (Source::File(path), None) => {

@@ -2,20 +2,30 @@
 
 use anyhow::Result;
 use clap::Args;
+use jiff::Timestamp;
+use scanmill_findings::diff::Change;
+use scanmill_findings::series::Head;
 
 use crate::cluster::{Connection, Selection};
 use crate::exit::Exit;
+use crate::present::{Present, Reach};
 use crate::report::Reporting;
 use crate::results::{Results, Source};
+use crate::when;
 
 #[derive(Debug, Args)]
 pub struct Findings {
-    /// Scans, scheduledscan/NAME for its last run with findings, or findings files [default: all Scans]
+    /// Scans, scheduledscan/NAME for its last run with findings, or findings files [default: what is open now]
     #[arg(value_name = "SCAN|FILE")]
     names: Vec<Source>,
     /// Leave out the Scans that these started
     #[arg(long)]
     no_cascade: bool,
+    /// Every finding of every Scan that still exists, in place of what is open now
+    #[arg(long, conflicts_with_all = ["names", "Dates"])]
+    all_runs: bool,
+    #[command(flatten)]
+    dates: Dates,
     #[command(flatten)]
     reporting: Reporting,
     #[command(flatten)]
@@ -24,9 +34,56 @@ pub struct Findings {
     connection: Connection,
 }
 
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Over time", about = None, long_about = None)]
+#[group(conflicts_with = "names")]
+struct Dates {
+    /// Only findings first seen since then, as in 7d or 2030-01-31
+    #[arg(long, value_name = "WHEN", value_parser = when::past)]
+    new_since: Option<Timestamp>,
+    /// Only findings first seen before then, as in 30d
+    #[arg(long, value_name = "WHEN", value_parser = when::past)]
+    older_than: Option<Timestamp>,
+    /// The findings that were fixed, in place of the open ones
+    #[arg(long, conflicts_with = "baseline")]
+    fixed: bool,
+    /// The same, for those that were fixed since then
+    #[arg(long, value_name = "WHEN", value_parser = when::past, conflicts_with = "baseline")]
+    fixed_since: Option<Timestamp>,
+    /// Also the findings of ScheduledScans and targets that are gone
+    #[arg(long)]
+    retired: bool,
+}
+
+impl Dates {
+    fn wants_fixed(&self) -> bool {
+        self.fixed || self.fixed_since.is_some()
+    }
+
+    fn choose(&self, head: &Head) -> Option<Change> {
+        let is_of_age = self.new_since.is_none_or(|since| since.as_second() <= head.first.as_second())
+            && self.older_than.is_none_or(|limit| head.first <= limit);
+        match (head.fixed, self.wants_fixed()) {
+            (None, false) => (is_of_age || head.gap).then_some(Change::New),
+            (Some(fixed), true) => (is_of_age
+                && self.fixed_since.is_none_or(|since| since.as_second() <= fixed.as_second()))
+            .then_some(Change::Fixed),
+            _ => None,
+        }
+    }
+}
+
 impl Findings {
     pub async fn run(self) -> Result<Exit> {
         let baseline = self.reporting.baseline()?;
+        if self.names.is_empty() && !self.all_runs {
+            let reach = Reach { with_retired: self.dates.retired, without_follow_ups: self.no_cascade };
+            let present = Present::fetch(&self.connection.open().await?, &self.selection, reach).await?;
+            let is_diff = self.dates.wants_fixed();
+            let title = if is_diff { "Fixed findings" } else { "Open findings" };
+            return present
+                .report(&self.reporting.view, title, is_diff, baseline, |head, _| self.dates.choose(head));
+        }
         let results = if self.names.is_empty() {
             let cluster = self.connection.open().await?;
             let scans = self.selection.scans(&cluster).await?;

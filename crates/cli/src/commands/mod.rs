@@ -1,6 +1,9 @@
 //! One module for each subcommand.
 
+mod accept;
 mod await_webhook;
+mod cancel;
+mod coverage;
 mod crds;
 mod diff;
 mod explain;
@@ -10,6 +13,8 @@ mod keys;
 mod logs;
 mod parse;
 mod pull_secrets;
+mod report;
+mod rerun;
 mod run;
 mod scan;
 mod serve;
@@ -35,10 +40,20 @@ pub enum Command {
     Scan(Box<scan::Scan>),
     /// Start a run of a ScheduledScan now
     Trigger(Box<trigger::Trigger>),
-    /// Show the findings of Scans or of files
+    /// Run a Scan that has ended again, as a new one
+    Rerun(Box<rerun::Rerun>),
+    /// End a Scan and those it started, and keep their records
+    Cancel(Box<cancel::Cancel>),
+    /// Show what is open now, or the findings of some Scans or files
     Findings(Box<findings::Findings>),
     /// Show which findings are new, fixed or unchanged since an earlier run
     Diff(Box<diff::Diff>),
+    /// Keep findings out of gates, counts and messages until a date
+    Accept(Box<accept::Accept>),
+    /// Show how many of the discovered targets are scanned, and which are not
+    Coverage(Box<coverage::Coverage>),
+    /// Write a Scan's report, as its scanner wrote it
+    Report(Box<report::Report>),
     /// Show Scans with those they started, their states and their counts
     Tree(Box<tree::Tree>),
     /// Say why a Scan waits or failed, and where its Jobs' placement came from
@@ -81,6 +96,11 @@ impl Command {
             Self::Trigger(trigger) => return block_on(trigger.run()),
             Self::Findings(findings) => return block_on(findings.run()),
             Self::Diff(diff) => return block_on(diff.run()),
+            Self::Rerun(rerun) => return block_on(rerun.run()),
+            Self::Coverage(coverage) => return block_on(coverage.run()),
+            Self::Cancel(cancel) => block_on(cancel.run()),
+            Self::Accept(accept) => block_on(accept.run()),
+            Self::Report(report) => block_on(report.run()),
             Self::Tree(tree) => block_on(tree.run()),
             Self::Explain(explain) => block_on(explain.run()),
             Self::Logs(logs) => block_on(logs.run()),

@@ -16,7 +16,7 @@ use crate::local;
 use crate::manifest;
 use crate::progress::standing;
 use crate::report::Reporting;
-use crate::results::{self, Results};
+use crate::results::{self, Fetched, Results};
 use crate::terminal::{counted, say};
 
 #[derive(Debug, Args)]
@@ -62,15 +62,19 @@ impl Run {
             self.try_findings_file().with_context(cannot_write)?;
         }
 
-        let scratch = results::scratch()?;
+        let (scratch, exceptions) = (results::scratch()?, cluster.exceptions.clone());
         let Some(ended) = local::run(cluster, scratch.path(), self.parallel.get(), self.follow).await? else {
             return Ok(Exit::Interrupted);
         };
-        let mut results = Results { scratch: vec![scratch], ..Results::default() };
+        let mut results = Results { scratch: vec![scratch], exceptions, ..Results::default() };
         let mut gaps = Vec::new();
         for Ended { scan, findings } in ended {
             match findings {
-                Some(path) => results.files.push((format!("Scan {}", scan.name()), path)),
+                Some(path) => {
+                    let (name, namespace) =
+                        (format!("Scan {}", scan.name()), scan.metadata.namespace.clone());
+                    results.files.push(Fetched { name, path, namespace });
+                }
                 None => gaps.push(not_scanned(&stage::context(&scan, StringMap::new()), &standing(&scan))?),
             }
             results.scans.push(scan);

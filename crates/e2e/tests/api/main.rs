@@ -22,6 +22,7 @@ mod jobs;
 mod local_run;
 mod lost_writes;
 mod many_scans;
+mod open;
 mod placement;
 mod processes;
 mod production;

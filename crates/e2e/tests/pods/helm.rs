@@ -72,7 +72,13 @@ async fn monitor(release: &Release, home: &Tenant, tenant: &Tenant) -> Result<()
 async fn check_runners(tenant: &Tenant, target: &str) -> Result<()> {
     let on_runners = json!({"metadata": {"name": "quick"}, "spec": {"runners": {"max": 1}}});
     let spec = json!({"scanType": "quick", "parameters": ["-Pn", "-p80", "--scan-delay=2s", target]});
-    tenant.put([merged(nmap_type(), on_runners), objects::scan("quick", spec)]).await?;
+    // These two give the dashboard's findings something to show.
+    let quick =
+        objects::labelled(objects::scan("quick", spec), json!({scanmill_api::labels::SERIES: "quick"}));
+    let known = json!({"type": "AcceptedRisk", "reason": "Known", "expires": "2999-01-01T00:00:00Z", "fingerprints": []});
+    tenant
+        .put([merged(nmap_type(), on_runners), objects::object("FindingException", "known", known), quick])
+        .await?;
     cli(&tenant.cluster, "logs quick --follow", 0).await?.says(&["Starting Nmap", "80/tcp open"])?;
     tenant.reaches("quick", ScanState::Done).await?.runner.map(drop).context("it had no runner")
 }

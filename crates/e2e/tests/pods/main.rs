@@ -6,6 +6,7 @@ mod commands;
 mod discovery;
 mod helm;
 mod monitoring;
+mod open_findings;
 mod pipeline;
 mod private_ca;
 mod rig;

@@ -55,7 +55,7 @@ struct Copies {
 impl Baseline {
     /// Adds a findings file. A cascade has one for each Scan.
     pub fn read(&mut self, file: impl Read) -> Result<(), Error> {
-        FindingsReader::new(file).try_for_each(|finding| finding.map(|finding| self.add(&finding)))
+        FindingsReader::new(file).try_for_each(|finding| finding.map(|finding| _ = self.add(&finding)))
     }
 
     /// Gives each finding of a later file as new or unchanged.
@@ -77,17 +77,22 @@ impl Baseline {
         findings.into_iter().flatten().filter_map(|finding| {
             let judge = |finding: Finding| {
                 // That a gap has closed is no fix.
-                let copies =
-                    self.unpaired.get_mut(&Identity::of(&finding).key).filter(|_| !finding.is_gap())?;
-                let left = if finding.is_suppressed() { &mut copies.suppressed } else { &mut copies.open };
-                *left = left.checked_sub(1)?;
+                let key = (!finding.is_gap()).then(|| Identity::of(&finding).key)?;
+                self.take_unpaired(key, finding.is_suppressed()).then_some(())?;
                 Some((if self.gaps.hide(&finding) { Change::Unchecked } else { Change::Fixed }, finding))
             };
             finding.map(judge).transpose()
         })
     }
 
-    fn add(&mut self, finding: &Finding) {
+    /// Whether a copy of an earlier finding is left. Each is given once.
+    pub(crate) fn take_unpaired(&mut self, key: Key, is_suppressed: bool) -> bool {
+        let Some(copies) = self.unpaired.get_mut(&key) else { return false };
+        let left = if is_suppressed { &mut copies.suppressed } else { &mut copies.open };
+        left.checked_sub(1).map(|fewer| *left = fewer).is_some()
+    }
+
+    pub(crate) fn add(&mut self, finding: &Finding) -> Key {
         let Identity { key, vaguer, .. } = Identity::of(finding);
         let copies = self.unpaired.entry(key).or_insert_with(|| {
             for vague in vaguer {
@@ -98,21 +103,28 @@ impl Baseline {
         let is_open = !finding.is_suppressed();
         *(if is_open { &mut copies.open } else { &mut copies.suppressed }) += 1;
         copies.was_open |= is_open;
+        key
     }
 
-    fn pair(&mut self, finding: &Finding) -> Change {
+    /// Gives one later finding as new or unchanged.
+    pub fn pair(&mut self, finding: &Finding) -> Change {
         if self.unpaired.is_empty() {
             return Change::New;
         }
         self.gaps.note(finding);
+        if self.partner(finding).is_some() { Change::Unchanged } else { Change::New }
+    }
+
+    /// The key of the earlier finding, unless this one is new.
+    pub(crate) fn partner(&mut self, finding: &Finding) -> Option<Key> {
         let (identity, is_suppressed) = (Identity::of(finding), finding.is_suppressed());
         if let Some(copies) =
             self.unpaired.get_mut(&identity.key).filter(|it| identity.is_singular && it.was_open)
         {
             (copies.open, copies.suppressed) = (0, 0);
-            return Change::Unchanged;
+            return Some(identity.key);
         }
-        let mut take = |key: &Key| self.unpaired.get_mut(key)?.take(is_suppressed);
+        let mut take = |key: &Key| Some((*key, self.unpaired.get_mut(key)?.take(is_suppressed)?));
         let paired = [identity.key].iter().chain(&identity.vaguer).find_map(&mut take).or_else(|| {
             let exact = self.refined.get_mut(&identity.key)?;
             loop {
@@ -122,7 +134,7 @@ impl Baseline {
                 };
             }
         });
-        paired.unwrap_or(Change::New)
+        paired.filter(|(_, change)| *change == Change::Unchanged).map(|(key, _)| key)
     }
 }
 

@@ -2,16 +2,19 @@
 
 use std::io::{self, Write};
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::text::is_control;
 use super::{Entry, Layout, Options, Output};
+use crate::Sighting;
 use crate::diff::Change;
 
 /// Users' sheets and scripts count columns, so a new one goes at the end.
 const HEADER: &str = concat!(
     "severity,name,category,location,description,mitigation,references,scan,namespace,scan_type,id,",
-    "fingerprint,attributes,rule,package,installed,fixed,file,line,host,port,image,resource,fix,suppressed",
+    "fingerprint,attributes,rule,package,installed,fixed,file,line,host,port,image,resource,fix,suppressed,",
+    "exception,target,first_seen,last_seen,fixed_at",
 );
 
 /// Spreadsheets in East Asian locales also take the full-width forms.
@@ -34,6 +37,9 @@ impl Layout for Csv {
         let text = |field| finding.text(field).unwrap_or_default();
         let number = |number: Option<u64>| number.map(|it| it.to_string()).unwrap_or_default();
         let references: Vec<_> = finding.references().map(|(_, value)| value).collect();
+        let sighting = finding.sighting();
+        let date =
+            |of: fn(&Sighting) -> Option<Timestamp>| sighting.as_ref().and_then(of).map(|it| it.to_string());
         let cells = [
             entry.severity(),
             &facts.title,
@@ -60,6 +66,11 @@ impl Layout for Csv {
             facts.resource.as_deref().unwrap_or_default(),
             &facts.fix().unwrap_or_default(),
             &finding.is_suppressed().to_string(),
+            &entry.exception().unwrap_or_default(),
+            &sighting.as_ref().map(|it| it.targets.join(", ")).unwrap_or_default(),
+            &date(|it| Some(it.first)).unwrap_or_default(),
+            &date(|it| Some(it.last)).unwrap_or_default(),
+            &date(|it| it.fixed).unwrap_or_default(),
         ];
         self.row.clear();
         for cell in entry.change.map(Change::as_str).into_iter().chain(cells) {

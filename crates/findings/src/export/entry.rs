@@ -20,6 +20,7 @@ pub(super) struct Entry<'a> {
 pub(super) enum Standing {
     Gap,
     Open,
+    Excepted,
     Suppressed,
 }
 
@@ -29,6 +30,8 @@ impl<'a> Entry<'a> {
             Standing::Gap
         } else if self.finding.is_suppressed() {
             Standing::Suppressed
+        } else if self.finding.exception().is_some() {
+            Standing::Excepted
         } else {
             Standing::Open
         }
@@ -42,6 +45,15 @@ impl<'a> Entry<'a> {
 
     pub fn scan(&self, field: &str) -> &'a str {
         self.finding.get("scan").and_then(|scan| scan[field].as_str()).unwrap_or_default()
+    }
+
+    /// What the exception that covers it says, in one line.
+    pub fn exception(&self) -> Option<String> {
+        let mark = self.finding.exception()?;
+        let field = |name: &str| mark[name].as_str().unwrap_or_default();
+        let verdict = if field("type") == "FalsePositive" { "False positive" } else { "Accepted" };
+        let by = mark["author"].as_str().map(|author| format!(" by {author}")).unwrap_or_default();
+        Some(format!("{verdict}{by} until {:.10}: {}", field("expires"), field("reason")))
     }
 
     pub fn fingerprint(&self) -> Cow<'a, str> {

@@ -17,8 +17,9 @@ use std::fmt;
 use std::io::{self, BufWriter, Write};
 use std::str::FromStr;
 
+use jiff::Timestamp;
 use serde::Serialize;
-pub use text::printable;
+pub use text::{age, printable};
 
 use self::entry::Entry;
 use crate::diff::Change;
@@ -76,6 +77,8 @@ pub struct Options {
     pub colour: bool,
     /// The findings come from any namespace, so the table names it.
     pub namespaces: bool,
+    /// The findings have sightings, so the table gives each one's ID, target and age at this time.
+    pub dated_at: Option<Timestamp>,
     /// The HTML report's heading, and the line under it.
     pub title: String,
     pub subtitle: String,

@@ -15,3 +15,11 @@ pub fn printable(text: &str) -> impl Iterator<Item = char> {
         spelt.is_none().then_some(character).into_iter().chain(spelt.into_iter().flatten())
     })
 }
+
+/// How long ago `since` was, in its largest unit, as in `3d`.
+pub fn age(since: jiff::Timestamp, now: jiff::Timestamp) -> String {
+    let seconds = now.duration_since(since).as_secs().max(0);
+    let units = [(86_400, 'd'), (3_600, 'h'), (60, 'm')];
+    let (length, unit) = units.into_iter().find(|(length, _)| seconds >= *length).unwrap_or((1, 's'));
+    format!("{}{unit}", seconds / length)
+}

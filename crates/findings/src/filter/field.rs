@@ -10,7 +10,7 @@ use crate::{Finding, Severity};
 type Reader = for<'a> fn(&'a Finding) -> Option<Cow<'a, str>>;
 
 /// The fields that mean the same for every scanner.
-const NAMED: [(&str, Reader); 17] = [
+const NAMED: [(&str, Reader); 19] = [
     ("rule", |it| it.facts().rule),
     ("package", |it| it.facts().package),
     ("installed", |it| it.facts().installed),
@@ -25,7 +25,10 @@ const NAMED: [(&str, Reader); 17] = [
     ("category", |it| Some(it.category().into())),
     ("name", |it| Some(it.facts().title)),
     ("scan", |it| it.get("scan")?["name"].as_str().map(Cow::from)),
-    ("namespace", |it| it.get("scan")?["namespace"].as_str().map(Cow::from)),
+    ("namespace", |it| it.get("sighting").or(it.get("scan"))?["namespace"].as_str().map(Cow::from)),
+    // A finding may have several.
+    ("target", |_| None),
+    ("excepted", |it| Some(it.exception().is_some().to_string().into())),
     ("suppressed", |it| Some(it.is_suppressed().to_string().into())),
     ("fingerprint", |it| Some(it.fingerprint())),
 ];
@@ -55,7 +58,15 @@ enum Operator {
 impl FieldCondition {
     /// A field that the finding lacks counts as empty.
     pub(super) fn holds_for(&self, finding: &Finding) -> bool {
-        let mut values = self.field.values(finding);
+        self.holds_for_any(self.field.values(finding))
+    }
+
+    /// False only if it cannot hold for a finding with this rule.
+    pub(super) fn allows_rule(&self, rule: &str) -> bool {
+        !matches!(self.field, Field::Named("rule", _)) || self.holds_for_any(vec![rule.into()])
+    }
+
+    fn holds_for_any(&self, mut values: Vec<Cow<str>>) -> bool {
         if values.is_empty() {
             values.push("".into());
         }
@@ -89,7 +100,7 @@ impl FromStr for FieldCondition {
 fn check_value(name: &str, value: &str) -> Result<(), String> {
     let words = match &*name.to_lowercase() {
         "severity" => Severity::ALL.map(|severity| severity.as_str().to_lowercase()).to_vec(),
-        "suppressed" => vec![true.to_string(), false.to_string()],
+        "suppressed" | "excepted" => vec![true.to_string(), false.to_string()],
         _ => return Ok(()),
     };
     let is_known = words.iter().any(|word| word == value);
@@ -99,6 +110,9 @@ fn check_value(name: &str, value: &str) -> Result<(), String> {
 impl Field {
     fn values<'a>(&self, finding: &'a Finding) -> Vec<Cow<'a, str>> {
         match self {
+            Self::Named("target", _) => {
+                finding.sighting().into_iter().flat_map(|it| it.targets).map(Cow::from).collect()
+            }
             Self::Named(name, read) => {
                 of_each_package(name, finding).unwrap_or_else(|| Vec::from_iter(read(finding)))
             }

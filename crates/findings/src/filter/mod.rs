@@ -5,6 +5,7 @@ mod field;
 use serde_json::Value;
 
 pub use self::field::FieldCondition;
+use crate::series::Head;
 use crate::{Finding, Severity};
 
 /// Conditions that a finding must all meet. The default has none.
@@ -43,9 +44,18 @@ impl Filter {
         finding.is_gap() || self.matches(finding)
     }
 
+    /// False if the head alone says that a list should not have its finding.
+    pub fn may_show(&self, head: &Head) -> bool {
+        let allows_rule = || self.fields.iter().all(|condition| condition.allows_rule(&head.rule));
+        head.gap || (!self.is_too_mild(head.severity()) && allows_rule())
+    }
+
+    fn is_too_mild(&self, severity: Option<Severity>) -> bool {
+        self.min_severity.zip(severity).is_some_and(|(min, actual)| actual < min)
+    }
+
     pub fn matches(&self, finding: &Finding) -> bool {
-        let is_too_mild = self.min_severity.zip(finding.severity()).is_some_and(|(min, actual)| actual < min);
-        !is_too_mild
+        !self.is_too_mild(finding.severity())
             && (self.categories.is_empty() || self.categories.contains(&finding.category().to_lowercase()))
             && self.fields.iter().all(|condition| condition.holds_for(finding))
             && self.words.iter().all(|word| finding.values().any(|value| contains(value, word)))

@@ -10,6 +10,7 @@ mod input;
 mod parsers;
 mod recordings;
 mod secrets;
+mod series;
 mod settings;
 mod stamps;
 

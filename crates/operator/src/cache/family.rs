@@ -57,6 +57,17 @@ impl Families {
         Some(within(&key.namespace, self.by_parent.keys(scan.uid_str())))
     }
 
+    /// The Scan that began the cascade that this one is in, which may be itself.
+    pub fn root(&self, key: &ObjectKey) -> Option<Arc<Scan>> {
+        let (mut scan, mut seen) = (self.scans.get(key)?.ok()?, HashSet::new());
+        while let Some(owner) = scan.owner("Scan") {
+            let parent = self.scans.get(&ObjectKey::new(key.namespace.clone(), &*owner.name))?.ok()?;
+            (parent.uid_str() == owner.uid && seen.insert(owner.uid.clone())).then_some(())?;
+            scan = parent;
+        }
+        Some(scan.scan.clone())
+    }
+
     /// Every follow-up in the cascade that `member` is in.
     pub fn cascade(&self, member: &Scan) -> Vec<ObjectKey> {
         within(member.namespace_name(), self.by_root.keys(&root_of(member)))

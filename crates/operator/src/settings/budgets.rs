@@ -23,8 +23,8 @@ pub struct BudgetSizes {
     pub follow_ups: u64,
     /// Call-outs under way, to all receivers.
     pub call_outs: u64,
-    /// Bytes of spool for parsing and hooks. Call-outs have as many again, so that a receiver which hangs
-    /// stops no parsing.
+    /// Bytes of spool for parsing and hooks. Call-outs and the records of series each have half as many again,
+    /// so that a receiver which hangs stops no parsing.
     pub spool: u64,
 }
 
@@ -44,6 +44,11 @@ impl BudgetSizes {
     /// One step holds its input and its output, and leaves an eighth of the spool to small files.
     pub fn largest_file(self) -> u64 {
         (self.spool / 16 * 7).min(MAX_FINDINGS_BYTES - 1)
+    }
+
+    /// A join holds the old record and the new.
+    pub fn largest_record(self) -> u64 {
+        (self.spool / 4).min(MAX_FINDINGS_BYTES)
     }
 }
 

@@ -79,6 +79,9 @@ pub struct Settings {
     /// Delete finished Scans that set no ttlSecondsAfterFinished after this long [default: never]
     #[arg(long, env = "SCANMILL_DEFAULT_TTL", value_name = "DURATION", value_parser = duration("SCANMILL_DEFAULT_TTL"))]
     pub default_ttl: Option<Duration>,
+    /// How long a series keeps a fixed finding, and how long it is kept itself once nothing runs in it
+    #[arg(long, env = "SCANMILL_SERIES_RETENTION", value_name = "DURATION", default_value = "2160h", value_parser = duration("SCANMILL_SERIES_RETENTION"))]
+    pub series_retention: Duration,
     /// Sign a finished Scan's links again when they are this old
     #[arg(long, env = "SCANMILL_RENEW_LINKS_AFTER", value_name = "DURATION", default_value = "144h", value_parser = duration("SCANMILL_RENEW_LINKS_AFTER"))]
     pub renew_links_after: Duration,
@@ -234,6 +237,14 @@ impl Settings {
                 annotations: template.annotations().map(Into::into).collect(),
             },
         })
+    }
+
+    pub(crate) fn replica(&self) -> &str {
+        self.replica.as_deref().unwrap_or("scanmill")
+    }
+
+    pub(crate) fn retention(&self) -> jiff::SignedDuration {
+        signed(self.series_retention)
     }
 
     pub(crate) fn job_settings(&self) -> Result<JobSettings, StartError> {

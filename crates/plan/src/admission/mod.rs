@@ -12,7 +12,8 @@ mod tests;
 use k8s_openapi::api::core::v1::Toleration;
 use kube::core::ApiResource;
 use scanmill_api::{
-    CascadingRule, ClusterParseDefinition, ParseDefinition, Scan, ScanCompletionHook, ScanType, ScheduledScan,
+    CascadingRule, ClusterFindingException, ClusterParseDefinition, FindingException, ParseDefinition, Scan,
+    ScanCompletionHook, ScanType, ScheduledScan,
 };
 use scanmill_rules::fault::FieldFault;
 use serde::Deserialize;
@@ -29,6 +30,7 @@ const NODE_NAME: &str = "spec.jobTemplate.spec.template.spec.nodeName";
 /// How one kind is checked. Fields are dotted paths from the object's root.
 pub struct Check {
     pub resource: fn() -> ApiResource,
+    pub is_namespaced: bool,
     /// Where it holds tolerations that a policy governs.
     tolerations: &'static [&'static str],
     /// What else `faults` looks at.
@@ -40,12 +42,14 @@ pub struct Check {
 pub const CHECKS: &[Check] = &[
     Check {
         resource: || ApiResource::erase::<Scan>(&()),
+        is_namespaced: true,
         tolerations: &["spec.tolerations"],
         sources: &["spec.cascades.scopeLimiter"],
         faults: |scan, _| sources::scope(scan, "spec"),
     },
     Check {
         resource: || ApiResource::erase::<ScheduledScan>(&()),
+        is_namespaced: true,
         tolerations: &["spec.scanSpec.tolerations"],
         sources: &["spec.schedule", "spec.timeZone", "spec.interval", "spec.scanSpec.cascades.scopeLimiter"],
         faults: |schedule, _| {
@@ -54,28 +58,51 @@ pub const CHECKS: &[Check] = &[
     },
     Check {
         resource: || ApiResource::erase::<CascadingRule>(&()),
+        is_namespaced: true,
         tolerations: &["spec.scanSpec.tolerations"],
         sources: &["spec"],
         faults: |rule, _| sources::rule(rule),
     },
     Check {
         resource: || ApiResource::erase::<ScanType>(&()),
+        is_namespaced: true,
         tolerations: &["spec.jobTemplate.spec.template.spec.tolerations"],
         sources: &[NODE_NAME],
         faults: node_name,
     },
     PARSER,
-    Check { resource: || ApiResource::erase::<ClusterParseDefinition>(&()), tolerations: &[], ..PARSER },
+    Check {
+        resource: || ApiResource::erase::<ClusterParseDefinition>(&()),
+        is_namespaced: false,
+        tolerations: &[],
+        ..PARSER
+    },
     Check {
         resource: || ApiResource::erase::<ScanCompletionHook>(&()),
+        is_namespaced: true,
         tolerations: &["spec.tolerations"],
         sources: &[],
         faults: |_, _| Vec::new(),
     },
+    EXCEPTION,
+    Check {
+        resource: || ApiResource::erase::<ClusterFindingException>(&()),
+        is_namespaced: false,
+        ..EXCEPTION
+    },
 ];
+
+const EXCEPTION: Check = Check {
+    resource: || ApiResource::erase::<FindingException>(&()),
+    is_namespaced: true,
+    tolerations: &[],
+    sources: &["spec.matches"],
+    faults: |exception, _| sources::exception(exception),
+};
 
 const PARSER: Check = Check {
     resource: || ApiResource::erase::<ParseDefinition>(&()),
+    is_namespaced: true,
     tolerations: &["spec.tolerations"],
     sources: &["spec.builtin", "spec.scopeLimiterAliases"],
     faults: |parser, _| sources::parser(parser),
@@ -84,10 +111,6 @@ const PARSER: Check = Check {
 impl Check {
     pub fn of(kind: &str) -> Option<&'static Self> {
         CHECKS.iter().find(|check| (check.resource)().kind == kind)
-    }
-
-    pub fn is_namespaced(&self) -> bool {
-        !self.tolerations.is_empty()
     }
 
     /// A write that gives none of these a new value has no faults.

@@ -8,10 +8,15 @@ use serde_json::Value;
 use super::at;
 use crate::cascade::{check_rule, check_scope};
 use crate::catalog::builtin_parser;
+use crate::exception::check_exception;
 use crate::schedule::Timetable;
 
 pub(super) fn rule(rule: &Value) -> Vec<FieldFault> {
     read(rule, "spec").map_or_else(|fault| vec![fault], |spec| check_rule(&spec))
+}
+
+pub(super) fn exception(exception: &Value) -> Vec<FieldFault> {
+    read(exception, "spec").map_or_else(Some, check_exception).into_iter().collect()
 }
 
 pub(super) fn timetable(schedule: &Value) -> Vec<FieldFault> {

@@ -16,13 +16,14 @@ mod tests;
 
 use std::{cell::LazyCell, collections::HashSet};
 
+use crate::matcher::FINDING;
 use kube::{
     ResourceExt,
     core::{Selector, SelectorExt},
 };
 pub use lineage::{Lineages, MAX_FOLLOW_UPS, root_of};
 pub use problems::{MAX_PROBLEMS, Problem, Reason};
-pub use rule::{FINDING, check_rule};
+pub use rule::check_rule;
 pub use scanmill_api::labels::SCOPE_PREFIX;
 use scanmill_api::{CascadingRule, Scan, StringMap};
 use scanmill_rules::expression::Inputs;

@@ -1,23 +1,13 @@
 //! One CascadingRule, compiled: which findings it matches, and its templates.
 
-use scanmill_api::{CascadingRuleSpec, Matches};
-use scanmill_rules::expression::{Budget, EvaluationError, Expression, Inputs, Variable};
+use scanmill_api::CascadingRuleSpec;
+use scanmill_rules::expression::{Budget, EvaluationError, Inputs};
 use scanmill_rules::fault::FieldFault;
-use scanmill_rules::pattern::{AnyOf, Strings};
 use scanmill_rules::template::{Slots, Template};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::SCOPE_PREFIX;
-
-/// The variable of `matches.expression`.
-#[rustfmt::skip]
-pub const FINDING: Variable = Variable {
-    name: "finding",
-    fields: &[
-        "id", "fingerprint", "name", "description", "category", "severity", "critical", "location", "osi_layer",
-        "attributes", "mitigation", "references", "identified_at", "parsed_at", "scan",
-    ],
-};
+use crate::matcher::Matcher;
 
 /// Everything that keeps a rule from running.
 pub fn check_rule(spec: &CascadingRuleSpec) -> Vec<FieldFault> {
@@ -27,8 +17,7 @@ pub fn check_rule(spec: &CascadingRuleSpec) -> Vec<FieldFault> {
 pub(super) struct Rule {
     pub name: String,
     spec: CascadingRuleSpec,
-    any_of: Option<AnyOf>,
-    expression: Option<Expression>,
+    matcher: Matcher,
     budget: Budget,
     /// One for each of the spec's [`slots`].
     templates: Vec<Template>,
@@ -38,19 +27,9 @@ impl Rule {
     /// Gives the rule, or at least one fault.
     pub fn compile(name: &str, spec: &CascadingRuleSpec) -> Result<Self, Vec<FieldFault>> {
         let mut spec = spec.clone();
-        let Matches { any_of, expression } = std::mem::take(&mut spec.matches);
         let mut faults = Vec::new();
-        if any_of.is_none() && expression.is_none() {
-            faults.push(FieldFault::new("spec.matches", "set anyOf or expression"));
-        }
-        let any_of = any_of.map(|patterns| {
-            let patterns: Vec<_> = patterns.iter().map(|pattern| json!(pattern)).collect();
-            AnyOf::new(&patterns, Strings::Wildcards)
-        });
-        let expression = expression.and_then(|source| {
-            let compiled = Expression::compile(&source, &[FINDING]);
-            compiled.map_err(|error| faults.push(FieldFault::new("spec.matches.expression", error))).ok()
-        });
+        let matcher = Matcher::compile(&std::mem::take(&mut spec.matches));
+        let matcher = matcher.map_err(|fault| faults.push(fault)).unwrap_or_default();
         for (key, _) in
             spec.scan_annotations.iter().flatten().filter(|(key, _)| key.starts_with(SCOPE_PREFIX))
         {
@@ -61,7 +40,7 @@ impl Rule {
         if !faults.is_empty() {
             return Err(faults);
         }
-        Ok(Self { name: name.to_owned(), spec, any_of, expression, budget: Budget::default(), templates })
+        Ok(Self { name: name.to_owned(), spec, matcher, budget: Budget::default(), templates })
     }
 
     pub fn matches<'i, 'v: 'i>(
@@ -69,10 +48,7 @@ impl Rule {
         finding: &Value,
         inputs: impl FnOnce() -> &'i Inputs<'v>,
     ) -> Result<bool, EvaluationError> {
-        if self.any_of.as_ref().is_some_and(|any_of| !any_of.matches(finding)) {
-            return Ok(false);
-        }
-        self.expression.as_ref().map_or(Ok(true), |expression| expression.holds(inputs(), &mut self.budget))
+        self.matcher.matches(finding, inputs, &mut self.budget)
     }
 
     /// The rule with its templates filled in.

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use scanmill_api::{
-    FindingStats, RequestContext, RequestState, RequestType, ResourceRef, ScheduledScan, UpdateRequest,
-    UpdateRequestSpec, labels,
+    CoverageReportSpec, FindingStats, RequestContext, RequestState, RequestType, ResourceRef, ScheduledScan,
+    UpdateRequest, UpdateRequestSpec, labels,
 };
 use serde_json::json;
 
+use super::coverage::{self, Runs};
 use super::gap::Reason;
 use super::origin::{Origin, request_name};
 use super::policy::Policy;
@@ -21,6 +22,8 @@ use super::{schedule, target};
 /// How long a request with nothing left to do or to track can still be looked at.
 const KEEP: SignedDuration = SignedDuration::from_mins(1);
 
+const WAS_SUSPENDED: &str = "was-suspended";
+
 /// What claims to belong to the policy of one name.
 pub struct Existing<'a> {
     /// The policy's key.
@@ -29,7 +32,7 @@ pub struct Existing<'a> {
     pub home: &'a str,
     pub schedules: &'a [Arc<ScheduledScan>],
     pub requests: &'a [Arc<UpdateRequest>],
-    pub last_scan_failed: &'a dyn Fn(&ScheduledScan) -> bool,
+    pub runs: &'a dyn Fn(&ScheduledScan) -> Runs,
 }
 
 /// Since when each target that still has schedules has been gone. Losing it only delays their deletion.
@@ -41,6 +44,8 @@ pub struct Decision {
     pub work: BTreeMap<(String, String), Work>,
     pub scanned: i64,
     pub not_scanned: BTreeMap<Reason, i64>,
+    /// The same counts for each namespace that has targets. They do not name the policy yet.
+    pub reports: BTreeMap<String, CoverageReportSpec>,
     pub missing: Missing,
     /// When to decide again if nothing changes.
     pub look_again: Option<Timestamp>,
@@ -79,7 +84,7 @@ pub fn decide(
         let linger = policy.filter(|policy| policy.id.uid == uid).map(|policy| policy.linger);
         let until = linger.map(|linger| since.checked_add(linger).unwrap_or(Timestamp::MAX));
         if until.is_some_and(|until| decider.waits_until(until)) {
-            decider.claim(RequestType::Generate, &uid, &resource);
+            decider.linger(&uid, &resource, &own);
         } else {
             decider.clean_up(&uid, &resource, &own);
         }
@@ -109,6 +114,12 @@ impl<'a> Decider<'a> {
         let mut generate = self.assignment(RequestType::Generate, resource, own);
         let mut mutate = self.assignment(RequestType::Mutate, resource, &[]);
         let (mut stamps, mut reasons) = (BTreeMap::new(), Vec::new());
+        let targets = schedule::targets_note(&found.subjects);
+        let noted = |wanted: &ScheduledScan| {
+            let mut wanted = Box::new(wanted.clone());
+            wanted.annotations_mut().insert(labels::TARGETS.into(), targets.clone());
+            wanted
+        };
         for (rule, wanted) in policy.spec.generate.iter().zip(&found.schedules) {
             // A rule that cannot be applied just now keeps the schedule that it has.
             let is_kept = |it: &&Generated| {
@@ -121,16 +132,24 @@ impl<'a> Decider<'a> {
                     generate.state = RequestState::Skip;
                     generate.message = format!("{:?}: {}", gap.reason, gap.detail);
                 }
-                (Ok(wanted), None) => generate.steps.push(Step::Create(wanted.clone().into())),
+                (Ok(wanted), None) => generate.steps.push(Step::Create(noted(wanted))),
                 (Ok(wanted), Some(current)) => {
                     if policy.spec.mutate.existing_schedules && schedule::is_outdated(current, wanted) {
-                        mutate.steps.push(Step::Update(wanted.clone().into()));
+                        mutate.steps.push(Step::Update(noted(wanted)));
                     }
                 }
             }
-            reasons.extend(wanted.as_ref().map_or_else(|gap| Some(gap.reason), |_| self.progress(current)));
+            let runs = current.map(self.existing.runs).unwrap_or_default();
+            reasons.extend(
+                wanted.as_ref().map_or_else(|gap| Some(gap.reason), |_| self.progress(current, &runs)),
+            );
             if let Some(current) = current {
-                let counts = findings(current).filter(|_| policy.spec.mutate.finding_counts).map(summary);
+                let has_opted_out = wanted.as_ref().is_err_and(|gap| gap.reason == Reason::OptedOut);
+                // An update brings all of that with it.
+                let is_updated = matches!(mutate.steps.last(), Some(Step::Update(new)) if new.metadata.name == current.metadata.name);
+                mutate.steps.extend(retarget(current, &targets, has_opted_out).filter(|_| !is_updated));
+                let counts = findings(current).map(|all| runs.open.as_ref().unwrap_or(all));
+                let counts = counts.filter(|_| policy.spec.mutate.finding_counts).map(summary);
                 let key = stamp_key(current);
                 if found.source.stamps.get(&key) != counts.as_ref() {
                     stamps.insert(key, counts);
@@ -149,17 +168,35 @@ impl<'a> Decider<'a> {
         if !mutate.steps.is_empty() {
             self.assign(&policy.id.uid, mutate);
         }
-        match reasons.into_iter().max() {
+        let (reason, home) = (reasons.into_iter().max(), policy.spec.scan_namespace.as_deref());
+        coverage::report(
+            &mut self.decision.reports,
+            home.unwrap_or(self.existing.home),
+            &found.subjects,
+            reason,
+        );
+        match reason {
             None => self.decision.scanned += 1,
             Some(reason) => *self.decision.not_scanned.entry(reason).or_default() += 1,
         }
     }
 
-    fn progress(&self, schedule: Option<&ScheduledScan>) -> Option<Reason> {
-        if schedule.is_some_and(self.existing.last_scan_failed) {
-            return Some(Reason::ScanFailed);
+    fn progress(&mut self, schedule: Option<&ScheduledScan>, runs: &Runs) -> Option<Reason> {
+        match schedule.map_or(Err(Reason::Pending), |it| coverage::standing(it, runs, self.now)) {
+            Ok(stale_from) => stale_from.into_iter().for_each(|time| _ = self.waits_until(time)),
+            Err(reason) => return Some(reason),
         }
-        schedule.and_then(findings).is_none().then_some(Reason::Pending)
+        None
+    }
+
+    /// The schedules of a target that is gone stay for a while, and are about nothing meanwhile.
+    fn linger(&mut self, uid: &str, resource: &ResourceRef, own: &[Generated]) {
+        self.claim(RequestType::Generate, uid, resource);
+        let is_held = |it: &Generated| it.schedule.annotations().contains_key(labels::OPTED_OUT);
+        let steps: Vec<_> = own.iter().filter_map(|it| retarget(it.schedule, "[]", is_held(it))).collect();
+        if !steps.is_empty() {
+            self.assign(uid, Assignment { steps, ..self.assignment(RequestType::Mutate, resource, &[]) });
+        }
     }
 
     fn clean_up(&mut self, uid: &str, resource: &ResourceRef, own: &[Generated]) {
@@ -234,6 +271,24 @@ impl<'a> Decider<'a> {
         }
         self.now < time
     }
+}
+
+/// An opt-out keeps the schedule, and with it its Scans. The annotation notes whether it was suspended before.
+fn retarget(schedule: &ScheduledScan, targets: &str, has_opted_out: bool) -> Option<Step> {
+    let (annotations, mut changes) = (schedule.annotations(), json!({}));
+    if annotations.get(labels::TARGETS).is_none_or(|noted| noted != targets) {
+        changes["metadata"]["annotations"][labels::TARGETS] = targets.into();
+    }
+    let (note, suspend) = match (annotations.get(labels::OPTED_OUT), has_opted_out) {
+        (None, true) => (json!(if schedule.spec.suspend { WAS_SUSPENDED } else { "true" }), true),
+        (Some(note), true) if !schedule.spec.suspend => (json!(note), true),
+        (Some(note), false) => (json!(null), note == WAS_SUSPENDED),
+        _ if changes == json!({}) => return None,
+        _ => return Some(Step::Retarget { schedule: reference(schedule), changes }),
+    };
+    changes["metadata"]["annotations"][labels::OPTED_OUT] = note;
+    changes["spec"] = json!({"suspend": suspend});
+    Some(Step::Retarget { schedule: reference(schedule), changes })
 }
 
 /// The counts go first: afterwards nothing would remember them.

@@ -1,10 +1,13 @@
 //! Targets that are not scanned.
 
-/// Why a target is not scanned.
+/// Why a target is not scanned. Of several reasons, the last one here counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reason {
     Pending,
+    Stale,
+    NotReached,
     ScanFailed,
+    Suspended,
     RequestFailed,
     NoScanType,
     NoDigest,
@@ -12,6 +15,7 @@ pub enum Reason {
     WildcardHost,
     ConditionFailed,
     TemplateFailed,
+    OptedOut,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -5,6 +5,7 @@
 //! never read for it, so it holds no authority and a forged one does nothing.
 
 mod author;
+mod coverage;
 mod decide;
 mod gap;
 mod origin;
@@ -19,6 +20,7 @@ mod variables;
 mod work;
 
 pub use author::{Author, Subject, needs_new_author};
+pub use coverage::Runs;
 pub use decide::{Decision, Existing, Missing, decide};
 pub use gap::{Gap, Reason};
 pub use origin::{Origin, policy_of};

@@ -1,9 +1,11 @@
 //! The ScheduledScan that one rule gives one target.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::api::core::v1::{NodeSelectorRequirement, NodeSelectorTerm};
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
-use scanmill_api::{GenerateRule, ResourceRef, ScanSpec, ScheduledScan, labels};
+use scanmill_api::{GenerateRule, ResourceRef, ScanSpec, ScheduledScan, Target, labels};
 use serde_json::json;
 
 use super::origin::{ORIGIN, Origin};
@@ -12,6 +14,9 @@ use crate::names;
 
 /// Comparing this, not the spec, is blind to the defaults that the API server adds.
 const DIGEST: &str = "scanmill.dev/discovery-digest";
+
+/// An object's annotations may take 256 KiB in all.
+const MAX_LISTED_TARGETS: usize = 500;
 
 pub(super) fn build(
     policy: &PolicyId,
@@ -40,6 +45,18 @@ pub(super) fn build(
 
 pub(super) fn is_outdated(existing: &ScheduledScan, wanted: &ScheduledScan) -> bool {
     existing.annotations().get(DIGEST) != wanted.annotations().get(DIGEST)
+}
+
+/// The value of the annotation that says what a schedule is about.
+pub(super) fn targets_note(subjects: &BTreeSet<Target>) -> String {
+    let mut listed: Vec<_> = subjects.iter().take(MAX_LISTED_TARGETS).cloned().collect();
+    let more = subjects.len() - listed.len();
+    listed.extend((more > 0).then(|| Target {
+        kind: "More".into(),
+        name: more.to_string(),
+        ..Target::default()
+    }));
+    json!(listed).to_string()
 }
 
 /// As a DaemonSet does it. `nodeName` would pass by the scheduler, and so by the node's taints.

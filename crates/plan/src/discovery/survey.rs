@@ -1,10 +1,10 @@
 //! Finds a policy's targets, and the ScheduledScans that each should have.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use scanmill_api::{ResourceRef, ScanSpec, ScheduledScan, StringMap, TargetType, labels};
+use scanmill_api::{ResourceRef, ScanSpec, ScheduledScan, StringMap, Target as Subject, TargetType, labels};
 use scanmill_rules::expression::{Budget, EvaluationError, Inputs};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -47,6 +47,8 @@ pub(super) struct Found {
     /// One for each rule, or why that rule gives none.
     pub schedules: Vec<Result<ScheduledScan, Gap>>,
     pub source: Arc<Source>,
+    /// The object, or each container that runs the image.
+    pub subjects: BTreeSet<Subject>,
     access: Access,
 }
 
@@ -57,6 +59,7 @@ enum Access {
     Anonymous,
     SecretsElsewhere,
     Unusable,
+    OptedOut,
 }
 
 /// The result does not depend on the order of `sources`.
@@ -72,20 +75,29 @@ pub fn survey<'a>(
     let mut targets = BTreeMap::<_, Found>::new();
     for source in sources {
         let object = parse(&source);
-        if !surveyor.selects(&object) {
-            continue;
-        }
+        let Some(has_opted_out) = surveyor.selects(&object) else { continue };
         for mut target in target::within(policy, &object) {
             match surveyor.meets_condition(&target, &object) {
                 Ok(true) => {}
                 Ok(false) => continue,
                 Err(error) => target.gap = Some(Gap::new(Reason::ConditionFailed, error)),
             }
-            let access = access(&target, &object);
-            if targets.get(&target.resource).is_none_or(|found| access < found.access) {
-                let schedules = surveyor.schedules(&target, &object, access);
-                targets.insert(target.resource, Found { schedules, source: source.clone(), access });
+            if has_opted_out {
+                let why = format!("it or its namespace is annotated {}", labels::DISCOVERY_IGNORE);
+                target.gap = Some(Gap::new(Reason::OptedOut, why));
             }
+            let access = if has_opted_out { Access::OptedOut } else { access(&target, &object) };
+            let mut found = match targets.remove(&target.resource) {
+                Some(found) if found.access <= access => found,
+                worse => Found {
+                    schedules: surveyor.schedules(&target, &object, access),
+                    source: source.clone(),
+                    subjects: worse.map(|found| found.subjects).unwrap_or_default(),
+                    access,
+                },
+            };
+            found.subjects.insert(target.subject);
+            targets.insert(target.resource, found);
             if targets.len() > MAX_TARGETS {
                 return Err(TooManyTargets);
             }
@@ -97,30 +109,35 @@ pub fn survey<'a>(
 struct Surveyor<'a, S> {
     policy: &'a Policy,
     surroundings: &'a S,
-    /// Whether each has opted in, or `None` if the policy passes it over.
-    namespaces: HashMap<String, Option<bool>>,
+    /// Whether each has opted in and whether out, or `None` if the policy passes it over.
+    namespaces: HashMap<String, Option<[bool; 2]>>,
     budget: Budget,
 }
 
 impl<S: Surroundings> Surveyor<'_, S> {
-    fn selects(&mut self, object: &Value) -> bool {
+    /// Whether the object has opted out, or `None` if it has no targets.
+    fn selects(&mut self, object: &Value) -> Option<bool> {
+        let opts = |it: &Value| {
+            [labels::DISCOVERY_ENABLED, labels::DISCOVERY_IGNORE].map(|key| target::is_annotated(it, key))
+        };
         let targets = &self.policy.spec.targets;
         let is_namespace = self.policy.source_kind() == ("v1", "Namespace");
         let namespace = text(&object["metadata"][if is_namespace { "name" } else { "namespace" }]);
         let judge = |name: &String| {
             if name.is_empty() {
-                return Some(false);
+                return Some([false; 2]);
             }
             let namespace = parse(&*self.surroundings.namespace(name)?);
             (!target::is_exempt(&namespace) && has_labels(&namespace, targets.namespace_selector.as_ref()))
-                .then(|| target::is_annotated(&namespace, labels::DISCOVERY_ENABLED))
+                .then(|| opts(&namespace))
         };
-        self.namespaces.entry(namespace.into()).or_insert_with_key(judge).is_some_and(|opted_in| {
-            (opted_in || !targets.opt_in || target::is_annotated(object, labels::DISCOVERY_ENABLED))
-                && !target::is_exempt(object)
-                && !target::is_ours(object)
-                && has_labels(object, targets.selector.as_ref())
-        })
+        let [all_in, all_out] = (*self.namespaces.entry(namespace.into()).or_insert_with_key(judge))?;
+        let [own_in, own_out] = opts(object);
+        let is_selected = (all_in || own_in || !targets.opt_in)
+            && !target::is_exempt(object)
+            && !target::is_ours(object)
+            && has_labels(object, targets.selector.as_ref());
+        is_selected.then_some(all_out || own_out)
     }
 
     fn meets_condition(&mut self, target: &Target, object: &Value) -> Result<bool, EvaluationError> {
@@ -152,7 +169,7 @@ impl<S: Surroundings> Surveyor<'_, S> {
                     let detail = format!("{image} is pulled with Secrets that stay in namespace {home}");
                     return Err(Gap::new(Reason::PullSecretOutOfReach, detail));
                 }
-                Access::Anonymous | Access::Unusable => {}
+                Access::Anonymous | Access::Unusable | Access::OptedOut => {}
             }
             if spec.targets.target_type == TargetType::Node {
                 schedule::pin(scan, &target.resource.name);

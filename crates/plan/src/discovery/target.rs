@@ -1,6 +1,6 @@
 //! The targets within one object.
 
-use scanmill_api::{ResourceRef, TargetType, labels};
+use scanmill_api::{ResourceRef, Target as Subject, TargetType, labels};
 use serde_json::{Value, json};
 
 use super::gap::{Gap, Reason};
@@ -15,6 +15,8 @@ pub(super) struct Target {
     pub values: Value,
     /// Why no scanner could take it.
     pub gap: Option<Gap>,
+    /// The object, or the container of a workload, that people know it by.
+    pub subject: Subject,
 }
 
 pub(super) fn is_image(resource: &ResourceRef) -> bool {
@@ -28,9 +30,7 @@ pub(super) fn is_annotated(object: &Value, key: &str) -> bool {
 /// Whether the object, or everything in a namespace, is out of every policy's reach.
 pub(super) fn is_exempt(object: &Value) -> bool {
     let metadata = &object["metadata"];
-    !metadata["deletionTimestamp"].is_null()
-        || !metadata["annotations"][LEADER_RECORD].is_null()
-        || is_annotated(object, labels::DISCOVERY_IGNORE)
+    !metadata["deletionTimestamp"].is_null() || !metadata["annotations"][LEADER_RECORD].is_null()
 }
 
 /// The pods and Jobs of Scans, and the operator's and the store's own objects.
@@ -49,7 +49,7 @@ pub(super) fn within(policy: &Policy, object: &Value) -> Vec<Target> {
         let (api_version, kind) = (api_version.into(), kind.into());
         let resource =
             ResourceRef { api_version, kind, namespace: namespace.into(), name: name.into(), part };
-        Target { resource, values, gap: None }
+        Target { subject: subject_of(&resource), resource, values, gap: None }
     };
     let spec = &object["spec"];
     match policy.spec.targets.target_type {
@@ -116,10 +116,41 @@ fn images(pod: &Value, scan_namespace: &str) -> Vec<Target> {
             "taggedImage": tagged,
         });
         let unpulled = || Gap::new(Reason::NoDigest, format!("{tagged} did not come from a registry"));
-        Target { resource, values, gap: digest.is_empty().then(unpulled) }
+        let subject =
+            Subject { part: text(&container["name"]).into(), image: tagged.into(), ..workload_of(pod) };
+        Target { resource, values, subject, gap: digest.is_empty().then(unpulled) }
     };
     let containers = items(&status["initContainerStatuses"]).chain(items(&status["containerStatuses"]));
     containers.filter(|container| !text(&container["imageID"]).is_empty()).map(target).collect()
+}
+
+fn subject_of(resource: &ResourceRef) -> Subject {
+    let ResourceRef { kind, namespace, name, part, .. } = resource.clone();
+    Subject { namespace, kind, name, part, image: String::new() }
+}
+
+/// A Deployment's and a CronJob's names are in those of what they make, so neither has to be watched.
+fn workload_of(pod: &Value) -> Subject {
+    /// A CronJob's Job ends in its time, in minutes since 1970.
+    const MINUTES_DIGITS: usize = 8;
+    let (metadata, owner) = (&pod["metadata"], &pod["metadata"]["ownerReferences"][0]);
+    let (kind, name) = (text(&owner["kind"]), text(&owner["name"]));
+    let (kind, name) = match (kind, name.rsplit_once('-')) {
+        ("", _) => ("Pod", text(&metadata["name"])),
+        ("ReplicaSet", Some((name, hash))) if metadata["labels"]["pod-template-hash"] == hash => {
+            ("Deployment", name)
+        }
+        ("Job", Some((name, time))) if time.len() == MINUTES_DIGITS && time.parse::<u32>().is_ok() => {
+            ("CronJob", name)
+        }
+        _ => (kind, name),
+    };
+    Subject {
+        namespace: text(&metadata["namespace"]).into(),
+        kind: kind.into(),
+        name: name.into(),
+        ..Subject::default()
+    }
 }
 
 pub(super) fn text(value: &Value) -> &str {

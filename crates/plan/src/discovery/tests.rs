@@ -42,6 +42,7 @@ struct Cluster {
     objects: Vec<Value>,
     schedules: Vec<Arc<ScheduledScan>>,
     requests: BTreeMap<String, Arc<UpdateRequest>>,
+    runs: Runs,
     last: Decision,
     now: Timestamp,
     settings: JobSettings,
@@ -87,7 +88,7 @@ impl Cluster {
             home: "",
             schedules: &self.schedules,
             requests: &requests,
-            last_scan_failed: &|_| false,
+            runs: &|_| self.runs.clone(),
         };
         let context = Author::stand_in("").context();
         self.last = decide(found.as_ref().zip(Some(&context)), &existing, &self.last.missing, self.now);
@@ -115,6 +116,13 @@ impl Cluster {
                     self.schedules.push(new.clone().into());
                 }
                 Step::Delete { schedule, .. } => self.schedules.retain(|it| it.name_any() != schedule.name),
+                Step::Retarget { schedule, changes } => {
+                    for it in self.schedules.iter_mut().filter(|it| it.name_any() == schedule.name) {
+                        let mut stored = json!(**it);
+                        json_patch::merge(&mut stored, changes);
+                        *it = Arc::new(serde_json::from_value(stored).unwrap());
+                    }
+                }
                 Step::Stamp { .. } | Step::Unstamp { .. } => {}
             }
         }
@@ -187,14 +195,69 @@ fn an_image_outlasts_a_restart_that_stops_every_pod_but_not_its_workload() {
     for objects in [vec![], pods, vec![]] {
         cluster.objects = objects;
         cluster.now += SignedDuration::from_mins(9);
-        assert_eq!((cluster.step(), cluster.last.work.len()), (vec![], 0));
+        assert!(matches!(cluster.step()[..], [Step::Retarget { .. }]));
+        let targets = crate::series::targets_of(&cluster.schedules[0]).unwrap();
+        assert_eq!(targets.len(), cluster.objects.len());
     }
-    cluster.now = cluster.last.look_again.unwrap();
+    cluster.now += SignedDuration::from_mins(10);
     assert!(matches!(cluster.step()[..], [Step::Delete { .. }]));
     cluster.step();
     cluster.now = cluster.last.look_again.unwrap();
     cluster.step();
     assert!(cluster.requests.is_empty());
+}
+
+#[test]
+fn an_image_names_each_workload_that_runs_it_and_counts_in_each_of_their_namespaces() {
+    let owned = |namespace, kind: &str, name: &str| {
+        let mut pod = pod(namespace, "app@sha256:1", &[]);
+        pod["metadata"]["ownerReferences"] = json!([{"kind": kind, "name": name}]);
+        pod["metadata"]["labels"] = json!({"pod-template-hash": "5d4b"});
+        pod
+    };
+    let pods = [
+        owned("a", "ReplicaSet", "web-5d4b"),
+        owned("a", "Job", "sum-30000000"),
+        owned("b", "StatefulSet", "db"),
+    ];
+    let cluster = Cluster::settled(spec("type: Image", "x", "scanNamespace: s"), pods);
+    let targets = crate::series::targets_of(&cluster.schedules[0]).unwrap();
+    let targets: Vec<_> = targets.iter().map(ToString::to_string).collect();
+    assert_eq!(targets, ["a/CronJob/sum (app:1)", "a/Deployment/web (app:1)", "b/StatefulSet/db (app:1)"]);
+    let counts: Vec<_> =
+        cluster.last.reports.iter().map(|(namespace, it)| (&**namespace, it.discovered)).collect();
+    assert_eq!(counts, [("a", 1), ("b", 1)]);
+}
+
+#[test]
+fn a_target_that_opts_out_keeps_its_schedule_and_is_counted() {
+    let mut cluster = Cluster::settled(spec("type: ServicePort", "x", ""), [service("a", "b", json!({}))]);
+    for (ignore, gaps) in [(true, vec![(Reason::OptedOut, 1)]), (false, vec![])] {
+        cluster.objects[0]["metadata"]["annotations"] = json!({labels::DISCOVERY_IGNORE: ignore.to_string()});
+        assert!(matches!(cluster.step()[..], [Step::Retarget { .. }]));
+        assert_eq!(
+            (cluster.step(), cluster.gaps(), cluster.schedules[0].spec.suspend),
+            (vec![], gaps, ignore)
+        );
+    }
+}
+
+#[test]
+fn only_a_whole_and_fresh_result_counts_as_scanned() {
+    let mut cluster = Cluster::settled(spec("type: ServicePort", "x", ""), [service("a", "b", json!({}))]);
+    cluster.runs.last_result = Some(cluster.now);
+    let mut judge = |findings: Value, suspend, hours| {
+        let schedule = Arc::make_mut(&mut cluster.schedules[0]);
+        schedule.status = serde_json::from_value(json!({"findings": findings})).unwrap();
+        schedule.spec.suspend = suspend;
+        cluster.now = Timestamp::UNIX_EPOCH + SignedDuration::from_hours(hours);
+        cluster.step();
+        (cluster.last.scanned, cluster.last.not_scanned.keys().next().copied())
+    };
+    assert_eq!(judge(json!({}), false, 47), (1, None));
+    assert_eq!(judge(json!({}), false, 48), (0, Some(Reason::Stale)));
+    assert_eq!(judge(json!({}), true, 0), (0, Some(Reason::Suspended)));
+    assert_eq!(judge(json!({"incomplete": "down"}), false, 0), (0, Some(Reason::NotReached)));
 }
 
 #[test]

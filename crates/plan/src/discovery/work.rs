@@ -30,6 +30,12 @@ pub enum Step {
     Create(Box<ScheduledScan>),
     /// Give the schedule of this name this spec, and these labels and annotations.
     Update(Box<ScheduledScan>),
+    /// Say what a schedule is about now, and suspend it while its target has opted out.
+    Retarget {
+        schedule: ResourceRef,
+        /// As a JSON merge patch.
+        changes: serde_json::Value,
+    },
     /// Set or remove annotations of a target.
     Stamp {
         target: ResourceRef,

@@ -12,7 +12,12 @@ pub enum File {
     Record,
     /// The end of what the scanner printed.
     Output,
+    /// The findings with their dates and exceptions, for a built-in hook that tells of them from a Job.
+    MarkedFindings,
 }
+
+/// The file of a ScanSeries, whose key is made as those of a Scan's files are.
+pub const SERIES_FILE: &str = "scanmill-series.txt";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -21,8 +26,14 @@ pub enum Access {
 }
 
 impl File {
-    pub const ALL: [Self; 5] =
-        [Self::Report, Self::Findings, Self::EarlierFindings, Self::Record, Self::Output];
+    pub const ALL: [Self; 6] = [
+        Self::Report,
+        Self::Findings,
+        Self::EarlierFindings,
+        Self::Record,
+        Self::Output,
+        Self::MarkedFindings,
+    ];
 
     /// Empty for the report of a Scan that has not started.
     pub fn name(self, scan: &Scan) -> &str {
@@ -36,12 +47,13 @@ impl File {
             Self::EarlierFindings => Some("scanmill-earlier-findings.json"),
             Self::Record => Some("scanmill-record.json"),
             Self::Output => Some("scanmill-output.txt"),
+            Self::MarkedFindings => Some("scanmill-marked-findings.json"),
         }
     }
 }
 
 /// The name under which a scanner's file is stored, so that no other file overwrites it.
 pub fn report_name(file: &str) -> String {
-    let is_taken = File::ALL.iter().any(|other| other.fixed_name() == Some(file));
+    let is_taken = file == SERIES_FILE || File::ALL.iter().any(|other| other.fixed_name() == Some(file));
     if is_taken { format!("raw-{file}") } else { file.into() }
 }

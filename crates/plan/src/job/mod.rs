@@ -24,7 +24,7 @@ use scanmill_api::{
 use scanmill_findings::Parser;
 
 use self::account::Account;
-pub use self::file::{Access, File, report_name};
+pub use self::file::{Access, File, SERIES_FILE, report_name};
 pub use self::placement::Placement;
 pub use self::runner::{Badge, RUNNER, edition};
 pub use self::scanner::{RESULTS_VOLUME, backoff_limit, check_scan_type, pod_template};
@@ -187,7 +187,10 @@ impl Launch {
         };
         job.metadata.namespace.clone_from(&scan.metadata.namespace);
         let job_labels = job.metadata.labels.get_or_insert_default();
-        job_labels.extend(scan.labels().clone());
+        let mut inherited = scan.labels().clone();
+        // A runner serves the runs of many series.
+        inherited.retain(|key, _| key != labels::SERIES || !matches!(self, Self::Runner { .. }));
+        job_labels.extend(inherited.clone());
         job_labels.extend(match self {
             Self::Runner { .. } => [(labels::JOB_TYPE.into(), RUNNER.into())].into(),
             _ => self.role().labels(self.hook_type()),
@@ -198,7 +201,7 @@ impl Launch {
         let pod_labels = metadata.labels.get_or_insert_default();
         if !matches!(self, Self::Hook { .. }) {
             // The template's win, since network policies may go by them.
-            *pod_labels = scan.labels().clone().into_iter().chain(mem::take(pod_labels)).collect();
+            *pod_labels = inherited.into_iter().chain(mem::take(pod_labels)).collect();
         }
         let inject = (labels::ISTIO_INJECT.to_owned(), settings.allow_istio_sidecars.to_string());
         // As a label, "true" would force a sidecar where none was asked for.

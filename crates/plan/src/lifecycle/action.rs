@@ -19,6 +19,7 @@ use crate::home::{Home, Record};
 use crate::job::{File, Launch};
 use crate::notice::Notice;
 use crate::runner::Place;
+use crate::series::Visit;
 
 /// How a pass goes on.
 #[derive(Clone, Debug, PartialEq)]
@@ -68,6 +69,8 @@ pub enum Action {
     Transform(Ask<Builtin<TransformHook>, Transformed>),
     /// Start the follow-up Scans.
     Cascade(Ask<Cascading, HookResult>),
+    /// Join the run, with the findings at hand or the stored ones, with its series. `Err` says what forbids that.
+    Enter(Ask<Box<Visit>, Result<(), String>>),
     /// Deliver to all of these at once. One that must wait for its turn has no result yet.
     CallOut(Ask<Vec<Builtin<CallOutHook>>, Vec<HookResult>>),
 }
@@ -111,6 +114,7 @@ pub(super) enum Fact {
     Counted(Result<FindingStats, String>),
     Transformed(Builtin<TransformHook>, Transformed),
     Cascaded(HookResult),
+    Entered(Result<(), String>),
     CalledOut(Vec<Builtin<CallOutHook>>, Vec<HookResult>),
 }
 
@@ -147,6 +151,8 @@ pub enum Effect {
         to: File,
     },
     Discard(File),
+    /// Store the findings as a hook is to tell of them, with their dates and exceptions as of now.
+    MarkFindings,
     /// Delete all of the Scan's files.
     DeleteFiles,
     /// Delete the Scan, unless it has changed.

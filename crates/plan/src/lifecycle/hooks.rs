@@ -12,8 +12,8 @@ use scanmill_api::{
 use super::diagnosis::Verdict;
 use super::record::bounded;
 use super::{
-    AFTER_REFUSAL, Action, Ask, Attempt, Builtin, Cascading, Fact, Failure, Missing, Pass, Step, Stored,
-    World,
+    AFTER_REFUSAL, Action, Ask, Attempt, Builtin, Cascading, Effect, Fact, Failure, Missing, Pass, Step,
+    Stored, World,
 };
 use crate::catalog::{
     HookEntry, Kind, Program, hook_program, refers_to_objects, runs_in_process, selects, stock_hook,
@@ -48,7 +48,7 @@ impl Pass {
 
     fn selected_hooks(&self, world: &World) -> Result<Vec<Arc<HookEntry>>, String> {
         let mut selected = Vec::new();
-        for hook in world.catalog.hooks(self.scan.spec.resource_mode) {
+        for hook in world.catalog.hooks_for(self.scan.spec.resource_mode) {
             if selects(self.scan.spec.hook_selector.as_deref(), &hook.labels)? {
                 selected.push(hook);
             }
@@ -79,7 +79,12 @@ impl Pass {
     pub(super) fn run_hooks(&mut self, world: &World) -> Step {
         let has_failed = self.scan.state() == ScanState::Errored;
         let groups = self.status().ordered_hook_statuses.as_ref().map_or(0, Vec::len);
+        let last_rewrite = (0..groups)
+            .rfind(|&group| self.group(group).iter().any(|it| it.hook_type == HookType::ReadAndWrite));
         for group in 0..groups {
+            if last_rewrite < Some(group) {
+                self.enter_in_series(world)?;
+            }
             // A fault in a later hook drops the pass, and the next one would send the messages again.
             if self.called_out.is_some_and(|earlier| earlier < group) {
                 self.save()?;
@@ -133,7 +138,7 @@ impl Pass {
 
     /// A notification only tells of a result, so its failure spoils none.
     fn is_notification(&self, name: &str, world: &World) -> bool {
-        match world.catalog.hooks(self.scan.spec.resource_mode).iter().find(|entry| entry.name == name) {
+        match world.catalog.hooks_for(self.scan.spec.resource_mode).iter().find(|entry| entry.name == name) {
             Some(entry) => {
                 let hook = entry.spec.as_ref().ok().and_then(|spec| spec.builtin.or(stock_hook(&spec.pod)));
                 hook == Some(BuiltinHook::Notification)
@@ -151,7 +156,7 @@ impl Pass {
         if self.take_result(name, world) {
             return Continue(());
         }
-        let entries = world.catalog.hooks(self.scan.spec.resource_mode);
+        let entries = world.catalog.hooks_for(self.scan.spec.resource_mode);
         let Some(entry) = entries.into_iter().find(|entry| entry.name == *name) else {
             if self.is_absent(Missing::Definition(Kind::ScanCompletionHook, name.clone()), world)? {
                 if hook.hook_type == HookType::ReadAndWrite {
@@ -211,6 +216,13 @@ impl Pass {
         };
         if spec.hook_type == HookType::ReadAndWrite && matches!(program, Program::Image(_)) {
             self.keep_findings()?;
+        }
+        if matches!(program, Program::Builtin(_))
+            && spec.hook_type == HookType::ReadOnly
+            && self.scan.has_findings()
+        {
+            self.store_findings()?;
+            self.once(Effect::MarkFindings)?;
         }
         match self
             .launch(Launch::Hook { name: name.into(), program, spec: spec.clone(), input_version }, world)?

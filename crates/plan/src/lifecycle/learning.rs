@@ -33,6 +33,7 @@ pub(super) struct Answers {
     pub parsed: Option<Parsed>,
     pub counted: Option<Result<FindingStats, String>>,
     pub hooks: Vec<HookResult>,
+    pub entered: Option<Result<(), String>>,
     /// Hooks that the driver will not run itself.
     pub too_costly: Vec<String>,
     /// Hooks that have had their chance to call out, or to start their Scans.
@@ -90,6 +91,7 @@ impl Pass {
                 }
             }
             Fact::Parsed(parsed) => answers.parsed = Some(parsed),
+            Fact::Entered(entered) => answers.entered = Some(entered),
             Fact::Counted(counted) => answers.counted = Some(counted),
             Fact::Transformed(_, Transformed::Ran(result)) | Fact::Cascaded(result) => {
                 answers.hooks.push(result);

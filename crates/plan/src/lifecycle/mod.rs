@@ -10,6 +10,7 @@
 mod action;
 mod attempts;
 mod boarding;
+mod cancel;
 mod cleanup;
 mod diagnosis;
 mod excess;
@@ -23,6 +24,7 @@ mod placement;
 mod record;
 mod rewrite;
 mod scan;
+mod series;
 mod slot;
 #[cfg(test)]
 mod tests;
@@ -39,6 +41,7 @@ pub use self::action::{
     Next, OutputSource, Parsed, Parsing, Saved, Slot, Stored, Storing, Transformed,
 };
 pub use self::boarding::NO_RUNNER;
+pub use self::cancel::CANCELLED;
 pub use self::excess::Excess;
 pub use self::hooks::{NOTIFICATION_FAILED, is_transformed};
 use self::learning::{Answers, Currency, recall};
@@ -158,11 +161,16 @@ impl Pass {
     }
 
     fn run(&mut self, world: &World) -> Step {
+        self.cancel_if_asked(world);
         if self.scan.spec.suspend {
             self.note_suspension(world)?;
-            return self.save();
+            self.save()?;
+            return if self.is_cancelled() { self.end_leftover_jobs(world) } else { Continue(()) };
         }
         self.advance(world)?;
+        if self.scan.state().is_finished() {
+            self.enter_in_series(world)?;
+        }
         self.save()?;
         self.end_leftover_jobs(world)?;
         self.expire(world)?;

@@ -11,6 +11,7 @@ use crate::catalog::Catalog;
 use crate::home::{KeyFields, Owner};
 use crate::job::Role;
 use crate::runner::Berth;
+use crate::series::Membership;
 use crate::workload::Workload;
 
 pub struct World<'a> {
@@ -40,6 +41,9 @@ pub trait Kin: Sync {
 
     /// The object that has the kind and the name of a former owner now.
     fn namesake(&self, owner: &Owner) -> Option<OwnerReference>;
+
+    /// The series that it is a run of.
+    fn series(&self, scan: &Scan) -> Option<Membership>;
 }
 
 /// When a Scan's follow-ups, and all of theirs, had finished.
@@ -70,6 +74,10 @@ impl Kin for Alone {
     }
 
     fn namesake(&self, _: &Owner) -> Option<OwnerReference> {
+        None
+    }
+
+    fn series(&self, _: &Scan) -> Option<Membership> {
         None
     }
 }

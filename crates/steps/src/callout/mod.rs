@@ -9,10 +9,10 @@ use std::io::Read;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use scanmill_api::{CallOutHook, Scan};
-use scanmill_findings::{Error, Summary};
+use scanmill_findings::Error;
 use scanmill_transfer::Body;
 
-use self::notification::Notification;
+use self::notification::{Gist, Notification};
 pub use self::retry::Patience;
 use self::webhook::Webhook;
 use crate::{DeliveryError, Meter, Settings, SetupError};
@@ -50,7 +50,7 @@ pub struct Letter {
 enum Envelope {
     Webhook(Box<Webhook>, Body),
     /// With each channel's counts, if there were findings.
-    Notification(Notification, Option<Vec<Summary>>),
+    Notification(Notification, Option<Vec<Gist>>),
 }
 
 /// What a call-out did.

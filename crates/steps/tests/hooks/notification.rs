@@ -51,6 +51,7 @@ async fn the_stock_charts_config_file_sends_the_matching_counts_to_slack() {
 
     let expected = [
         "Scan nightly has 1 matching finding",
+        "LOW Open Port",
         "Type: nmap\nNamespace: team-a",
         "Critical: 0\nHigh: 0\nMedium: 0\nLow: 1\nInformational: 0",
         "Open Port: 1",
@@ -184,4 +185,41 @@ fn a_bad_channel_is_named_and_its_url_is_not() {
         let error = Callout::new(Notification, "tell", &settings, Host::Tenant).err().unwrap().to_string();
         assert!(error.contains(expected) && !error.contains("s3cret"), "{error}");
     }
+}
+
+#[tokio::test]
+async fn a_channel_for_new_findings_names_the_worst_and_nothing_that_may_be_secret() {
+    let server = Http::accepting().await;
+    let vulnerability = |number: u8, severity, is_new: bool| {
+        let attributes = json!({"tool": "grype", "rule_id": format!("CVE-{number}"), "package": "tar",
+            "installed_version": "1.0", "fixed_version": "1.1", "image": "app@sha256:1"});
+        let sighting = json!({"new": is_new, "targets": ["a/Deployment/web (app:1)", "b"]});
+        json!({"name": "s3cret", "description": "s3cret", "severity": severity, "attributes": attributes, "sighting": sighting})
+    };
+    let mut all: Vec<_> = (1..7).map(|number| vulnerability(number, "LOW", true)).collect();
+    let mut excepted = vulnerability(7, "HIGH", true);
+    excepted["exception"] = json!({"name": "known"});
+    let page = json!({"name": "s3cret", "category": "Page", "severity": "MEDIUM", "location": "https://u:s3cret@h/s3cret?s3cret"});
+    all.extend([excepted, vulnerability(8, "HIGH", false), vulnerability(9, "HIGH", true), page]);
+    let channel = json!([{"type": "slack", "endPoint": server.url, "onlyNew": true}]);
+    let tell = async |findings: Value| {
+        notifier(&channel, &[], Host::Tenant).deliver(&scan(), file(&findings)).await.unwrap().sent
+    };
+    assert_eq!([tell(json!([vulnerability(8, "HIGH", false)])).await, tell(all.into()).await], [0, 1]);
+
+    let body = server.only_post().body;
+    let said = texts(&body, "plain_text");
+    let worst: Vec<_> = said[1].lines().collect();
+    assert_eq!((&*said[0], worst.len()), ("Scan nightly has 8 new findings", 5));
+    assert_eq!(
+        worst[..2],
+        [
+            "HIGH CVE-9 in tar 1.0, fixed in 1.1, on a/Deployment/web (app:1) and 1 more",
+            "MEDIUM Page, at h:443"
+        ]
+    );
+    assert!(
+        said[2].contains("Excepted, and not counted: 1") && !body.to_string().contains("s3cret"),
+        "{body}"
+    );
 }

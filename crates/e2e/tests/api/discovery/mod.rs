@@ -1,6 +1,7 @@
 //! Discovery policies, with an operator that has only the rights that the chart gives it.
 
 mod cluster_wide;
+mod redeploy;
 mod scale;
 mod scoped;
 

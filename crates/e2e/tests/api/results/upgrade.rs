@@ -9,7 +9,7 @@ use std::net::Ipv4Addr;
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::batch::v1::Job;
 use kube::ResourceExt;
-use scanmill_api::{Scan, ScanState, labels};
+use scanmill_api::{Scan, ScanSeries, ScanState, labels};
 use scanmill_e2e::{Tenant, cli, control_plane, nmap_report};
 use scanmill_testkit::{Store, eventually, free_address, http_client};
 use serde_json::Value;
@@ -41,6 +41,11 @@ async fn a_done_scan_one_in_mid_scan_and_a_schedule_all_open_and_finish() -> Res
         assert_eq!(printed.each("/name")?.len(), 2, "{name}");
     }
 
+    let recorded = async || tenant.list::<ScanSeries>().await?.pop().context("it has none");
+    assert_eq!(eventually("the schedule has its series", recorded).await?.spec.counts.open, 2);
+    let open = cli(&tenant.cluster, "findings -o json", 4).await?.each("/sighting/targets/0")?;
+    assert_eq!((open.len(), &open[0]), (4, &Value::from("yearly")));
+
     // The Job's own URL has long expired, so its sidecar does what that release's would.
     let (scanner, client) = (tenant.job("running", "scanner").await?, http_client()?);
     let env = scanner.sidecar_env();
@@ -61,7 +66,7 @@ async fn a_done_scan_one_in_mid_scan_and_a_schedule_all_open_and_finish() -> Res
     })
     .await?;
     assert_eq!(tenant.list::<Job>().await?.len(), 3);
-    tenant.cluster.kubectl(&["delete", "scheduledscans,scans", "--all"]).await?;
+    tenant.cluster.kubectl(&["delete", "scheduledscans,scans,scanseries", "--all"]).await?;
     assert_eq!(store.dir().join("files").read_dir()?.count(), 0);
     Ok(())
 }

@@ -32,7 +32,7 @@ pub(super) struct Html {
 /// A finding with all that the script shows of it in the list.
 #[derive(Serialize)]
 struct Row<'a> {
-    /// Its place in the chart: the severity, unless it is a gap or suppressed.
+    /// Its place in the chart: the severity, unless it is a gap, excepted or suppressed.
     severity: &'a str,
     change: &'a str,
     title: &'a str,
@@ -72,11 +72,12 @@ impl Layout for Html {
             output.write_all(json::separator(entry.index))?;
         }
         let (finding, facts) = (entry.finding, entry.finding.facts());
-        let fix = facts.fix();
+        let fix = entry.exception().map(Into::into).or(facts.fix());
         let row = Row {
             severity: match entry.standing() {
                 Standing::Gap => "INCOMPLETE",
                 Standing::Open => finding.severity().map_or("UNKNOWN", Severity::as_str),
+                Standing::Excepted => "EXCEPTED",
                 Standing::Suppressed => "SUPPRESSED",
             },
             change: entry.change.map(Change::as_str).unwrap_or_default(),

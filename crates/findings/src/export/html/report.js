@@ -9,9 +9,9 @@
  */
 
 const SEVERITIES = ["CRITICAL", "HIGH", "MEDIUM", "LOW", "INFORMATIONAL"];
-// Gaps and suppressed findings are listed, but are no part of the chart's total.
+// Gaps, and excepted and suppressed findings, are listed, but are no part of the chart's total.
 const CHARTED = ["UNKNOWN", ...SEVERITIES];
-const ORDER = ["INCOMPLETE", ...CHARTED, "SUPPRESSED"];
+const ORDER = ["INCOMPLETE", ...CHARTED, "EXCEPTED", "SUPPRESSED"];
 const PAGE_SIZE = 100;
 const CHARTED_CATEGORIES = 6;
 const LISTED_CATEGORIES = 500;

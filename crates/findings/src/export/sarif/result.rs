@@ -38,6 +38,10 @@ pub(super) fn of(entry: &Entry, facts: &Facts, rule_id: &str, copy: u32) -> Valu
     }
     if entry.finding.is_suppressed() {
         result["suppressions"] = json!([suppression(entry.finding)]);
+    } else if let Some(exception) = entry.exception() {
+        let justification = shortened(&exception, MAX_TEXT_CHARS);
+        result["suppressions"] =
+            json!([{"kind": "external", "status": "accepted", "justification": justification}]);
     }
     result
 }

@@ -4,29 +4,38 @@ use std::borrow::Cow;
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+/// How much of a fingerprint is shown.
+pub(super) const ID_LENGTH: usize = 10;
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Column {
     Change,
     Severity,
+    Id,
+    Age,
     Rule,
     Finding,
     Package,
     Where,
     Fix,
     Namespace,
+    Target,
     Scan,
 }
 
 impl Column {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 12] = [
         Self::Change,
         Self::Severity,
+        Self::Id,
+        Self::Age,
         Self::Rule,
         Self::Finding,
         Self::Package,
         Self::Where,
         Self::Fix,
         Self::Namespace,
+        Self::Target,
         Self::Scan,
     ];
 
@@ -34,6 +43,9 @@ impl Column {
         match self {
             Self::Change => "CHANGE",
             Self::Severity => "SEVERITY",
+            Self::Id => "ID",
+            Self::Age => "AGE",
+            Self::Target => "TARGET",
             Self::Rule => "RULE",
             Self::Finding => "FINDING",
             Self::Package => "PACKAGE",
@@ -50,7 +62,9 @@ impl Column {
             Self::Change => "unchanged".len(),
             Self::Severity => "INFORMATIONAL".len(),
             Self::Rule => "GHSA-xxxx-xxxx-xxxx".len(),
-            Self::Finding => 26,
+            Self::Id => ID_LENGTH,
+            Self::Age => "1000d".len(),
+            Self::Finding | Self::Target => 26,
             Self::Where => 30,
             Self::Package | Self::Fix => 19,
             Self::Namespace | Self::Scan => 12,
@@ -67,7 +81,7 @@ impl Column {
         // Scans of a cascade differ at the end.
         let room_at_end = match self {
             Self::Rule => room,
-            Self::Package | Self::Where | Self::Scan => room * 2 / 3,
+            Self::Package | Self::Where | Self::Target | Self::Scan => room * 2 / 3,
             _ => 0,
         };
         let start = &text[..bytes_that_fit(text.chars(), room - room_at_end)];

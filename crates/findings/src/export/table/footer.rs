@@ -13,6 +13,7 @@ pub(super) struct Footer {
     severities: Severities,
     unrated: u64,
     changes: [u64; Change::ALL.len()],
+    excepted: u64,
     suppressed: u64,
 }
 
@@ -20,6 +21,7 @@ impl Footer {
     pub fn count(&mut self, entry: &Entry) {
         match (entry.standing(), entry.change, entry.finding.severity()) {
             (Standing::Gap, ..) => {}
+            (Standing::Excepted, ..) => self.excepted += 1,
             (Standing::Suppressed, ..) => self.suppressed += 1,
             (Standing::Open, Some(change), _) => self.changes[change as usize] += 1,
             (Standing::Open, None, Some(severity)) => self.severities[severity] += 1,
@@ -28,12 +30,14 @@ impl Footer {
     }
 
     pub fn write(&self, output: &mut Output, caveats: &[String]) -> io::Result<()> {
-        match (self.open(), self.suppressed) {
-            (None, 0) if caveats.is_empty() => writeln!(output, "No findings."),
-            (None, 0) => writeln!(output, "Nothing to list, but the results are not complete."),
-            (None, suppressed) => writeln!(output, "{suppressed} suppressed, and no others"),
-            (Some(open), 0) => writeln!(output, "{open}"),
-            (Some(open), suppressed) => writeln!(output, "{open}; {suppressed} more suppressed"),
+        let apart = [(self.excepted, "excepted"), (self.suppressed, "suppressed")];
+        let more = listing(&[(self.excepted, "more excepted"), (self.suppressed, "more suppressed")]);
+        match (self.open(), more.is_empty()) {
+            (None, true) if caveats.is_empty() => writeln!(output, "No findings."),
+            (None, true) => writeln!(output, "Nothing to list, but the results are not complete."),
+            (None, false) => writeln!(output, "{}, and no others", listing(&apart)),
+            (Some(open), true) => writeln!(output, "{open}"),
+            (Some(open), false) => writeln!(output, "{open}; {more}"),
         }?;
         caveats
             .iter()

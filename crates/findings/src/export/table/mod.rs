@@ -62,6 +62,8 @@ impl Table {
         let differs_from = |text| !is_all || rows.iter().any(|row| row.cell(column) != text);
         match column {
             Column::Change => self.options.diff,
+            Column::Id | Column::Age | Column::Target => self.options.dated_at.is_some(),
+            Column::Scan if self.options.dated_at.is_some() => false,
             Column::Namespace => self.options.namespaces && differs_from(""),
             Column::Scan if !self.options.namespaces => differs_from(rows[0].cell(column)),
             _ => differs_from(""),
@@ -72,7 +74,7 @@ impl Table {
 impl Layout for Table {
     fn entry(&mut self, output: &mut Output, entry: &Entry) -> io::Result<()> {
         self.footer.count(entry);
-        let row = Row::of(entry);
+        let row = Row::of(entry, self.options.dated_at);
         if let Some(grid) = &self.grid {
             return grid.write_row(output, &row);
         }

@@ -2,13 +2,14 @@
 
 use std::cmp::Reverse;
 
+use jiff::Timestamp;
 use unicode_width::UnicodeWidthStr;
 
-use super::column::Column;
-use crate::Severity;
+use super::column::{Column, ID_LENGTH};
 use crate::diff::Change;
 use crate::export::entry::{Entry, Standing};
-use crate::export::printable;
+use crate::export::{age, printable};
+use crate::{Severity, Sighting};
 
 pub(super) const BOLD: &str = "1";
 const DIM: &str = "2";
@@ -27,7 +28,9 @@ pub(super) struct Row {
 }
 
 impl Row {
-    pub fn of(entry: &Entry) -> Self {
+    pub fn of(entry: &Entry, now: Option<Timestamp>) -> Self {
+        let dated = now.and_then(|now| Some((entry.finding.sighting()?, now)));
+        let sighting = dated.as_ref().map(|(sighting, _)| sighting);
         let (facts, standing) = (entry.finding.facts(), entry.standing());
         let cell = |text: &str| printable(text).collect::<String>();
         let cells = Column::ALL.map(|column| match column {
@@ -38,11 +41,18 @@ impl Row {
             Column::Finding if standing == Standing::Suppressed => {
                 cell(&format!("(suppressed) {}", facts.title))
             }
+            Column::Finding if standing == Standing::Excepted => cell(&format!("(excepted) {}", facts.title)),
             Column::Finding => cell(&facts.title),
+            Column::Id if standing == Standing::Gap || dated.is_none() => String::new(),
+            Column::Id => cell(&format!("{:.ID_LENGTH$}", entry.fingerprint())),
+            Column::Age => {
+                dated.as_ref().map(|(it, now)| age(it.fixed.unwrap_or(it.first), *now)).unwrap_or_default()
+            }
+            Column::Target => cell(&sighting.map(Sighting::target).unwrap_or_default()),
             Column::Package => cell(&facts.dependency().unwrap_or_default()),
             Column::Where => cell(&entry.place(&facts)),
-            Column::Fix => cell(&facts.fix().unwrap_or_default()),
-            Column::Namespace => cell(entry.scan("namespace")),
+            Column::Fix => cell(&entry.exception().map(Into::into).or(facts.fix()).unwrap_or_default()),
+            Column::Namespace => cell(sighting.map_or(entry.scan("namespace"), |it| &it.namespace)),
             Column::Scan => cell(entry.scan("name")),
         });
         Self { cells, standing, change: entry.change, severity: entry.finding.severity() }
@@ -68,7 +78,8 @@ impl Row {
     /// The cell's ANSI style.
     pub fn style(&self, column: Column) -> Option<&'static str> {
         match (column, self.standing) {
-            (_, Standing::Suppressed) | (Column::Namespace | Column::Scan, _) => Some(DIM),
+            (_, Standing::Excepted | Standing::Suppressed)
+            | (Column::Id | Column::Namespace | Column::Scan, _) => Some(DIM),
             (Column::Severity, Standing::Gap) => Some(BOLD_YELLOW),
             (Column::Severity, Standing::Open) => Some(match self.severity {
                 Some(Severity::Critical) => BOLD_MAGENTA,

@@ -9,7 +9,7 @@ use scanmill_runtime::ObjectKey;
 use serde_json::{Value, json};
 
 use super::Discovery;
-use super::sources::{self, is_path_segment};
+use super::sources::is_path_segment;
 use crate::api::{self, Created, unless_gone};
 use crate::cache::Screened;
 use crate::error::{Error, Result};
@@ -35,7 +35,8 @@ async fn attempt(discovery: &Discovery, author: Option<&Author>, step: &Step) ->
             let kind = discovery.sources.kind(client, &target.api_version, &target.kind).await?;
             Some(("patch", kind.ok_or(Error::Stale)?.resource, target.namespace.clone()))
         }
-        Step::Unstamp { .. } | Step::Delete { .. } => None,
+        // An opt-out must hold whatever the author may do.
+        Step::Retarget { .. } | Step::Unstamp { .. } | Step::Delete { .. } => None,
     };
     if let Some((verb, resource, namespace)) = needed {
         let author = author.ok_or(Error::Stale)?;
@@ -46,6 +47,9 @@ async fn attempt(discovery: &Discovery, author: Option<&Author>, step: &Step) ->
     match step {
         Step::Create(new) => return create(discovery, new).await,
         Step::Update(new) => update(discovery, new).await?,
+        Step::Retarget { schedule, changes } => {
+            patch(discovery, &ObjectKey::new(&*schedule.namespace, &*schedule.name), changes).await?;
+        }
         Step::Stamp { target, annotations } => annotate(discovery, target, json!(annotations)).await?,
         Step::Unstamp { target, annotation } => {
             annotate(discovery, target, json!({annotation: null})).await?;
@@ -74,11 +78,17 @@ async fn update(discovery: &Discovery, new: &ScheduledScan) -> Result {
     let (key, cache) = (key_of(new), &discovery.shared.caches.schedules);
     let Some((Ok(old), version)) = cache.get_versioned(&key) else { return Ok(()) };
     let governed = |it: &ScheduledScan| json!({"metadata": {"labels": it.labels(), "annotations": it.annotations()}, "spec": it.spec});
-    let mut patch = merge_patch(&governed(&old), governed(new));
-    patch["metadata"]["resourceVersion"] = version.into();
+    let mut changes = merge_patch(&governed(&old), governed(new));
+    changes["metadata"]["resourceVersion"] = version.into();
+    patch(discovery, &key, &changes).await
+}
+
+async fn patch(discovery: &Discovery, key: &ObjectKey, changes: &Value) -> Result {
     let schedules = Api::<ScheduledScan>::namespaced(discovery.shared.client.clone(), &key.namespace);
-    let written = schedules.patch(&key.name, &PatchParams::default(), &Patch::Merge(patch)).await;
-    unless_gone(written)?.into_iter().for_each(|written| cache.refresh(Screened(written)));
+    let written = schedules.patch(&key.name, &PatchParams::default(), &Patch::Merge(changes)).await;
+    unless_gone(written)?
+        .into_iter()
+        .for_each(|written| discovery.shared.caches.schedules.refresh(Screened(written)));
     Ok(())
 }
 
@@ -91,7 +101,7 @@ async fn annotate(discovery: &Discovery, target: &ResourceRef, annotations: Valu
     let kind = kind.filter(|kind| kind.is_namespaced != namespace.is_empty());
     let Some(kind) = kind.filter(|_| is_served && is_path_segment(name)) else { return Ok(()) };
     let patch = Patch::Merge(json!({"metadata": {"annotations": annotations}}));
-    let objects = sources::api(&discovery.shared.client, &kind.resource, namespace);
+    let objects = api::untyped(&discovery.shared.client, &kind.resource, namespace);
     unless_gone(objects.patch_metadata(name, &PatchParams::default(), &patch).await).map(drop)
 }
 

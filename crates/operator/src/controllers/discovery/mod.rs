@@ -4,6 +4,7 @@
 //! takes over whatever requests the last one left unfinished.
 
 mod authors;
+mod coverage;
 mod effects;
 mod policy;
 mod projection;
@@ -19,7 +20,7 @@ use std::time::Duration;
 use kube::api::ListParams;
 use kube::{Api, Client};
 use parking_lot::Mutex;
-use scanmill_api::{ClusterDiscoveryPolicy, DiscoveryPolicy, ScheduledScan, UpdateRequest};
+use scanmill_api::{ClusterDiscoveryPolicy, CoverageReport, DiscoveryPolicy, ScheduledScan, UpdateRequest};
 use scanmill_plan::discovery::{Missing, policy_of};
 use scanmill_plan::job::JobSettings;
 use scanmill_runtime::ObjectKey;
@@ -56,7 +57,9 @@ pub struct Discovery {
     policies: Cache<StoredPolicy, WirePolicy>,
     cluster_policies: Cache<StoredPolicy, WirePolicy>,
     requests: Cache<UpdateRequest>,
-    /// Both by the policy's key.
+    reports: Cache<CoverageReport>,
+    /// All by the policy's key.
+    reports_by_policy: Index<CoverageReport>,
     requests_by_policy: Index<UpdateRequest>,
     schedules_by_policy: Index<ScheduledScan>,
     /// Ready once those caches are filled. The operator's own readiness never waits for them.
@@ -86,7 +89,10 @@ impl Discovery {
         job_settings: JobSettings,
     ) -> Arc<Self> {
         let requests = Cache::new("UpdateRequest", without_bookkeeping::<UpdateRequest>);
+        let reports = Cache::new("CoverageReport", without_bookkeeping::<CoverageReport>);
         let discovery = Arc::new(Self {
+            reports_by_policy: reports.index(|report| Some(&report.spec.policy)),
+            reports,
             authors,
             job_settings,
             namespace: namespace.into(),
@@ -132,6 +138,7 @@ impl Discovery {
         let name = policy.to_string();
         self.cache_of(policy).contains(policy)
             || !self.requests_by_policy.keys(&name).is_empty()
+            || !self.reports_by_policy.keys(&name).is_empty()
             || !self.schedules_by_policy.keys(&name).is_empty()
     }
 
@@ -194,6 +201,21 @@ fn subscribe(discovery: &Discovery) {
             policy_of(&schedule).into_iter().for_each(&wake);
         }
     });
+    let wake = wake_named.clone();
+    discovery.reports.subscribe(move |change| {
+        change
+            .latest_value()
+            .filter(|_| !change.is_own_write())
+            .into_iter()
+            .for_each(|it| wake(&it.spec.policy));
+    });
+    let (wake, schedules) = (wake_named.clone(), caches.schedules.clone());
+    caches.series.subscribe(move |change| {
+        let title = change.latest_value().filter(|it| it.spec.scheduled).map(|it| &*it.spec.title);
+        let schedule =
+            title.and_then(|title| schedules.get(&ObjectKey::new(change.key.namespace.clone(), title))?.ok());
+        schedule.as_deref().and_then(policy_of).into_iter().for_each(&wake);
+    });
     let (local, cluster) = (discovery.policies.clone(), discovery.cluster_policies.clone());
     caches.definitions.subscribe_to_scan_types(move |_| {
         local.list().iter().chain(&cluster.list()).for_each(|(key, _)| wake_named(&key.to_string()));
@@ -203,7 +225,7 @@ fn subscribe(discovery: &Discovery) {
 async fn watch(discovery: Arc<Discovery>, starting: Pending) {
     let (client, scope) = (&discovery.shared.client, &discovery.shared.caches.scope);
     wait_until_available(client, scope).await;
-    let Discovery { policies, cluster_policies, requests, listed, .. } = &*discovery;
+    let Discovery { policies, cluster_policies, requests, reports, listed, .. } = &*discovery;
     let spans_cluster = scope.namespaces().is_none();
     // A cluster-wide policy's requests are in the operator's namespace, even if that is excluded.
     let wanted = in_scope(scope).or(in_namespace(&discovery.namespace));
@@ -211,6 +233,7 @@ async fn watch(discovery: Arc<Discovery>, starting: Pending) {
     let _watches = (
         Watch::of::<DiscoveryPolicy>().within(scope).start(client, policies, listed),
         Watch::of::<UpdateRequest>().within(places).filter(wanted).start(client, requests, listed),
+        Watch::of::<CoverageReport>().within(scope).start(client, reports, listed),
         spans_cluster.then(|| Watch::of::<ClusterDiscoveryPolicy>().start(client, cluster_policies, listed)),
     );
     drop(starting);

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
-use kube::ResourceExt;
 use kube::api::ApiResource;
 use scanmill_api::{ScheduledScan, TargetType, labels};
 use scanmill_plan::discovery::{self, Author, Decision, Existing, Origin, Policy, PolicyId, Subject, Survey};
@@ -14,12 +13,13 @@ use scanmill_runtime::queue::Priority;
 use scanmill_runtime::workers::Next;
 
 use super::Discovery;
+use super::coverage;
 use super::projection::StoredPolicy;
 use super::request::Errand;
 use super::rights;
-use super::sources::{self, Extent, View, Wanted, Watched};
+use super::sources::{Extent, View, Wanted, Watched};
 use super::status::{self, Halt, Tally};
-use crate::api::unless_gone;
+use crate::api::{self, unless_gone};
 use crate::controllers::Shared;
 use crate::error::{Error, Result};
 use crate::task::Task;
@@ -87,7 +87,7 @@ pub async fn run(discovery: &Discovery, key: &ObjectKey) -> Result<Next> {
         let decision = decision.map_err(|error: discovery::TooManyTargets| halt("TooManyTargets", error))?;
         Ok((decision, Some(running.author)))
     });
-    let (decision, author, halted) = match decided {
+    let (mut decision, author, halted) = match decided {
         Ok((decision, author)) => (decision, author, None),
         Err(Stop::Listing) => return Ok(Next::After(WHILE_LISTING)),
         Err(Stop::Failed(error)) => return Err(error),
@@ -99,12 +99,14 @@ pub async fn run(discovery: &Discovery, key: &ObjectKey) -> Result<Next> {
 
     let (tally, look_again) = (Tally::of(&decision), decision.look_again);
     let counts = tally.0.clone();
+    let reports = std::mem::take(&mut decision.reports);
     hand_out(discovery, key, decision, tally, author.as_ref(), version.as_ref());
     match (&stored, &halted) {
         (Some(Ok(stored)), _) => status::write(discovery, key, stored, counts, halted.as_ref()).await?,
         (Some(Err(unreadable)), Some(halt)) => status::warn(discovery, key, &unreadable.metadata.uid, halt),
         _ => {}
     }
+    coverage::publish(discovery, key, reports, halted.as_ref()).await?;
     let wait = |until| Timestamp::now().duration_until(until).try_into().unwrap_or_default();
     Ok(match halted.map(|halt| halt.reason) {
         // Nothing tells us when a right is granted or a kind is installed.
@@ -114,7 +116,7 @@ pub async fn run(discovery: &Discovery, key: &ObjectKey) -> Result<Next> {
 }
 
 async fn live_uid(discovery: &Discovery, key: &ObjectKey) -> Result<Option<String>> {
-    let policies = sources::api(&discovery.shared.client, &status::kind_of(key), &key.namespace);
+    let policies = api::untyped(&discovery.shared.client, &status::kind_of(key), &key.namespace);
     let live = unless_gone(policies.get_metadata(&key.name).await)?.map(|policy| policy.metadata);
     Ok(live.filter(|live| live.deletion_timestamp.is_none()).and_then(|live| live.uid))
 }
@@ -196,19 +198,13 @@ fn decide(
 ) -> Decision {
     let policy = key.to_string();
     let requests = if with_requests { discovery.requests_by_policy.get(&policy) } else { Vec::new() };
-    let last_scan_failed = |schedule: &ScheduledScan| {
-        let key = ObjectKey::new(schedule.namespace().unwrap_or_default(), schedule.name_any());
-        let scans = discovery.shared.caches.families.runs(&key, &schedule.uid().unwrap_or_default());
-        // Their names end in the time at which they were due.
-        let last = scans.iter().filter(|scan| scan.state().is_finished()).max_by_key(|scan| scan.name());
-        last.is_some_and(|scan| !scan.has_findings())
-    };
+    let runs = |schedule: &ScheduledScan| coverage::runs_of(&discovery.shared.caches, schedule);
     let existing = Existing {
         policy: &policy,
         home: if key.namespace.is_empty() { &discovery.namespace } else { &key.namespace },
         schedules,
         requests: &requests,
-        last_scan_failed: &last_scan_failed,
+        runs: &runs,
     };
     let missing = discovery.held.lock().get(key).map(|held| held.missing.clone()).unwrap_or_default();
     let context = survey.map(|(_, author)| author.context());

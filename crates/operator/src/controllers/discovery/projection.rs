@@ -74,12 +74,17 @@ struct ContainerStatus {
     image_id: String,
 }
 
-/// Leaves out what tells replicas apart, so that they share one text and are judged once.
+/// Leaves out what tells replicas apart, so that they share one text and are judged once. A pod that has no owner
+/// is a workload of its own, and keeps its name.
 pub fn pods() -> impl Fn(Slim<PodSpec, PodStatus>) -> Source + Send + Sync {
     let texts = Mutex::new(Interner::default());
     move |Slim { mut metadata, spec, status }| {
         metadata.annotations.retain(|_, value| value.len() <= MAX_POD_ANNOTATION_BYTES);
-        let pod = json!({"metadata": shared_part(metadata), "spec": spec, "status": status});
+        let own_name = metadata.owner_references.is_empty().then(|| std::mem::take(&mut metadata.name));
+        let mut pod = json!({"metadata": shared_part(metadata), "spec": spec, "status": status});
+        if let Some(name) = own_name {
+            pod["metadata"]["name"] = name.into();
+        }
         Source { json: texts.lock().share(&pod.to_string()), stamps: StringMap::new() }
     }
 }

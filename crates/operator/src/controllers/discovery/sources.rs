@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use dashmap::DashMap;
 use kube::Client;
-use kube::api::{ApiResource, DynamicObject};
+use kube::api::ApiResource;
 use kube::core::GroupVersion;
 use parking_lot::Mutex;
 use scanmill_api::ScanSpec;
@@ -169,15 +169,6 @@ impl Surroundings for View<'_> {
 
     fn job_settings(&self) -> &JobSettings {
         &self.discovery.job_settings
-    }
-}
-
-/// An empty namespace is for a cluster-scoped kind.
-pub fn api(client: &Client, resource: &ApiResource, namespace: &str) -> kube::Api<DynamicObject> {
-    if namespace.is_empty() {
-        kube::Api::all_with(client.clone(), resource)
-    } else {
-        kube::Api::namespaced_with(client.clone(), namespace, resource)
     }
 }
 

@@ -16,8 +16,7 @@ use serde_json::json;
 
 use super::Discovery;
 use super::projection::StoredPolicy;
-use super::sources;
-use crate::api::unless_gone;
+use crate::api::{self, unless_gone};
 use crate::error::Result;
 
 static DISCOVERED: LazyLock<IntGauge> =
@@ -111,6 +110,6 @@ pub async fn write(
     }
     halt.inspect(|halt| warn(discovery, key, &policy.uid, halt));
     let patch = Patch::Merge(json!({"status": merge_patch(&json!(policy.status), json!(status))}));
-    let policies = sources::api(&discovery.shared.client, &kind_of(key), &key.namespace);
+    let policies = api::untyped(&discovery.shared.client, &kind_of(key), &key.namespace);
     unless_gone(policies.patch_status(&key.name, &PatchParams::default(), &patch).await).map(drop)
 }

@@ -3,14 +3,18 @@
 use std::sync::Arc;
 
 use futures::future::join_all;
-use scanmill_api::{CallOutHook, Scan};
+use scanmill_api::{CallOutHook, Scan, StringMap};
 use scanmill_plan::lifecycle::{Builtin, HookResult};
+use scanmill_runtime::ObjectKey;
 use scanmill_steps::{Allowance, Host, Letter, Meter, stage};
 use scanmill_transfer::Spool;
 
-use super::findings::Overrun;
 use super::{Reconcile, hook_settings};
-use crate::error::Result;
+use crate::controllers::metering::{Overrun, metered};
+use crate::error::{Error, Result};
+
+/// What its dates, its targets and an exception add to a finding.
+const MARKS_BYTES: u64 = 2048;
 
 impl Reconcile<'_> {
     pub(super) async fn call_out(&mut self, hooks: &[Builtin<CallOutHook>]) -> Result<Vec<HookResult>> {
@@ -35,7 +39,10 @@ impl Reconcile<'_> {
                 return Ok(hooks.iter().map(|it| HookResult::failed(&it.hook.name, &cause)).collect());
             }
         };
-        let bytes = message_bytes(size.unwrap_or_default());
+        let counted = self.scan().status.as_ref().and_then(|status| status.findings.as_ref());
+        let marks = counted.map_or(0, |counts| counts.count.unsigned_abs().saturating_mul(MARKS_BYTES));
+        let bytes =
+            message_bytes(size.unwrap_or_default()) + marks.min(self.spool_for(size.unwrap_or_default()));
         hooks.retain(|it| self.room.receiver(&it.hook.name, bytes));
         if hooks.is_empty() {
             return Ok(Vec::new());
@@ -44,8 +51,13 @@ impl Reconcile<'_> {
         // Everything that can fail and be retried comes before the first message.
         if let Some(size) = size {
             self.fetch_findings_of(size).await?;
+            // Findings that cannot be marked are told of as they are, which hides none.
+            if let Ok(Some(marked)) = self.marked_findings().await? {
+                self.findings = Some(marked);
+            }
         }
-        let (scan, mut letters) = (Arc::new(self.scans.files.linked(&self.place()?).await?), Vec::new());
+        let (scan, mut letters) =
+            (Arc::new(self.scans.shared.files.linked(&self.place()?).await?), Vec::new());
         for builtin in hooks {
             let letter = self.compose(builtin, scan.clone(), bytes).await?;
             letters.push((&builtin.hook.name, letter));
@@ -75,10 +87,16 @@ impl Reconcile<'_> {
         bytes: u64,
     ) -> Result<Result<Letter, HookResult>> {
         let failed = |cause| Err(HookResult::failed(&hook.name, cause));
-        let settings = match hook_settings::resolve(self.client(), &self.scans.namespace, hook).await? {
+        let mut settings = match hook_settings::resolve(self.client(), &self.scans.namespace, hook).await? {
             Ok(settings) => settings,
             Err(cause) => return Ok(failed(cause)),
         };
+        let caches = &self.scans.shared.caches;
+        if caches.uses_cluster_kinds {
+            let labels = caches.namespaces.get(&ObjectKey::cluster(&*self.key.namespace));
+            settings.namespace_labels =
+                Some(StringMap::clone(&*labels.and_then(Result::ok).ok_or(Error::Stale)?));
+        }
         let (name, call, thread) = (hook.name.clone(), (*program, Host::Operator), self.room.thread().await?);
         let compose = move |findings: Option<&mut Spool>, meter: &Meter| {
             stage::compose(&name, call, &settings, &scan, findings, meter)
@@ -87,7 +105,7 @@ impl Reconcile<'_> {
         let outcome = if self.findings.is_some() {
             self.on_findings(&thread, allow, move |findings, meter| compose(Some(findings), meter)).await?
         } else {
-            self.metered(&thread, allow(self, 0), move |meter| compose(None, meter)).await?
+            metered(&thread, allow(self, 0), move |meter| compose(None, meter)).await?
         };
         Ok(outcome.unwrap_or_else(failed))
     }

@@ -43,10 +43,11 @@ impl Reconcile<'_> {
             }
             Effect::DeleteFiles => {
                 self.room.deletion().await?;
-                scans.files.delete(&self.place()?).await?;
+                scans.shared.files.delete(&self.place()?).await?;
             }
             Effect::Copy { from, to } => self.copy(*from, *to).await?,
             Effect::Discard(file) => self.discard(*file).await?,
+            Effect::MarkFindings => self.store_marked_findings().await?,
             Effect::Expire => {
                 let metadata = &self.scan().metadata;
                 let unchanged = Preconditions {

@@ -2,7 +2,6 @@
 
 use std::io::{self, Seek, SeekFrom};
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use scanmill_plan::job::File;
@@ -11,21 +10,8 @@ use scanmill_steps::{Allowance, Meter};
 use scanmill_transfer::Spool;
 
 use super::Reconcile;
+use crate::controllers::metering::{Overrun, metered};
 use crate::error::{Error, Result};
-
-/// Every step gets a second of processor time, and another for this many bytes. Parsers are over ten
-/// times as fast.
-const BYTES_PER_SECOND: u64 = 4 << 20;
-/// A build that is not optimised needs this much longer for the same work.
-const SLOWNESS: u64 = if cfg!(debug_assertions) { 10 } else { 1 };
-
-/// What becomes of work that takes more than its time.
-#[derive(Clone, Copy)]
-pub enum Overrun {
-    MovesToAJob,
-    /// So it is given ten times as long.
-    Fails,
-}
 
 impl Reconcile<'_> {
     /// The spool for findings of this size and for what a hook makes of them.
@@ -65,9 +51,8 @@ impl Reconcile<'_> {
 
     /// What work on a file of this size may take. It may write as much as the pass has spool left for.
     pub(super) fn allowance(&self, size: u64, overrun: Overrun) -> Allowance {
-        let seconds = SLOWNESS * (1 + size / BYTES_PER_SECOND);
         Allowance {
-            time: Duration::from_secs(if matches!(overrun, Overrun::Fails) { 10 * seconds } else { seconds }),
+            time: overrun.time_for(size),
             bytes: self
                 .room
                 .spool_bytes()
@@ -77,21 +62,7 @@ impl Reconcile<'_> {
         }
     }
 
-    /// Runs `work` under a meter. `Err` says that it panicked.
-    pub(super) async fn metered<T: Send + 'static>(
-        &self,
-        thread: &Thread,
-        allowance: Allowance,
-        work: impl FnOnce(&Meter) -> io::Result<T> + Send + 'static,
-    ) -> Result<Result<T, String>> {
-        match thread.run(move || work(&allowance.start())).await {
-            _ if self.room.cancelled.is_cancelled() => Err(Error::Stale),
-            Ok(done) => Ok(Ok(done?)),
-            Err(panicked) => Ok(Err(panicked.to_string())),
-        }
-    }
-
-    /// The same on the findings, which have been fetched and stay at hand, even through a panic.
+    /// Metered work on the findings, which have been fetched and stay at hand, even through a panic.
     pub(super) async fn on_findings<T: Send + 'static>(
         &mut self,
         thread: &Thread,
@@ -103,7 +74,7 @@ impl Reconcile<'_> {
         findings.rewind()?;
         let shared = Arc::new(Mutex::new(findings));
         let lent = shared.clone();
-        let outcome = self.metered(thread, allowance, move |meter| work(&mut lent.lock(), meter)).await;
+        let outcome = metered(thread, allowance, move |meter| work(&mut lent.lock(), meter)).await;
         self.findings = Some(std::mem::take(&mut *shared.lock()));
         outcome
     }

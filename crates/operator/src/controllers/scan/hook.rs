@@ -12,9 +12,9 @@ use scanmill_plan::lifecycle::{Builtin, Cascading, HookResult, Transformed};
 use scanmill_plan::notice::Notice;
 use scanmill_steps::stage;
 
-use super::findings::Overrun;
 use super::{Reconcile, hook_settings};
 use crate::api::{self, Created};
+use crate::controllers::metering::Overrun;
 use crate::error::Result;
 
 /// A wide cascade takes this much of the request limit, and leaves the rest to other Scans.

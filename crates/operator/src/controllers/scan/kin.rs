@@ -8,6 +8,7 @@ use scanmill_api::{Scan, ScheduledScan};
 use scanmill_plan::home::Owner;
 use scanmill_plan::lifecycle::{CascadeEnd, Kin};
 use scanmill_plan::owner::controlled_by;
+use scanmill_plan::series::Membership;
 use scanmill_runtime::ObjectKey;
 use scanmill_runtime::queue::{Priority, Queue};
 
@@ -54,6 +55,11 @@ impl Kin for Relatives<'_> {
 
     fn cascade_end(&self) -> CascadeEnd {
         self.caches.families.cascade_end(self.key)
+    }
+
+    fn series(&self, scan: &Scan) -> Option<Membership> {
+        self.caches.keeps_series().then_some(())?;
+        Membership::of(scan, &*self.caches.families.root(self.key)?)
     }
 
     fn namesake(&self, owner: &Owner) -> Option<OwnerReference> {

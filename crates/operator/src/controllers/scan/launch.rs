@@ -8,6 +8,7 @@ use scanmill_api::{
     ScanCompletionHook, ScanType, labels,
 };
 use scanmill_plan::catalog::Kind;
+use scanmill_plan::catalog::Program;
 use scanmill_plan::job::{self, Launch, Role};
 use scanmill_plan::lifecycle::{Boarding, Launched, LostJob, Missing};
 use scanmill_plan::owner::owns;
@@ -34,7 +35,9 @@ impl Reconcile<'_> {
             }
             return Ok(launched);
         }
-        let urls = match scans.files.grant(&self.place()?, &role, launch.accesses()).await {
+        let is_builtin = matches!(launch, Launch::Hook { program: Program::Builtin(_), .. });
+        let urls = match scans.shared.files.grant(&self.place()?, &role, launch.accesses(), is_builtin).await
+        {
             Err(Error::Key(error)) => return Ok(Launched::Refused(error.to_string())),
             urls => urls?,
         };

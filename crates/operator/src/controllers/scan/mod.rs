@@ -11,7 +11,7 @@ mod launch;
 mod memory;
 mod output;
 mod parse;
-mod room;
+mod series;
 mod status;
 mod stored;
 mod unreadable;
@@ -37,14 +37,14 @@ use tokio::sync::Semaphore;
 use self::accounts::Accounts;
 use self::kin::Relatives;
 use self::memory::Memory;
-use self::room::{Budgets, Room};
 use super::Shared;
 use super::pool::Pools;
+use super::room::Room;
 use super::runners::Runners;
+use super::series::Series;
 use crate::api::stale_if_changed;
 use crate::cache::{CachedScan, Extent, InForce, WireScan};
 use crate::error::{Error, Result, StartError};
-use crate::files::Files;
 use crate::settings::Settings;
 use crate::task::{CrewKey, Task};
 
@@ -52,12 +52,11 @@ pub struct Scans {
     shared: Shared,
     /// The operator's own.
     namespace: String,
-    files: Arc<Files>,
     pools: Arc<Pools>,
     runners: Arc<Runners>,
     accounts: Accounts,
     memory: Arc<Memory>,
-    budgets: Budgets,
+    series: Arc<Series>,
     log_reads: Semaphore,
     /// For each Scan whose pass is under way, what ends its slow work.
     cancellations: DashMap<ObjectKey, CancellationToken>,
@@ -71,21 +70,20 @@ impl Scans {
         settings: &Settings,
         job_settings: JobSettings,
         namespace: &str,
-        files: Arc<Files>,
         pools: Arc<Pools>,
         runners: Arc<Runners>,
+        series: Arc<Series>,
     ) -> Result<Arc<Self>, StartError> {
         let scans = Arc::new(Self {
             namespace: namespace.into(),
             accounts: Accounts::default(),
             memory: Memory::following(&shared.caches.scans),
-            budgets: Budgets::new(settings.budget_sizes(), shared.queue.clone())?,
+            series,
             log_reads: Semaphore::new(output::LOG_READS_AT_ONCE),
             cancellations: DashMap::new(),
             job_settings,
             limits: settings.limits()?,
             shared,
-            files,
             pools,
             runners,
         });
@@ -116,12 +114,12 @@ impl Scans {
 
     /// For a Scan that is gone.
     fn forget(&self, key: &ObjectKey, last: Option<&Arc<CachedScan>>) {
-        self.budgets.forget(key);
+        self.shared.budgets.forget(&Task::Scan(key.clone()));
         // One that is too large has had to give up its finalizer.
         if let Some(last) =
             last.filter(|it| matches!(&it.extent, Extent::Excessive(it) if **it == Excess::Size))
         {
-            let (files, scan) = (self.files.clone(), last.scan.clone());
+            let (files, scan) = (self.shared.files.clone(), last.scan.clone());
             tokio::spawn(async move {
                 if let Err(error) = files.delete(&Place::own(&scan)).await {
                     tracing::warn!(scan = scan.name(), %error, "cannot delete the files of a Scan that was too large");
@@ -133,8 +131,10 @@ impl Scans {
     pub async fn reconcile(&self, key: &ObjectKey, turn: &Turn) -> Result<Next> {
         // In place before the Scan is read, so that no deletion goes unnoticed.
         let cancellation = Cancellation::new(&self.cancellations, key);
-        let (caches, room) =
-            (&self.shared.caches, self.budgets.room_of(key, turn, cancellation.token.clone()));
+        let (caches, room) = (
+            &self.shared.caches,
+            self.shared.budgets.room_of(Task::Scan(key.clone()), turn, cancellation.token.clone()),
+        );
         let result = match caches.scans.get_versioned(key) {
             Some((Ok(entry), version)) if caches.in_scope.matches(&entry.scan) => {
                 self.drive(key, &entry, version, room).await
@@ -176,9 +176,12 @@ impl Scans {
         });
         let mut scan = Scan::clone(cached);
         scan.metadata.resource_version = Some(version);
+        // A follow-up's series goes by its spec.
+        let is_unplaced =
+            cached.owner("Scan").is_some() && scan.status.as_ref().is_some_and(|it| it.series.is_none());
         let is_idle = scan.spec.suspend
             || scan.metadata.deletion_timestamp.is_some()
-            || scan.state() == ScanState::Done;
+            || (scan.state() == ScanState::Done && !is_unplaced);
         let pass = match &cached.extent {
             Extent::Excessive(excess) => Pass::of_excessive(scan, Excess::clone(excess)),
             Extent::Abridged { bytes } if !is_idle => {
@@ -303,6 +306,7 @@ impl Reconcile<'_> {
             Action::Count(ask) => self.count().await.map(|it| ask.answer(it)),
             Action::Transform(ask) => self.transform(&ask).await.map(|it| ask.answer(it)),
             Action::Cascade(ask) => self.cascade(&ask).await.map(|it| ask.answer(it)),
+            Action::Enter(ask) => self.enter(&ask).await.map(|it| ask.answer(it)),
             Action::CallOut(ask) => self.call_out(&ask).await.map(|it| ask.answer(it)),
         }
     }

@@ -12,7 +12,7 @@ use scanmill_transfer::Digester;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::Reconcile;
-use super::findings::Overrun;
+use crate::controllers::metering::{Overrun, metered};
 use crate::error::{Error, Result};
 
 /// Findings take about four times their report. Reserving for the worst case would let few large reports be
@@ -28,9 +28,9 @@ impl Reconcile<'_> {
         // Room for the report and its findings, and later for those and a hook's.
         let spool = (bytes + expected_findings_bytes(bytes)).min(limit + limit.max(bytes));
         let mut report = self.download(File::Report, bytes, spool).await?;
-        let context = stage::context(&self.scans.files.linked(&self.place()?).await?, env.clone());
+        let context = stage::context(&self.scans.shared.files.linked(&self.place()?).await?, env.clone());
         let (thread, allowance) = (self.room.thread().await?, self.allowance(bytes, Overrun::MovesToAJob));
-        let outcome = self.metered(&thread, allowance, move |meter| {
+        let outcome = metered(&thread, allowance, move |meter| {
             Ok((Some(report.digest()?), stage::parse(parser, &context, report, meter)?))
         });
         let (digest, (parsed, mut findings)) =
@@ -51,7 +51,7 @@ impl Reconcile<'_> {
         let thread = self.room.thread_for(stored.size).await?;
         let chunks = self.stream(File::Findings).await?.ok_or(Error::Stale)?;
         let findings = SyncIoBridge::new(StreamReader::new(chunks.map_err(io::Error::other)));
-        let outcome = self.metered(&thread, self.allowance(stored.size, Overrun::Fails), |meter| {
+        let outcome = metered(&thread, self.allowance(stored.size, Overrun::Fails), |meter| {
             let mut digester = Digester::default();
             let mut findings = digester.following(findings);
             let counts = stage::count(&mut findings, meter)?;

@@ -55,7 +55,7 @@ impl Reconcile<'_> {
             || saved.condition(ScanCondition::Restored) != restored
             || saved.runner.as_deref() != scan.runner();
         let status = match self.pass.place().filter(|_| is_new) {
-            Some(place) => self.scans.files.linked_status(&place).await?,
+            Some(place) => self.scans.shared.files.linked_status(&place).await?,
             None => scan.status.clone().unwrap_or_default(),
         };
         let written = match self.write_status(&status).await {
@@ -80,14 +80,14 @@ impl Reconcile<'_> {
 
     /// Signs the links again if that is due, and says when it next will be.
     pub(super) async fn renew_links(&self, now: Timestamp) -> Result<Option<Timestamp>> {
-        let renewal = &self.scans.files.renewal;
+        let renewal = &self.scans.shared.files.renewal;
         let due = renewal.due(self.scan());
         if due.is_none_or(|due| now < due) {
             return Ok(due);
         }
         let Some(place) = self.pass.place() else { return Ok(None) };
         let write = async {
-            let mut status = self.scans.files.linked_status(&place).await?;
+            let mut status = self.scans.shared.files.linked_status(&place).await?;
             status.files_uid.get_or_insert_with(|| place.home().uid.clone());
             status.conditions = links::renewed_conditions(self.scan(), now);
             stale_if_changed(self.write_status(&status).await)

@@ -10,23 +10,23 @@ use scanmill_storage::Key;
 use scanmill_transfer::{Body, ByteStream, Digester, Spool};
 
 use super::Reconcile;
-use super::findings::Overrun;
+use crate::controllers::metering::Overrun;
 use crate::error::{Error, Result};
 
 impl Reconcile<'_> {
     /// `None` if the Scan's fields give no valid key, so that it has never stored that file.
     fn key_if_valid(&self, file: File) -> Result<Option<Key>> {
-        Ok(self.scans.files.key(&self.place()?, file).ok())
+        Ok(self.scans.shared.files.key(&self.place()?, file).ok())
     }
 
     fn key(&self, file: File) -> Result<Key> {
-        Ok(self.scans.files.key(&self.place()?, file)?)
+        Ok(self.scans.shared.files.key(&self.place()?, file)?)
     }
 
     pub(super) async fn inspect(&mut self, file: File) -> Result<Option<Stored>> {
         let Some(key) = self.key_if_valid(file)? else { return Ok(None) };
         self.room.transfer().await?;
-        let stored = self.scans.files.storage.head(&key).await?;
+        let stored = self.scans.shared.files.storage.head(&key).await?;
         Ok(stored.map(|stored| Stored { size: stored.size, version: stored.version }))
     }
 
@@ -35,14 +35,14 @@ impl Reconcile<'_> {
         self.findings = None;
         self.room.spool(spool).await?;
         self.room.transfer().await?;
-        Ok(self.scans.files.storage.download(&self.key(file)?, bytes).await?.ok_or(Error::Stale)?.1)
+        Ok(self.scans.shared.files.storage.download(&self.key(file)?, bytes).await?.ok_or(Error::Stale)?.1)
     }
 
     /// For a file of any size, since it takes no spool.
     pub(super) async fn stream(&mut self, file: File) -> Result<Option<ByteStream>> {
         let Some(key) = self.key_if_valid(file)? else { return Ok(None) };
         self.room.transfer().await?;
-        Ok(self.scans.files.storage.get(&key).await?.map(|(_, chunks)| chunks))
+        Ok(self.scans.shared.files.storage.get(&key).await?.map(|(_, chunks)| chunks))
     }
 
     pub(super) async fn digest(&mut self, file: File) -> Result<Option<String>> {
@@ -64,7 +64,7 @@ impl Reconcile<'_> {
 
     pub(super) async fn recall(&mut self, home: &Home) -> Result<Option<Box<Record>>> {
         self.room.transfer().await?;
-        Ok(self.scans.files.record(home, self.scan()).await?.map(Box::new))
+        Ok(self.scans.shared.files.record(home, self.scan()).await?.map(Box::new))
     }
 
     pub(super) async fn store(&mut self, storing: &Storing) -> Result<bool> {
@@ -95,24 +95,24 @@ impl Reconcile<'_> {
     async fn replace(&mut self, storing: &Storing, body: Body) -> Result<bool> {
         let key = self.key(storing.file)?;
         self.room.transfer().await?;
-        Ok(self.scans.files.storage.replace(&key, body, storing.over.as_deref()).await?)
+        Ok(self.scans.shared.files.storage.replace(&key, body, storing.over.as_deref()).await?)
     }
 
     pub(super) async fn put(&mut self, file: File, body: Body) -> Result {
         self.room.transfer().await?;
-        Ok(self.scans.files.storage.put(&self.key(file)?, body).await.map(drop)?)
+        Ok(self.scans.shared.files.storage.put(&self.key(file)?, body).await.map(drop)?)
     }
 
     pub(super) async fn copy(&mut self, from: File, to: File) -> Result {
         self.room.transfer().await?;
         self.note_digest(to, None);
         self.findings.take_if(|_| to == File::Findings);
-        self.scans.files.storage.copy(&self.key(from)?, &self.key(to)?).await?;
+        self.scans.shared.files.storage.copy(&self.key(from)?, &self.key(to)?).await?;
         Ok(())
     }
 
     pub(super) async fn discard(&mut self, file: File) -> Result {
         self.room.transfer().await?;
-        Ok(self.scans.files.storage.delete(&self.key(file)?).await?)
+        Ok(self.scans.shared.files.storage.delete(&self.key(file)?).await?)
     }
 }

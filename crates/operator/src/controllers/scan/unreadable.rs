@@ -12,9 +12,9 @@ use scanmill_runtime::workers::Next;
 use serde_json::json;
 
 use super::Scans;
-use super::room::Room;
 use crate::api::stale_if_changed;
 use crate::cache::reference;
+use crate::controllers::room::Room;
 use crate::error::Result;
 
 pub(super) async fn handle(controller: &Scans, unreadable: &Unreadable, mut room: Room<'_>) -> Result<Next> {
@@ -48,7 +48,7 @@ pub(super) async fn handle(controller: &Scans, unreadable: &Unreadable, mut room
     let mut scan = Scan { metadata: stored.metadata.clone(), ..Scan::default() };
     scan.spec.scan_type = text("/spec/scanType").unwrap_or_default();
     scan.status.get_or_insert_default().raw_result_file = text("/status/rawResultFile");
-    controller.files.delete(&Place::own(&scan)).await?;
+    controller.shared.files.delete(&Place::own(&scan)).await?;
 
     stale_if_changed(scans.patch(&metadata.name, &PatchParams::default(), &Patch::Merge(patch)).await)?;
     Ok(Next::Done)

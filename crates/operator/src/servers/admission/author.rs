@@ -1,4 +1,5 @@
-//! The review of a discovery policy: refuses one that cannot run, and signs who wrote it.
+//! Notes who wrote a discovery policy or an exception. A policy has its author's rights, so that note is signed,
+//! and a policy that cannot run is refused.
 
 use scanmill_api::{DiscoveryPolicySpec, labels};
 use scanmill_plan::discovery::{Author, Subject, check_policy, needs_new_author};
@@ -17,17 +18,29 @@ pub fn updates() -> String {
     )
 }
 
-pub async fn stamp(reviewer: &Reviewer, request: &Request) -> Verdict {
-    let stamp = match &request.old_object {
-        Some(old) if !needs_new_author(&request.object, old) => {
-            old["metadata"]["annotations"][labels::AUTHOR].clone()
-        }
-        _ => sign(reviewer, request).await?.into(),
+pub async fn stamp_policy(reviewer: &Reviewer, request: &Request) -> Verdict {
+    let stamp = match standing_note(request) {
+        Some(note) => note,
+        None => sign(reviewer, request).await?.into(),
     };
+    Ok(noting(request, stamp))
+}
+
+pub fn stamp_exception(request: &Request) -> Vec<Value> {
+    noting(request, standing_note(request).unwrap_or_else(|| json!(request.about.user_info.username)))
+}
+
+/// The old object's note, if the write leaves its author as they were.
+fn standing_note(request: &Request) -> Option<Value> {
+    let old = request.old_object.as_ref().filter(|old| !needs_new_author(&request.object, old))?;
+    Some(old["metadata"]["annotations"][labels::AUTHOR].clone())
+}
+
+fn noting(request: &Request, note: Value) -> Vec<Value> {
     let mut annotations = request.object["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
-    annotations.insert(labels::AUTHOR.into(), stamp);
+    annotations.insert(labels::AUTHOR.into(), note);
     annotations.retain(|_, value| !value.is_null());
-    Ok(vec![json!({"op": "add", "path": "/metadata/annotations", "value": Value::Object(annotations)})])
+    vec![json!({"op": "add", "path": "/metadata/annotations", "value": Value::Object(annotations)})]
 }
 
 async fn sign(reviewer: &Reviewer, request: &Request) -> Result<String, Refusal> {

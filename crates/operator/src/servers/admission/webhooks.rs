@@ -2,7 +2,9 @@
 
 use futures::future::BoxFuture;
 use kube::core::ApiResource;
-use scanmill_api::{ClusterDiscoveryPolicy, DiscoveryPolicy, Scan};
+use scanmill_api::{
+    ClusterDiscoveryPolicy, ClusterFindingException, DiscoveryPolicy, FindingException, Scan,
+};
 use scanmill_plan::admission::{CHECKS, DEFAULTS};
 use scanmill_runtime::scope::Scope;
 
@@ -37,7 +39,7 @@ pub fn all(scope: &Scope) -> Vec<Webhook> {
         review: |reviewer, request| Box::pin(guard::add_defaults(reviewer, request)),
     }];
     // An installation for a few namespaces must not be able to block what all of them share.
-    let checks = CHECKS.iter().filter(|check| check.is_namespaced() || scope.namespaces().is_none());
+    let checks = CHECKS.iter().filter(|check| check.is_namespaced || scope.namespaces().is_none());
     webhooks.extend(checks.map(|check| Webhook {
         phase: Phase::Validate,
         resource: (check.resource)(),
@@ -53,7 +55,17 @@ pub fn all(scope: &Scope) -> Vec<Webhook> {
         resource,
         creations: "true".into(),
         updates: Some(author::updates()),
-        review: |reviewer, request| Box::pin(author::stamp(reviewer, request)),
+        review: |reviewer, request| Box::pin(author::stamp_policy(reviewer, request)),
+    }));
+    let cluster_wide =
+        scope.namespaces().is_none().then(|| ApiResource::erase::<ClusterFindingException>(&()));
+    let exceptions = cluster_wide.into_iter().chain([ApiResource::erase::<FindingException>(&())]);
+    webhooks.extend(exceptions.map(|resource| Webhook {
+        phase: Phase::Mutate,
+        resource,
+        creations: "true".into(),
+        updates: Some(author::updates()),
+        review: |_, request| Box::pin(async { Ok(author::stamp_exception(request)) }),
     }));
     webhooks
 }

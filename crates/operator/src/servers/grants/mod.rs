@@ -83,6 +83,8 @@ pub async fn serve(
         .route("/runners", post(runners::call))
         .route("/links/{namespace}/{scan}/{file}", get(links::renew))
         .route("/links/{namespace}/{scan}/live", get(links::live_output))
+        .route("/links/{namespace}/{scan}/series", get(links::renew_series))
+        .route("/links/{namespace}/{scan}/exceptions", get(links::exceptions))
         .with_state(Arc::new(grantor))
         .layer(from_fn_with_state(readiness.clone(), once_ready));
     admin::serve(&settings.renewal_bind_address, routes.clone()).await?;

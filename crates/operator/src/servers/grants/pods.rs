@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use scanmill_plan::home::Place;
-use scanmill_plan::job::{File, Role};
+use scanmill_plan::job::{BUILTIN_CONTAINER, File, Role};
 use scanmill_plan::{names, runner};
 use scanmill_protocol::Ticket;
 use scanmill_runtime::ObjectKey;
@@ -82,6 +82,7 @@ async fn urls(grantor: &Grantor, namespace: &str, job: &JobRecord) -> Result<Str
     if scan.status.as_ref().is_none_or(|it| it.raw_result_file.is_none()) && !scan.state().is_finished() {
         return Err(NOT_YET);
     }
-    let urls = grantor.files.grant(&Place::own(&scan), role, role.accesses(job.hook_type)).await;
+    let is_builtin = job.view.main_container == BUILTIN_CONTAINER;
+    let urls = grantor.files.grant(&Place::own(&scan), role, role.accesses(job.hook_type), is_builtin).await;
     Ok(urls.map_err(passing)?.join("\n"))
 }

@@ -21,6 +21,7 @@ use crate::lifecycle::{
     Action, Answer, CascadeEnd, Effect, Excess, HookResult, Kin, Launched, Limits, Missing, Next, Parsed,
     Pass, Saved, Seat, Slot, Stored, Storing, Transformed, World, is_transformed,
 };
+use crate::series::Membership;
 use crate::workload::{JobEnd, JobView, Workload};
 
 /// A findings file, as the list of those who wrote to it.
@@ -94,6 +95,9 @@ pub struct Cluster {
     pub held_back: Vec<String>,
     /// Whether a quota keeps Jobs from being made.
     pub forbids_jobs: bool,
+    pub series_label: Option<String>,
+    /// Whether the run had failed when its series first heard of it, and the findings that were stored then.
+    pub entered: Option<(bool, Option<Vec<String>>)>,
     writers: Vec<Role>,
 }
 
@@ -112,6 +116,13 @@ impl Kin for Cluster {
 
     fn namesake(&self, _: &Owner) -> Option<OwnerReference> {
         None
+    }
+
+    fn series(&self, scan: &Scan) -> Option<Membership> {
+        let mut labelled = scan.clone();
+        labelled.metadata.labels =
+            Some([(scanmill_api::labels::SERIES.into(), self.series_label.clone()?)].into());
+        Membership::of(&labelled, &labelled)
     }
 }
 
@@ -145,6 +156,8 @@ impl Cluster {
             has_room: true,
             held_back: Vec::new(),
             forbids_jobs: false,
+            series_label: None,
+            entered: None,
             writers: Vec::new(),
         }
     }
@@ -309,6 +322,10 @@ impl Cluster {
                     HookResult { changed: Some(counts(findings)), ..HookResult::succeeded(&ask.hook.name) };
                 ask.answer(Transformed::Ran(result))
             }
+            Action::Enter(ask) => {
+                self.entered.get_or_insert((ask.run.failure.is_some(), self.findings.clone()));
+                ask.answer(Ok(()))
+            }
             Action::Cascade(ask) => {
                 let result = HookResult::succeeded(&ask.hook);
                 ask.answer(result)
@@ -326,7 +343,7 @@ impl Cluster {
             File::Report => self.has_report.then(String::new),
             File::Findings => self.findings.as_ref().map(|findings| findings.join(" ")),
             File::EarlierFindings => self.earlier_findings.as_ref().map(|findings| findings.join(" ")),
-            File::Output => None,
+            File::Output | File::MarkedFindings => None,
             File::Record => self.record.as_ref().map(|record| json!(record).to_string()),
         }
     }
@@ -355,6 +372,7 @@ impl Cluster {
             Effect::KeepOutput { .. }
             | Effect::Nudge { .. }
             | Effect::EndPods(_)
+            | Effect::MarkFindings
             | Effect::Expire
             | Effect::Warn(_) => {}
         }

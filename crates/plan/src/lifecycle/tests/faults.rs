@@ -120,6 +120,7 @@ fn every_scan_ends_with_no_job_made_twice_and_no_change_applied_twice() {
     for seed in 0..600 {
         let mut random = Rng::with_seed(seed);
         let mut cluster = random_pipeline(&mut random);
+        cluster.series_label = (seed % 2 == 0).then(|| "web".into());
         let (has_failure, mishaps) = run_with_faults(&mut cluster, &mut random);
         let status = cluster.status();
 
@@ -142,6 +143,10 @@ fn every_scan_ends_with_no_job_made_twice_and_no_change_applied_twice() {
             cluster.fleet.agents.is_empty() && cluster.fleet.crew.is_empty(),
             "seed {seed}: a runner is left"
         );
+        assert_eq!([status.series.is_some(), cluster.entered.is_some()], [seed % 2 == 0; 2], "seed {seed}");
+        if let Some((false, entered)) = &cluster.entered {
+            assert_eq!(*entered, cluster.findings, "seed {seed}: its series has other findings");
+        }
         retried += usize::from(attempts > 1);
         if !cluster.has_report && !has_failure {
             assert!(mishaps > RETRIES, "seed {seed}: it had attempts left: {status:?}");

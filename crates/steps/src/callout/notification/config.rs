@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::Deserialize;
 
 use super::smtp::{self, Server};
@@ -41,6 +42,9 @@ pub(crate) struct ChannelConfig {
     /// The stock documentation has both spellings.
     #[serde(default, alias = "skipNotificationOnZeroFinding")]
     pub skip_notification_on_zero_findings: bool,
+    #[serde(default)]
+    pub only_new: bool,
+    pub namespace_selector: Option<LabelSelector>,
 }
 
 #[derive(Deserialize)]

@@ -1,6 +1,4 @@
 //! What a notification says, before any channel gives it a form.
-//!
-//! It holds counts, never a finding's own text: a finding can quote a secret, and a chat has many readers.
 
 use std::cmp::Reverse;
 
@@ -8,6 +6,9 @@ use scanmill_api::{Scan, ScanState};
 use scanmill_findings::export::printable;
 use scanmill_findings::{Severity, Summary};
 
+use super::gist::Gist;
+
+const MAX_FINDING_CHARS: usize = 400;
 const LISTED_CATEGORIES: usize = 15;
 const MAX_LINE_CHARS: usize = 160;
 const MAX_REASON_CHARS: usize = 1000;
@@ -29,16 +30,16 @@ pub(super) fn has_failed(scan: &Scan) -> bool {
 }
 
 impl Message {
-    /// `summary` counts the findings that the channel's rules match, if the Scan has a findings file.
-    pub fn new(scan: &Scan, summary: Option<&Summary>, is_filtered: bool) -> Self {
+    /// `gist` is of the findings that the channel takes, if the Scan has a findings file.
+    pub fn new(scan: &Scan, gist: Option<&Gist>, adjective: &str) -> Self {
+        let summary = gist.map(|gist| &gist.summary);
         let name = line(scan.metadata.name.as_deref().unwrap_or_default(), MAX_LINE_CHARS);
-        let matching = if is_filtered { "matching " } else { "" };
         let outcome = match summary.map(|summary| summary.count) {
             _ if has_failed(scan) => "failed".to_owned(),
             None => "ended without a findings file".to_owned(),
             Some(_) if scan.incompleteness().is_some() => "is incomplete".to_owned(),
-            Some(1) => format!("has 1 {matching}finding"),
-            Some(count) => format!("has {count} {matching}findings"),
+            Some(1) => format!("has 1 {adjective}finding"),
+            Some(count) => format!("has {count} {adjective}findings"),
         };
 
         let mut sections = Vec::new();
@@ -52,7 +53,11 @@ impl Message {
             let note = "Some of its targets were not scanned. Its condition Incomplete says why.";
             sections.push(Section { heading: "Incomplete", lines: vec![note.into()] });
         }
-        sections.push(details(scan));
+        let worst: Vec<_> =
+            gist.iter().flat_map(|gist| gist.worst()).map(|it| line(it, MAX_FINDING_CHARS)).collect();
+        sections.extend((!worst.is_empty()).then_some(Section { heading: "The worst", lines: worst }));
+        let excepted = gist.map(|gist| gist.excepted).filter(|count| *count > 0);
+        sections.push(details(scan, excepted));
         if let Some(summary) = summary.filter(|summary| summary.count > 0) {
             sections.extend([severities(summary), categories(summary)]);
         }
@@ -62,11 +67,12 @@ impl Message {
 }
 
 /// Parameters are left out: scanners take passwords and tokens there.
-fn details(scan: &Scan) -> Section {
+fn details(scan: &Scan, excepted: Option<u64>) -> Section {
     let facts = [
         ("Type", Some(scan.spec.scan_type.clone())),
         ("Namespace", scan.metadata.namespace.clone()),
         ("Created", scan.metadata.creation_timestamp.as_ref().map(|time| time.0.to_string())),
+        ("Excepted, and not counted", excepted.map(|count| count.to_string())),
     ];
     let fact =
         |(label, value): (&str, Option<String>)| Some(format!("{label}: {}", line(&value?, MAX_LINE_CHARS)));

@@ -2,6 +2,7 @@
 
 pub(crate) mod config;
 mod email;
+mod gist;
 mod message;
 mod slack;
 mod smtp;
@@ -11,12 +12,14 @@ use std::io::Read;
 
 use futures::future::join_all;
 use reqwest::header::HeaderMap;
-use scanmill_findings::{Error, FindingsReader, Summary};
+use scanmill_findings::{Error, Finding, FindingsReader};
+use scanmill_plan::catalog::selects;
 use scanmill_rules::pattern::AnyOf;
 use serde_json::Value;
 
 use self::config::{ChannelConfig, Kind};
 use self::email::Email;
+pub(super) use self::gist::Gist;
 use self::message::{Message, has_failed};
 use self::slack::Slack;
 use self::teams::Teams;
@@ -39,6 +42,7 @@ struct Channel {
     number: usize,
     /// A finding counts when it matches all of them.
     rules: Vec<AnyOf>,
+    is_for_new: bool,
     skips_empty: bool,
     transport: Transport,
     /// The annotation with which a Scan may choose the audience.
@@ -57,8 +61,11 @@ impl Notification {
         for ((kind, config), number) in config::channels(settings)?.into_iter().zip(1..) {
             let label =
                 config.name.as_ref().map_or(format!("channel {number}"), |it| format!("channel {it:?}"));
-            match Channel::new(kind, config, label.clone(), number, settings) {
-                Ok(channel) => channels.push(channel),
+            let channel = serves_namespace(&config, &label, settings).and_then(|serves| {
+                serves.then(|| Channel::new(kind, config, label.clone(), number, settings)).transpose()
+            });
+            match channel {
+                Ok(channel) => channels.extend(channel),
                 Err(error) => unusable.push((label, error)),
             }
         }
@@ -70,43 +77,43 @@ impl Notification {
         Ok(Self { channels, unusable: unusable.into_iter().map(failure).collect() })
     }
 
-    /// Each channel's summary, from one pass over the file.
-    pub fn count(&self, file: impl Read, meter: &Meter) -> Result<Vec<Summary>, Error> {
-        let mut summaries = vec![Summary::default(); self.channels.len()];
+    /// Each channel's gist, from one pass over the file.
+    pub fn count(&self, file: impl Read, meter: &Meter) -> Result<Vec<Gist>, Error> {
+        let mut gists = vec![Gist::default(); self.channels.len()];
         for finding in FindingsReader::new(file) {
             meter.step()?;
-            let finding = Value::from(finding?);
+            let finding = finding?;
+            // Outside a series, nothing has been seen before.
+            let is_new = finding.sighting().is_none_or(|sighting| sighting.new != Some(false));
+            let finding = Value::from(finding);
             let mut matched = Vec::new();
-            for (channel, summary) in self.channels.iter().zip(&mut summaries) {
-                if channel.rules.iter().all(|rule| rule.matches(&finding)) {
-                    matched.push(summary);
+            for (channel, gist) in self.channels.iter().zip(&mut gists) {
+                if (is_new || !channel.is_for_new) && channel.rules.iter().all(|rule| rule.matches(&finding))
+                {
+                    matched.push(gist);
                 }
             }
             if let Value::Object(fields) = finding {
-                let finding = fields.into();
-                for summary in matched {
-                    summary.add(&finding);
+                let finding = Finding::from(fields);
+                for gist in matched {
+                    gist.add(&finding);
                 }
             }
         }
-        Ok(summaries)
+        Ok(gists)
     }
 
-    pub async fn deliver(
-        self,
-        call: &Call<'_>,
-        summaries: Option<Vec<Summary>>,
-    ) -> Result<Delivery, DeliveryError> {
+    pub async fn deliver(self, call: &Call<'_>, gists: Option<Vec<Gist>>) -> Result<Delivery, DeliveryError> {
         let mut delivery = Delivery::default();
         let mut sends = Vec::new();
         for (index, channel) in self.channels.iter().enumerate() {
-            let summary = summaries.as_ref().map(|summaries| &summaries[index]);
+            let gist = gists.as_ref().map(|gists| &gists[index]);
             let is_whole = !has_failed(call.scan) && call.scan.incompleteness().is_none();
-            if channel.skips_empty && summary.is_some_and(|found| found.count == 0) && is_whole {
+            if channel.skips_empty && gist.is_some_and(|found| found.summary.count == 0) && is_whole {
                 continue;
             }
             let audience = channel.audience(call, &mut delivery.ignored_annotations);
-            let message = Message::new(call.scan, summary, !channel.rules.is_empty());
+            let message = Message::new(call.scan, gist, channel.adjective());
             let key = call.idempotency_key.as_ref().map(|key| format!("{key}.{}", channel.number));
             sends.push(async move { channel.send(&message, audience, key.as_deref(), call).await });
         }
@@ -120,6 +127,15 @@ impl Notification {
         }
         if failures.is_empty() { Ok(delivery) } else { Err(DeliveryError { failures, sent: delivery.sent }) }
     }
+}
+
+fn serves_namespace(config: &ChannelConfig, label: &str, settings: &Settings) -> Result<bool, SetupError> {
+    let Some(selector) = &config.namespace_selector else { return Ok(true) };
+    let invalid = |cause| SetupError::invalid(&format!("the namespaceSelector of {label}"), cause);
+    let unknown =
+        || invalid("works only in a ClusterScanCompletionHook that runs inside the operator".into());
+    let labels = settings.namespace_labels.as_ref().ok_or_else(unknown)?;
+    selects(Some(selector), labels).map_err(|cause| invalid(format!("is not valid: {cause}")))
 }
 
 impl Channel {
@@ -153,10 +169,21 @@ impl Channel {
             label,
             number,
             rules,
-            skips_empty: config.skip_notification_on_zero_findings,
+            is_for_new: config.only_new,
+            skips_empty: config.skip_notification_on_zero_findings || config.only_new,
             transport,
             annotation,
         })
+    }
+
+    /// What stands before the word "findings" in its messages.
+    fn adjective(&self) -> &'static str {
+        match (self.is_for_new, self.rules.is_empty()) {
+            (true, true) => "new ",
+            (true, false) => "new matching ",
+            (false, true) => "",
+            (false, false) => "matching ",
+        }
     }
 
     /// The recipients or Slack channel that the Scan asks for, if it may.

@@ -1,4 +1,4 @@
-//! The budgets that a Scan's slow work draws on, and what one pass holds of them.
+//! The budgets that slow work draws on, and what one pass holds of them.
 //!
 //! A pass that cannot have what it needs is parked: it ends, and its key is woken with that room kept for it.
 //! Needs have an order. A pass that already holds an earlier one waits in place for a later one, which
@@ -10,9 +10,8 @@ use std::sync::Arc;
 
 use dashmap::DashMap;
 use scanmill_plan::cascade::MAX_CHILDREN_BYTES;
-use scanmill_runtime::ObjectKey;
 use scanmill_runtime::budget::{Budget, Parking, Permit};
-use scanmill_runtime::queue::Queue;
+use scanmill_runtime::queue::{Key, Queue};
 use scanmill_runtime::shutdown::CancellationToken;
 use scanmill_runtime::threads::{Thread, Threads};
 use scanmill_runtime::workers::Turn;
@@ -54,6 +53,7 @@ pub struct Budgets {
     transfers: Budget,
     deletions: Budget,
     children: Budget,
+    records: Budget,
     threads: Threads,
     /// So that a step of a millisecond does not wait behind steps of seconds.
     small_threads: Threads,
@@ -65,27 +65,27 @@ impl Budgets {
         Ok(Self {
             receivers: DashMap::new(),
             call_outs: Budget::new("call_outs", sizes.call_outs),
-            call_out_spool: Budget::new("call_out_spool_bytes", sizes.spool),
+            call_out_spool: Budget::new("call_out_spool_bytes", sizes.spool / 2),
             large_specs: Budget::new("large_spec_bytes", sizes.large_specs),
             spool: Budget::new("spool_bytes", sizes.spool),
             transfers: Budget::new("transfers", sizes.transfers),
             deletions: Budget::new("deletions", DELETIONS),
             children: Budget::new("follow_up_bytes", sizes.follow_ups),
+            records: Budget::new("record_bytes", sizes.spool / 2),
             threads: Threads::start("threads", sizes.threads, NICENESS)?,
             small_threads: Threads::start("small_threads", sizes.threads, 0)?,
             parking: Parking::new(queue),
         })
     }
 
-    /// Starts with whatever was kept for the Scan while it was parked.
-    pub fn room_of<'a>(&'a self, key: &ObjectKey, turn: &'a Turn, cancelled: CancellationToken) -> Room<'a> {
-        let task = Task::Scan(key.clone());
+    /// Starts with whatever was kept for the task while it was parked.
+    pub fn room_of<'a>(&'a self, task: Task, turn: &'a Turn, cancelled: CancellationToken) -> Room<'a> {
         let held = self.parking.collect(&task).into_iter().collect();
-        Room { budgets: self, turn, tenant: key.namespace.clone(), task, held, cancelled }
+        Room { budgets: self, turn, tenant: task.namespace().clone(), task, held, cancelled }
     }
 
-    pub fn forget(&self, key: &ObjectKey) {
-        self.parking.forget(&Task::Scan(key.clone()));
+    pub fn forget(&self, task: &Task) {
+        self.parking.forget(task);
     }
 }
 
@@ -164,6 +164,11 @@ impl Room<'_> {
     pub async fn children(&self) -> Result<Permit> {
         self.wait_for(self.budgets.children.clone().take(self.tenant.clone(), MAX_CHILDREN_BYTES as u64))
             .await
+    }
+
+    /// Spool for the records of a series. Only a thread comes after it.
+    pub async fn records(&self, bytes: u64) -> Result<Permit> {
+        self.wait_for(self.budgets.records.clone().take(self.tenant.clone(), bytes)).await
     }
 
     /// The last of all needs, so it is always waited for in place.

@@ -1,5 +1,7 @@
 //! Metrics about scans. Those about the queue, the caches and the API server are the runtime's.
 
+pub mod open;
+
 use std::collections::HashSet;
 use std::sync::LazyLock;
 use std::time::Duration;

@@ -1,0 +1,64 @@
+//! What is added to a finding as it is read: its dates, and the exception that covers it. Neither is ever stored
+//! in a Scan's findings.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::Finding;
+
+const SIGHTING: &str = "sighting";
+const EXCEPTION: &str = "exception";
+
+/// A finding's place in its series.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Sighting {
+    pub first: Timestamp,
+    pub last: Timestamp,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fixed: Option<Timestamp>,
+    /// For a hook: whether the run that it tells of is the first to have it open.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub new: Option<bool>,
+    pub namespace: String,
+    /// The workloads or the object that it is about, or else the name of its series.
+    pub targets: Vec<String>,
+}
+
+impl Sighting {
+    /// The first target, and how many more there are.
+    pub fn target(&self) -> String {
+        match &self.targets[..] {
+            [] => String::new(),
+            [only] => only.clone(),
+            [first, more @ ..] => format!("{first} and {} more", more.len()),
+        }
+    }
+}
+
+impl Finding {
+    pub fn sighting(&self) -> Option<Sighting> {
+        Sighting::deserialize(self.get(SIGHTING)?).ok()
+    }
+
+    pub fn set_sighting(&mut self, sighting: Option<&Sighting>) {
+        self.set_mark(SIGHTING, sighting.map(|sighting| json!(sighting)));
+    }
+
+    /// The exception that covers it, with `name`, `type`, `reason`, `expires` and perhaps `author`.
+    pub fn exception(&self) -> Option<&Value> {
+        self.get(EXCEPTION).filter(|mark| mark.is_object())
+    }
+
+    pub fn set_exception(&mut self, exception: Option<Value>) {
+        self.set_mark(EXCEPTION, exception);
+    }
+
+    fn set_mark(&mut self, name: &str, mark: Option<Value>) {
+        match mark {
+            Some(mark) => self.insert(name.into(), mark),
+            None => self.shift_remove(name),
+        };
+    }
+}

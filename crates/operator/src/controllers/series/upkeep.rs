@@ -1,0 +1,156 @@
+//! The series reconciler: follows the schedule and the exceptions, renews the link, and ends what is over.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kube::api::{DeleteParams, Preconditions};
+use scanmill_api::{Scan, ScanSeries, SeriesRun};
+use scanmill_plan::exception::Exceptions;
+use scanmill_plan::finalizer::other_finalizers;
+use scanmill_plan::lifecycle::CascadeEnd;
+use scanmill_plan::series::{Visit, abandoned, expiry, follow_schedule};
+use scanmill_runtime::ObjectKey;
+use scanmill_runtime::shutdown::CancellationToken;
+use scanmill_runtime::workers::{Next, Turn};
+use scanmill_transfer::Spool;
+
+use super::Series;
+use crate::api::{self, stale_if_changed};
+use crate::controllers::room::Room;
+use crate::error::{Error, Result};
+use crate::task::Task;
+
+/// Between two looks at a cascade that may leave branches behind.
+const WHILE_CASCADING: Duration = Duration::from_secs(2);
+const AFTER_REFUSAL: Duration = Duration::from_mins(1);
+
+impl Series {
+    pub async fn reconcile(&self, key: &ObjectKey, turn: &Turn) -> Result<Next> {
+        let mut room = self.shared.budgets.room_of(Task::Series(key.clone()), turn, CancellationToken::new());
+        let Some(Ok(cached)) = self.shared.caches.series.get(key) else { return Ok(Next::Done) };
+        let now = Timestamp::now();
+        let outcome = async {
+            if self.due(&cached, now).is_some_and(|due| due <= now) {
+                room.transfer().await?;
+                if Box::pin(self.tend(&room, key)).await?.is_err() {
+                    return Ok(Next::After(AFTER_REFUSAL));
+                }
+                // Its own write wakes it.
+                return Ok(Next::After(WHILE_CASCADING));
+            }
+            if !Box::pin(self.close_branches(&mut room, &cached)).await? {
+                return Ok(Next::After(WHILE_CASCADING));
+            }
+            Ok(self
+                .due(&cached, now)
+                .map_or(Next::Done, |due| Next::After(now.duration_until(due).unsigned_abs())))
+        };
+        match outcome.await {
+            Err(Error::Parked) => Ok(Next::Done),
+            Err(Error::Stale) => Ok(Next::After(Duration::from_secs(1))),
+            outcome => outcome,
+        }
+    }
+
+    /// When the series must next be written or deleted. It reads nothing but the caches.
+    fn due(&self, series: &ScanSeries, now: Timestamp) -> Option<Timestamp> {
+        if series.metadata.deletion_timestamp.is_some() {
+            return other_finalizers(&series.metadata).map(|_| now);
+        }
+        let mut followed = series.spec.clone();
+        follow_schedule(&mut followed, self.schedule_of(series).as_deref(), now);
+        if followed != series.spec || self.is_miscounted(series, now) {
+            return Some(now);
+        }
+        let period = self.shared.files.renewal.period;
+        let renewal = followed.record.as_ref().and_then(|record| record.signed_at.0.checked_add(period).ok());
+        renewal.into_iter().chain(expiry(&followed, self.retention)).min()
+    }
+
+    fn is_miscounted(&self, series: &ScanSeries, now: Timestamp) -> bool {
+        let digest =
+            || Exceptions::digest(&self.shared.caches.exceptions.seen_from(series.namespace_name()), now);
+        let counts = &series.spec.counts;
+        series.spec.retired_at.is_none()
+            && counts.open + counts.excepted > 0
+            && counts.exceptions_digest != digest()
+    }
+
+    /// `Err` says why the ScanSeries cannot be written.
+    async fn tend(&self, room: &Room<'_>, key: &ObjectKey) -> Result<Result<(), String>> {
+        let _turn = self.lock(room, key).await?;
+        let (Some(mut series), now) = (self.current(key).await?, Timestamp::now()) else { return Ok(Ok(())) };
+        if series.metadata.deletion_timestamp.is_some() {
+            if let Some(record) = series.spec.record.take() {
+                let files = &self.shared.files;
+                files.storage.delete(&files.series_key(&series, &record.id)?).await?;
+            }
+            series.metadata.finalizers = other_finalizers(&series.metadata).or(series.metadata.finalizers);
+            return self.write(series).await;
+        }
+        let schedule = self.schedule_of(&series);
+        follow_schedule(&mut series.spec, schedule.as_deref(), now);
+        if expiry(&series.spec, self.retention).is_some_and(|expiry| expiry <= now) {
+            let unchanged = Preconditions {
+                uid: series.metadata.uid,
+                resource_version: series.metadata.resource_version,
+            };
+            let (client, params) = (&self.shared.client, DeleteParams::background().preconditions(unchanged));
+            let deleted =
+                api::request_deletion::<ScanSeries>(client, &key.namespace, &key.name, &params).await;
+            return stale_if_changed(deleted).map(Ok);
+        }
+        if self.is_miscounted(&series, now) {
+            self.recount(room, &mut series, now).await?;
+        }
+        self.write(series).await
+    }
+
+    /// A record that cannot be read keeps its counts. Whoever asks for its findings is told why.
+    async fn recount(&self, room: &Room<'_>, series: &mut ScanSeries, now: Timestamp) -> Result {
+        let (namespace, bytes) = (series.namespace_name().to_owned(), self.record_bytes(series));
+        let _spool = room.records(bytes).await?;
+        series.spec.counts.exceptions_digest =
+            Exceptions::digest(&self.shared.caches.exceptions.seen_from(&namespace), now);
+        if let Ok(Some((_, record))) = self.download(series).await?
+            && let Ok((counts, _)) = self.count(room, &namespace, record, bytes).await?
+        {
+            series.spec.counts = counts;
+        }
+        Ok(())
+    }
+
+    /// Enters a run without findings in each branch that the trunk's last run left behind. The result is false
+    /// while that cannot be told yet.
+    async fn close_branches(&self, room: &mut Room<'_>, trunk: &ScanSeries) -> Result<bool> {
+        let (caches, namespace) = (&self.shared.caches, trunk.namespace_name());
+        let Some(last) = &trunk.spec.last_run else { return Ok(true) };
+        let mut branches = self.by_trunk.get(trunk.name());
+        branches.retain(|branch| branch.namespace_name() == namespace);
+        let began_at = ObjectKey::new(namespace, &*last.scan);
+        let scan = |key: &ObjectKey| Some(caches.scans.get(key)?.ok()?.scan.clone());
+        let is_behind =
+            |it: &Arc<ScanSeries>| it.spec.last_run.as_ref().is_some_and(|run| run.root != last.root);
+        let began = scan(&began_at).filter(|it| it.uid_str() == last.root && branches.iter().any(is_behind));
+        let Some(began) = began else { return Ok(true) };
+        if !began.state().is_finished()
+            || !matches!(caches.families.cascade_end(&began_at), CascadeEnd::At(_))
+        {
+            return Ok(false);
+        }
+        let cascade: Vec<Arc<Scan>> =
+            caches.families.cascade(&began).iter().filter_map(scan).chain([began]).collect();
+        let cascade: Vec<_> = cascade.iter().map(AsRef::as_ref).collect();
+        let branches: Vec<_> = branches.iter().map(AsRef::as_ref).collect();
+        let has_rule = |rule: &str| caches.rules.contains(&ObjectKey::new(namespace, rule));
+        for branch in abandoned(trunk, &branches, &cascade, has_rule) {
+            let mut nothing = Spool::new();
+            std::io::Write::write_all(&mut nothing, b"[]")?;
+            room.transfer().await?;
+            let visit = Visit::in_place_of(branch, SeriesRun::clone(last));
+            self.enter(room, namespace, &visit, &mut Some(nothing)).await?.ok();
+        }
+        Ok(true)
+    }
+}
