@@ -130,6 +130,14 @@ kubectl label scan web team=web
 follow docs/cli.md 'scanmill findings'
 grep -q 'Open Port' findings.sarif
 follow docs/findings.md --field
+follow docs/cli.md 'scanmill rerun'
+grep -q '<nmaprun' nmap.xml
+follow docs/open-findings.md 'kubectl get series'
+kubectl wait scans --all --for=condition=Finished --timeout=3m
+follow docs/open-findings.md --new-since
+follow docs/exceptions.md 'kubectl get findingexceptions'
+first_yaml docs/exceptions.md | kubectl apply -f -
+follow docs/exceptions.md --exceptions
 follow docs/guard-rails.md 'scanmill validate'
 
 kubectl create namespace team-a
