@@ -28534,15 +28534,17 @@ spec:
               branch:
                 description: Set if the runs are follow-up Scans.
                 properties:
-                  rule:
-                    description: The CascadingRule that starts the follow-up.
+                  cause:
+                    description: The fingerprint of the finding there that it was started for.
                     type: string
-                  trunk:
-                    description: The ScanSeries of the Scans that begin the cascade.
+                  parent:
+                    description: >-
+                      The ScanSeries of the Scan that started the last run. Empty if that is not
+                      known.
                     type: string
                 required:
-                - rule
-                - trunk
+                - cause
+                - parent
                 type: object
               counts:
                 description: What that file holds.
@@ -28608,9 +28610,14 @@ spec:
                     part:
                       description: A container, a Service's port or an Ingress's host.
                       type: string
+                    until:
+                      description: When it left.
+                      format: date-time
+                      type: string
                   required:
                   - kind
                   - name
+                  - until
                   type: object
                 type: array
               lastRun:
@@ -28631,6 +28638,10 @@ spec:
                     type: string
                   scan:
                     description: The Scan's name.
+                    type: string
+                  tellsSince:
+                    description: The untoldSince that it took over.
+                    format: date-time
                     type: string
                 required:
                 - at
@@ -28706,6 +28717,16 @@ spec:
                 type: array
               title:
                 description: The name of the ScheduledScan, or the value of the label.
+                type: string
+              untoldSince:
+                description: "Set if a run ended without its notifications: what has been new since then is new in the next run too."
+                format: date-time
+                type: string
+              vacatedAt:
+                description: >-
+                  Since when nothing has run its image. It is retired once a workload's next
+                  image has a result.
+                format: date-time
                 type: string
             type: object
           status:

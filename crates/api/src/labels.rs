@@ -38,6 +38,8 @@ pub const SCANNER_SUCCEEDED: &str = "scanmill.dev/scanner-succeeded";
 pub const SERIES: &str = "scanmill.dev/series";
 /// On a Scan that repeats a run of a ScheduledScan: the name of that schedule.
 pub const RERUN_OF_SCHEDULE: &str = "scanmill.dev/rerun-of-schedule";
+/// On a follow-up Scan: its parent's ScanSeries and the fingerprint of the finding that it is for, as `NAME/FINGERPRINT`.
+pub const CAUSE: &str = "scanmill.dev/cause";
 /// On a Scan: asks to end it now.
 pub const CANCEL: &str = "scanmill.dev/cancel";
 

@@ -58,7 +58,8 @@ pub use scan_type::{
 };
 pub use schedule::{ConcurrencyPolicy, ScheduledScan, ScheduledScanSpec, ScheduledScanStatus};
 pub use series::{
-    Branch, OpenCount, ScanSeries, ScanSeriesSpec, SeriesCounts, SeriesRecord, SeriesRun, Target,
+    Branch, FormerTarget, OpenCount, ScanSeries, ScanSeriesSpec, SeriesCounts, SeriesRecord, SeriesRun,
+    Target,
 };
 pub use status::{
     AttemptOutcome, FindingStats, HookState, HookStatus, RunnerStatus, ScanCondition, ScanState, ScanStatus,

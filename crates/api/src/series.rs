@@ -48,13 +48,19 @@ pub struct ScanSeriesSpec {
     pub targets: Vec<Target>,
     /// Those that it had earlier. The series of a workload's next image goes on from this one.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub former_targets: Vec<Target>,
+    pub former_targets: Vec<FormerTarget>,
+    /// Since when nothing has run its image. It is retired once a workload's next image has a result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vacated_at: Option<Time>,
     /// Since when its ScheduledScan or its target has been gone. Its findings then count as open no longer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retired_at: Option<Time>,
     /// The latest Scan that ended, with findings or without.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_run: Option<SeriesRun>,
+    /// Set if a run ended without its notifications: what has been new since then is new in the next run too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub untold_since: Option<Time>,
     /// The file of findings and dates. Unset until a run has given findings.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub record: Option<SeriesRecord>,
@@ -64,10 +70,10 @@ pub struct ScanSeriesSpec {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Branch {
-    /// The ScanSeries of the Scans that begin the cascade.
-    pub trunk: String,
-    /// The CascadingRule that starts the follow-up.
-    pub rule: String,
+    /// The ScanSeries of the Scan that started the last run. Empty if that is not known.
+    pub parent: String,
+    /// The fingerprint of the finding there that it was started for.
+    pub cause: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -82,6 +88,14 @@ pub struct Target {
     /// The container's image, with its tag.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub image: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FormerTarget {
+    #[serde(flatten)]
+    pub target: Target,
+    /// When it left.
+    pub until: Time,
 }
 
 impl Target {
@@ -117,6 +131,9 @@ pub struct SeriesRun {
     /// What it did not scan.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub incomplete: Option<String>,
+    /// The untoldSince that it took over.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tells_since: Option<Time>,
 }
 
 impl SeriesRun {

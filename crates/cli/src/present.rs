@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use scanmill_api::{Scan, ScanSeries, ScanState};
 use scanmill_findings::diff::{Baseline, Change};
-use scanmill_findings::series::{Head, RecordReader, Run, join};
+use scanmill_findings::series::{Head, Limits, RecordReader, Run, join};
 use scanmill_findings::{Error, Finding, Sighting};
 use scanmill_plan::owner::parent_scan;
 use scanmill_plan::series::{Membership, looked_at, work_digest};
@@ -215,7 +215,7 @@ fn record_of<'a>(
             file.open()?,
             &run,
             File::create(&path)?,
-            u64::MAX,
+            Limits::NONE,
         ) {
             Ok(_) => fs::remove_file(&file.path).map(|()| record = Some(Fetched { path, ..file }))?,
             Err(error) => lost.push(format!("Cannot read the findings of {}: {error}", file.name)),

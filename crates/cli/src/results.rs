@@ -124,14 +124,9 @@ impl Results {
                 .map_err(|error| format!("Cannot fetch the findings of {name}: {error:#}"))
                 .map(|()| Fetched { name, path, namespace })
         };
-        let exceptions = async {
-            let first = *wanted.first()?;
-            let is_shared = wanted.iter().all(|other| other.namespace() == first.namespace());
-            Some(cluster.exceptions(is_shared.then_some(first.namespace()), first).await)
-        };
         let fetched = stream::iter(wanted.iter().enumerate()).map(fetch).buffered(DOWNLOADS_AT_ONCE);
-        let (fetched, exceptions) = tokio::join!(fetched.collect::<Vec<_>>(), Box::pin(exceptions));
-        let exceptions = exceptions.unwrap_or_default();
+        let (fetched, exceptions) =
+            tokio::join!(fetched.collect::<Vec<_>>(), Box::pin(cluster.exceptions(&wanted)));
         let mut results = Self { scans, series, exceptions, scratch: vec![folder], ..Self::default() };
         for file in fetched {
             match file {

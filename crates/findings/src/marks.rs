@@ -24,15 +24,18 @@ pub struct Sighting {
     pub namespace: String,
     /// The workloads or the object that it is about, or else the name of its series.
     pub targets: Vec<String>,
+    /// For a hook, which gets only the first few: how many more there are.
+    #[serde(rename = "moreTargets", skip_serializing_if = "Option::is_none")]
+    pub more_targets: Option<usize>,
 }
 
 impl Sighting {
     /// The first target, and how many more there are.
     pub fn target(&self) -> String {
-        match &self.targets[..] {
-            [] => String::new(),
-            [only] => only.clone(),
-            [first, more @ ..] => format!("{first} and {} more", more.len()),
+        let Some((first, others)) = self.targets.split_first() else { return String::new() };
+        match others.len() + self.more_targets.unwrap_or_default() {
+            0 => first.clone(),
+            more => format!("{first} and {more} more"),
         }
     }
 }

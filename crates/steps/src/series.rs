@@ -2,12 +2,13 @@
 //!
 //! As in [`stage`](crate::stage), an `io::Error` passes, and the inner error says what is wrong with a file.
 
+use std::collections::BTreeSet;
 use std::io::{self, Read, Seek};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use scanmill_api::SeriesCounts;
-use scanmill_findings::series::{Earlier, RecordReader, Run};
+use scanmill_findings::series::{Earlier, Limits, RecordReader, Run};
 use scanmill_findings::{Error, FindingsReader, FindingsWriter, Sighting};
 use scanmill_plan::exception::{Exception, Exceptions};
 use scanmill_plan::series::Tally;
@@ -15,6 +16,9 @@ use scanmill_transfer::Spool;
 
 use crate::Meter;
 use crate::stage::cause;
+
+/// What a join knows of them fits the memory that one thread is counted to take.
+const MAX_OPEN_FINDINGS: u64 = 300_000;
 
 /// The record with the run in it, or `None` if it had the run already.
 pub fn join(
@@ -26,7 +30,13 @@ pub fn join(
     let mut joined = Spool::new();
     findings.rewind()?;
     let (record, findings) = (record.map(|it| meter.watching(it)), meter.watching(findings));
-    let is_changed = scanmill_findings::series::join(record, findings, run, &mut joined, meter.bytes());
+    let is_changed = scanmill_findings::series::join(
+        record,
+        findings,
+        run,
+        &mut joined,
+        Limits { bytes: meter.bytes(), open_findings: MAX_OPEN_FINDINGS },
+    );
     judged(is_changed.map(|is_changed| is_changed.then_some(joined)), meter)
 }
 
@@ -49,6 +59,24 @@ pub fn count(
     judged(count(), meter)
 }
 
+/// The findings that the record has open, by fingerprint, among those that are `wanted`.
+pub fn open_among(
+    record: Spool,
+    wanted: &BTreeSet<String>,
+    meter: &Meter,
+) -> io::Result<Result<BTreeSet<String>, String>> {
+    let read = || {
+        let (mut record, mut open) = (RecordReader::new(meter.watching(record))?, BTreeSet::new());
+        while let Some(line) = record.next_line()? {
+            if line.head.fixed.is_none() {
+                open.extend(wanted.get(&*line.finding()?.fingerprint()).cloned());
+            }
+        }
+        Ok(open)
+    };
+    judged(read(), meter)
+}
+
 /// What a hook is to know of one run, besides its findings.
 #[derive(Default)]
 pub struct Marking {
@@ -56,6 +84,8 @@ pub struct Marking {
     /// For a run of a series: the sighting of a finding that is new.
     pub sighting: Option<Sighting>,
     pub record: Option<Spool>,
+    /// Findings from then on are new too, since nobody has been told of them.
+    pub tells_since: Option<Timestamp>,
     /// Lapsed ones too.
     pub exceptions: Vec<Arc<Exception>>,
 }
@@ -81,7 +111,9 @@ impl Marking {
                 let mut finding = finding?;
                 if let Some(sighting) = &mut sighting {
                     let first = earlier.first_of(&finding);
-                    let is_first = first.is_none_or(|first| Some(first.run) == number);
+                    let is_first = first.is_none_or(|first| {
+                        Some(first.run) == number || self.tells_since.is_some_and(|since| since <= first.time)
+                    });
                     sighting.first = first.map_or(sighting.last, |first| first.time);
                     sighting.new = Some(is_first || !lapsed.covering(&mut finding).is_empty());
                 }

@@ -1,8 +1,10 @@
 //! The exceptions that hold for some findings in a cluster.
 
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use futures::{StreamExt, TryStreamExt, stream};
 use kube::Api;
 use kube::api::ListParams;
 use scanmill_api::Resource;
@@ -12,33 +14,42 @@ use tempfile::NamedTempFile;
 use super::{Cluster, Witness, list, unless_unknown};
 use crate::terminal::say;
 
+const QUESTIONS_AT_ONCE: usize = 8;
+
 impl Cluster {
-    /// Those of one namespace, or of all, with the cluster's. Those that the user may not list come from the
+    /// Those of the witnesses' namespaces, with the cluster's. Those that the user may not list come from the
     /// operator. Failing that, the user is warned, and their findings count as open.
-    pub async fn exceptions(&self, namespace: Option<&str>, witness: Witness<'_>) -> Vec<Arc<Exception>> {
-        let api = namespace.map_or_else(|| self.everywhere(), |it| Api::namespaced(self.client.clone(), it));
+    pub async fn exceptions(&self, witnesses: &[Witness<'_>]) -> Vec<Arc<Exception>> {
+        let witnesses: BTreeMap<_, _> = witnesses.iter().map(|it| (it.namespace(), *it)).collect();
+        let api = match witnesses.first_key_value() {
+            None => return Vec::new(),
+            Some((only, _)) if witnesses.len() == 1 => Api::namespaced(self.client.clone(), only),
+            Some(_) => self.everywhere(),
+        };
         let (local, shared) = tokio::join!(
             list(api, ListParams::default(), |_| true),
             list(self.everywhere(), ListParams::default(), |_| true)
         );
         let (local, shared) = (unless_unknown(local), unless_unknown(shared));
-        let refusal = [local.as_ref().err(), shared.as_ref().err()]
-            .into_iter()
-            .flatten()
-            .next()
-            .map(|it| format!("{it:#}"));
-        let has_local = local.is_ok();
+        // Any one witness brings the cluster's.
+        let (asked, refusal) = match (&local, &shared) {
+            (Err(error), _) => (witnesses.len(), format!("{error:#}")),
+            (_, Err(error)) => (1, format!("{error:#}")),
+            _ => (0, String::new()),
+        };
         let local = local.into_iter().flatten().map(|it| Resource::FindingException(Box::new(it)));
         let shared = shared.into_iter().flatten().map(|it| Resource::ClusterFindingException(Box::new(it)));
         let mut all: Vec<_> = local.chain(shared).filter_map(|it| Terms::of(&it)).collect();
-        if let Some(refusal) = refusal {
-            match self.exceptions_from_operator(witness).await {
-                Ok(told) => all.extend(told.into_iter().filter(|it| it.namespace.is_none() || !has_local)),
-                Err(error) => {
-                    say(format_args!("warning: some exceptions may not be applied: {refusal}; {error:#}"));
-                }
+        let told =
+            stream::iter(witnesses.into_values().take(asked)).map(|it| self.exceptions_from_operator(it));
+        match told.buffered(QUESTIONS_AT_ONCE).try_concat().await {
+            Ok(told) => all.extend(told),
+            Err(error) => {
+                say(format_args!("warning: some exceptions may not be applied: {refusal}; {error:#}"));
             }
         }
+        let mut seen = HashSet::new();
+        all.retain(|terms| seen.insert((terms.namespace.clone(), terms.name.clone())));
         // The status of one that does not compile says why.
         all.into_iter().filter_map(|terms| Exception::compile(terms).ok().map(Arc::new)).collect()
     }

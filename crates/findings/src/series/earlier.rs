@@ -26,12 +26,8 @@ pub struct Earlier {
     baseline: Baseline,
     /// One for each copy, the oldest last.
     firsts: HashMap<Key, Vec<First>>,
-    /// Those of the lines that [`is_open`], the first one last.
+    /// Those of the lines that are neither fixed nor gaps, the first one last.
     keys: Vec<Key>,
-}
-
-pub(super) fn is_open(head: &Head) -> bool {
-    head.fixed.is_none() && !head.gap
 }
 
 impl Earlier {
@@ -39,7 +35,7 @@ impl Earlier {
         let mut record = RecordReader::new(record)?;
         let mut earlier = Self { header: record.header().clone(), ..Self::default() };
         while let Some(line) = record.next_line()? {
-            if is_open(&line.head) {
+            if line.head.fixed.is_none() && !line.head.gap {
                 let key = earlier.baseline.add(&line.finding()?);
                 let first = First { time: line.head.first, run: line.head.runs.0 };
                 earlier.firsts.entry(key).or_insert_with(|| Vec::with_capacity(1)).push(first);

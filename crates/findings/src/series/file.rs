@@ -23,11 +23,14 @@ pub struct Header {
     runs: u64,
     /// The UID and the time of the last few, the latest first.
     recent: Vec<(String, Timestamp)>,
+    /// The time of the last run that scanned everything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) last_whole: Option<Timestamp>,
 }
 
 impl Default for Header {
     fn default() -> Self {
-        Self { format: FORMAT, runs: 0, recent: Vec::new() }
+        Self { format: FORMAT, runs: 0, recent: Vec::new(), last_whole: None }
     }
 }
 
@@ -152,21 +155,40 @@ impl<R: Read> RecordReader<R> {
     }
 }
 
+/// How large a record may get. A join takes about 200 bytes of memory for each open finding.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub bytes: u64,
+    pub open_findings: u64,
+}
+
+impl Limits {
+    pub const NONE: Self = Self { bytes: u64::MAX, open_findings: u64::MAX };
+}
+
 pub(super) struct RecordWriter<W> {
     output: W,
     line: Vec<u8>,
     written: u64,
-    max_bytes: u64,
+    open: u64,
+    limits: Limits,
 }
 
 impl<W: Write> RecordWriter<W> {
-    pub fn new(output: W, header: &Header, max_bytes: u64) -> Result<Self> {
+    pub fn new(output: W, header: &Header, limits: Limits) -> Result<Self> {
         let line = serde_json::to_vec(header).map_err(io::Error::from)?;
-        let mut writer = Self { output, line, written: 0, max_bytes };
+        let mut writer = Self { output, line, written: 0, open: 0, limits };
         writer.end_line().map(|()| writer)
     }
 
     pub fn write(&mut self, head: &Head, finding: &[u8]) -> Result {
+        self.open += u64::from(head.fixed.is_none());
+        if self.open > self.limits.open_findings {
+            return Err(Error::invalid(format_args!(
+                "a series has at most {} open findings",
+                self.limits.open_findings
+            )));
+        }
         serde_json::to_writer(&mut self.line, head).map_err(io::Error::from)?;
         self.line.push(b'\t');
         self.line.extend_from_slice(finding);
@@ -175,7 +197,7 @@ impl<W: Write> RecordWriter<W> {
 
     /// What only tells of the past leaves half of the room to what is open.
     pub fn has_room_for_history(&self) -> bool {
-        self.written < self.max_bytes / 2
+        self.written < self.limits.bytes / 2
     }
 
     pub fn finish(mut self) -> Result {
@@ -185,8 +207,8 @@ impl<W: Write> RecordWriter<W> {
     fn end_line(&mut self) -> Result {
         self.line.push(b'\n');
         self.written += self.line.len() as u64;
-        if self.written > self.max_bytes {
-            return Err(Error::OutputTooLarge { limit: self.max_bytes });
+        if self.written > self.limits.bytes {
+            return Err(Error::OutputTooLarge { limit: self.limits.bytes });
         }
         self.output.write_all(&self.line)?;
         self.line.clear();

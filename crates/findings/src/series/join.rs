@@ -4,10 +4,9 @@ use std::io::{self, BufWriter, Read, Seek, Write};
 
 use jiff::Timestamp;
 
-use super::earlier::{Earlier, First, is_open};
-use super::file::{Head, RecordReader, RecordWriter};
+use super::earlier::{Earlier, First};
+use super::file::{Head, Limits, RecordReader, RecordWriter};
 use crate::FindingsReader;
-use crate::diff::Baseline;
 use crate::error::Result;
 
 #[derive(Clone, Debug)]
@@ -22,41 +21,52 @@ pub struct Run {
 }
 
 /// Writes the record as it is after the run. It writes nothing, and gives false, if the record has that run.
+///
+/// A run that is older than the record's last replaces no finding. It may show one to be older, or add or fix what
+/// no later run has looked at.
 pub fn join(
     mut record: Option<impl Read + Seek>,
     findings: impl Read,
     run: &Run,
     output: impl Write,
-    max_bytes: u64,
+    limits: Limits,
 ) -> Result<bool> {
-    let output = BufWriter::with_capacity(64 << 10, output);
     let mut earlier = record.as_mut().map(Earlier::read).transpose()?.unwrap_or_default();
-    if earlier.header.number_of(&run.uid).is_some() {
+    let mut header = earlier.header.clone();
+    if header.number_of(&run.uid).is_some() {
         return Ok(false);
     }
-    let record = record.map(|mut record| record.rewind().map(|()| record)).transpose()?;
-    let mut record = record.map(RecordReader::new).transpose()?;
-    if let Some(record) = record.as_mut().filter(|it| it.header().last_time() > Some(run.time)) {
-        let writer = RecordWriter::new(output, record.header(), max_bytes)?;
-        return backdate(record, findings, run.time, writer).map(|()| true);
+    let (is_late, is_overruled) = (header.last_time() > Some(run.time), header.last_whole > Some(run.time));
+    if !is_late {
+        header.push(&run.uid, run.time);
     }
+    header.last_whole = header.last_whole.max(run.is_whole.then_some(run.time));
+    let (number, mut is_whole) = (if is_late { 0 } else { header.last_number() }, run.is_whole);
 
-    earlier.header.push(&run.uid, run.time);
-    let (number, mut is_whole) = (earlier.header.last_number(), run.is_whole);
-    let mut writer = RecordWriter::new(output, &earlier.header, max_bytes)?;
+    let mut writer = RecordWriter::new(BufWriter::with_capacity(64 << 10, output), &header, limits)?;
     for finding in FindingsReader::new(findings) {
         let finding = finding?;
-        let first = earlier.first_of(&finding).unwrap_or(First { time: run.time, run: number });
-        let head = Head::of(&finding, [first.time, run.time], (first.run, number));
-        is_whole &= !head.gap;
-        writer.write(&head, &serde_json::to_vec(&finding).map_err(io::Error::from)?)?;
+        let (known, is_gap) = (earlier.first_of(&finding), finding.is_gap());
+        is_whole &= !is_gap;
+        if !is_late || (known.is_none() && !is_gap && !is_overruled) {
+            let first = known.unwrap_or(First { time: run.time, run: number });
+            let head = Head::of(&finding, [first.time, run.time], (first.run, number));
+            writer.write(&head, &serde_json::to_vec(&finding).map_err(io::Error::from)?)?;
+        }
     }
+
+    let record = record.map(|mut record| record.rewind().map(|()| record)).transpose()?;
+    let mut record = record.map(RecordReader::new).transpose()?;
     while let Some(mut line) = record.as_mut().map(RecordReader::next_line).transpose()?.flatten() {
         let head = &mut line.head;
         let is_kept = match head.fixed {
             Some(fixed) => fixed >= run.forgets_before && writer.has_room_for_history(),
-            None if !is_open(head) || !earlier.is_next_unpaired(head) => false,
-            None if is_whole => {
+            None if head.gap => is_late,
+            None if !earlier.is_next_unpaired(head) => {
+                (head.first, head.last) = (head.first.min(run.time), head.last.max(run.time));
+                is_late
+            }
+            None if is_whole && head.last <= run.time => {
                 (head.fixed, head.runs.0) = (Some(run.time), number);
                 writer.has_room_for_history()
             }
@@ -67,22 +77,4 @@ pub fn join(
         }
     }
     writer.finish().map(|()| true)
-}
-
-/// A run that is older than the record's last says nothing of the present, but may show that a finding is older.
-fn backdate(
-    record: &mut RecordReader<impl Read>,
-    findings: impl Read,
-    time: Timestamp,
-    mut writer: RecordWriter<impl Write>,
-) -> Result {
-    let mut then = Baseline::default();
-    then.read(findings)?;
-    while let Some(mut line) = record.next_line()? {
-        if is_open(&line.head) && time < line.head.first && then.partner(&line.finding()?).is_some() {
-            line.head.first = time;
-        }
-        writer.write(&line.head, line.json)?;
-    }
-    writer.finish()
 }

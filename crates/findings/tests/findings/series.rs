@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::io::Cursor;
 
 use jiff::Timestamp;
-use scanmill_findings::series::{RecordReader, Run, join};
+use scanmill_findings::series::{Limits, RecordReader, Run, join};
 use serde_json::{Value, json};
 
 /// A finding's name, and the days on which it was first seen, last seen and fixed.
@@ -28,7 +28,8 @@ impl Record {
             |name| json!({"name": name, "category": if name == '?' { "Incomplete Scan" } else { "Test" }});
         let (findings, mut joined) = (names.chars().map(finding).collect::<Value>().to_string(), Vec::new());
         let is_changed =
-            join(self.0.as_ref().map(Cursor::new), findings.as_bytes(), run, &mut joined, u64::MAX).unwrap();
+            join(self.0.as_ref().map(Cursor::new), findings.as_bytes(), run, &mut joined, Limits::NONE)
+                .unwrap();
         self.0 = is_changed.then_some(joined).or(self.0.take());
         is_changed
     }
@@ -73,6 +74,26 @@ fn a_late_run_only_shows_findings_to_be_older() {
     record.join(&run(5), "ab");
     record.join(&run(2), "ac");
     assert_eq!(record.rows(), [("a".into(), 2, 5, None), ("b".into(), 5, 5, None)]);
+}
+
+#[test]
+fn runs_from_before_an_outage_leave_the_same_open_in_any_order() {
+    let runs = [(run(1), "ab"), (run(2), "ac"), (Run { is_whole: false, ..run(3) }, "?")];
+    for order in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
+        let mut record = Record::default();
+        for (run, names) in order.map(|place| &runs[place]) {
+            record.join(run, names);
+        }
+        let open: Vec<_> = record.rows().into_iter().filter(|(.., fixed)| fixed.is_none()).collect();
+        assert_eq!(open, [("a".into(), 1, 2, None), ("c".into(), 2, 2, None)], "{order:?}");
+    }
+}
+
+#[test]
+fn a_run_with_too_many_findings_is_refused() {
+    let limits = Limits { open_findings: 1, ..Limits::NONE };
+    let joined = join(None::<Cursor<Vec<u8>>>, &b"[{}, {}]"[..], &run(1), Vec::new(), limits);
+    assert!(joined.is_err_and(|error| error.to_string().contains("at most 1 open")));
 }
 
 #[test]

@@ -2,7 +2,9 @@
 
 use kube::{ResourceExt, api::ObjectMeta};
 use scanmill_api::{CascadeSpec, CascadingRule, CascadingRuleSpec, ResourceMode, Scan, ScanSpec, labels};
-use serde_json::json;
+use scanmill_findings::Finding;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::{
     CHAIN, MATCHED_FINDING, PARENT_SCAN, SCOPE_PREFIX,
@@ -35,7 +37,7 @@ impl Family {
         self.chain.iter().any(|used| used == rule)
     }
 
-    pub fn child(&self, rule_name: &str, rule: &CascadingRuleSpec, finding_id: Option<&str>) -> Scan {
+    pub fn child(&self, rule_name: &str, rule: &CascadingRuleSpec, finding: &Value) -> Scan {
         let parent = &self.parent;
         let metadata = ObjectMeta {
             namespace: parent.namespace(),
@@ -53,7 +55,13 @@ impl Family {
             (CHAIN, &chain),
             (labels::CASCADE_ROOT, &self.root),
         ];
-        let lineage = lineage.into_iter().chain(finding_id.map(|id| (MATCHED_FINDING, id)));
+        let series = parent.status.as_ref().and_then(|status| status.series.as_ref());
+        let cause = series.and_then(|series| {
+            Some(format!("{series}/{}", Finding::deserialize(finding).ok()?.fingerprint()))
+        });
+        let about = [(MATCHED_FINDING, finding["id"].as_str()), (labels::CAUSE, cause.as_deref())];
+        let lineage =
+            lineage.into_iter().chain(about.into_iter().filter_map(|(key, value)| Some((key, value?))));
         let scope = parent.annotations().iter().filter(|(key, _)| key.starts_with(SCOPE_PREFIX));
         let annotations = child.annotations_mut();
         annotations.extend(lineage.map(|(key, value)| (key.to_owned(), value.to_owned())));

@@ -102,6 +102,8 @@ impl Heritage {
             PARENT_SCAN,
             RULE_UNDO,
             labels::CASCADE_ROOT,
+            labels::CAUSE,
+            labels::RERUN_OF_SCHEDULE,
             labels::FILES,
         ];
         self.annotations.retain(|key, _| !own.contains(&key.as_str()) && !key.starts_with(SCOPE_PREFIX));

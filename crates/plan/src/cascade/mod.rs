@@ -156,7 +156,7 @@ impl Cascade {
                 refuse(Reason::OutOfScope, fault);
             } else {
                 let rendered = rule.render(&[finding, &self.parent, &helpers]);
-                match rendered.map(|it| self.family.child(&rule.name, &it, finding["id"].as_str())) {
+                match rendered.map(|it| self.family.child(&rule.name, &it, finding)) {
                     Err(fault) => refuse(Reason::UnsafeValue, &fault),
                     Ok(child) if self.names.contains(child.name()) => {}
                     Ok(_)

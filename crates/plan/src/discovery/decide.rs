@@ -162,7 +162,12 @@ impl<'a> Decider<'a> {
             mutate.steps.push(Step::Stamp { target: resource.clone(), annotations: stamps });
         }
 
-        if self.assign(&policy.id.uid, generate) == Some(RequestState::Failed) && !reasons.is_empty() {
+        // However many have opted out, they cost no object.
+        let needs_request = !own.is_empty() || !reasons.contains(&Reason::OptedOut);
+        if needs_request
+            && self.assign(&policy.id.uid, generate) == Some(RequestState::Failed)
+            && !reasons.is_empty()
+        {
             reasons.push(Reason::RequestFailed);
         }
         if !mutate.steps.is_empty() {

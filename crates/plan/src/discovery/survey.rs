@@ -72,7 +72,8 @@ pub fn survey<'a>(
     sources.dedup();
     let mut surveyor =
         Surveyor { policy, surroundings, namespaces: HashMap::new(), budget: Budget::default() };
-    let mut targets = BTreeMap::<_, Found>::new();
+    // A namespace that opts out must not be able to halt the policy.
+    let (mut targets, mut counted) = (BTreeMap::<_, Found>::new(), 0);
     for source in sources {
         let object = parse(&source);
         let Some(has_opted_out) = surveyor.selects(&object) else { continue };
@@ -87,7 +88,10 @@ pub fn survey<'a>(
                 target.gap = Some(Gap::new(Reason::OptedOut, why));
             }
             let access = if has_opted_out { Access::OptedOut } else { access(&target, &object) };
-            let mut found = match targets.remove(&target.resource) {
+            let known = targets.remove(&target.resource);
+            counted +=
+                usize::from(!has_opted_out && known.as_ref().is_none_or(|it| it.access == Access::OptedOut));
+            let mut found = match known {
                 Some(found) if found.access <= access => found,
                 worse => Found {
                     schedules: surveyor.schedules(&target, &object, access),
@@ -98,7 +102,7 @@ pub fn survey<'a>(
             };
             found.subjects.insert(target.subject);
             targets.insert(target.resource, found);
-            if targets.len() > MAX_TARGETS {
+            if counted > MAX_TARGETS {
                 return Err(TooManyTargets);
             }
         }

@@ -153,6 +153,8 @@ pub enum Effect {
     Discard(File),
     /// Store the findings as a hook is to tell of them, with their dates and exceptions as of now.
     MarkFindings,
+    /// Note in the series that nobody has been told what was new in this run.
+    LeaveUntold(Box<Visit>),
     /// Delete all of the Scan's files.
     DeleteFiles,
     /// Delete the Scan, unless it has changed.

@@ -137,7 +137,7 @@ impl Pass {
     }
 
     /// A notification only tells of a result, so its failure spoils none.
-    fn is_notification(&self, name: &str, world: &World) -> bool {
+    pub(super) fn is_notification(&self, name: &str, world: &World) -> bool {
         match world.catalog.hooks_for(self.scan.spec.resource_mode).iter().find(|entry| entry.name == name) {
             Some(entry) => {
                 let hook = entry.spec.as_ref().ok().and_then(|spec| spec.builtin.or(stock_hook(&spec.pod)));

@@ -170,6 +170,7 @@ impl Pass {
         self.advance(world)?;
         if self.scan.state().is_finished() {
             self.enter_in_series(world)?;
+            self.hand_on_news(world)?;
         }
         self.save()?;
         self.end_leftover_jobs(world)?;

@@ -5,8 +5,10 @@ use kube::ResourceExt;
 use scanmill_api::{Branch, Scan, ScanCondition, ScanSpec, StringMap, labels};
 use serde_json::json;
 
-use crate::cascade::CHAIN;
 use crate::names;
+
+/// Argo CD and `kubectl apply --prune` delete an object that has one of these and that they did not apply.
+const PRUNING_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "applyset.kubernetes.io/part-of"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Membership {
@@ -29,15 +31,19 @@ impl Membership {
         let label = root.labels().get(labels::SERIES).filter(|value| !value.is_empty());
         // Two scanners under one label would each fix all that the other found.
         let (title, kind) = label.map(|it| (it, &*root.spec.scan_type)).or(schedule.map(|it| (it, "")))?;
-        let (mut name, mut branch) = (names::derived(title, &[title, kind]), None);
+        let (mut name, mut branch) = (trunk(title, kind), None);
         if scan.metadata.uid != root.metadata.uid {
-            let rule = scan.annotations().get(CHAIN).and_then(|chain| chain.rsplit(',').next());
             let prefix = format!("{title:.36}-{}", scan.spec.scan_type);
-            let own = names::derived(&prefix, &[&name, &work_digest(&scan.spec)]);
-            let trunk = std::mem::replace(&mut name, own);
-            branch = Some(Branch { trunk, rule: rule.unwrap_or_default().into() });
+            name = names::derived(&prefix, &[&name, &work_digest(&scan.spec)]);
+            let cause = scan.annotations().get(labels::CAUSE).and_then(|cause| cause.split_once('/'));
+            branch = Some(
+                cause
+                    .map(|(parent, cause)| Branch { parent: parent.into(), cause: cause.into() })
+                    .unwrap_or_default(),
+            );
         }
-        let labels = root.labels().clone().into_iter().chain(scan.labels().clone()).collect();
+        let all = root.labels().clone().into_iter().chain(scan.labels().clone());
+        let labels = all.filter(|(key, _)| !PRUNING_LABELS.contains(&key.as_str())).collect();
         Some(Self {
             name,
             title: title.clone(),
@@ -47,6 +53,15 @@ impl Membership {
             labels,
         })
     }
+}
+
+/// The name of the series of a ScheduledScan's own runs.
+pub fn trunk_of_schedule(name: &str) -> String {
+    trunk(name, "")
+}
+
+fn trunk(title: &str, scan_type: &str) -> String {
+    names::derived(title, &[title, scan_type])
 }
 
 /// The same for Scans that look at the same thing in the same way. Placement counts, since a node may be the target.

@@ -5,12 +5,14 @@
 
 mod membership;
 mod run;
+mod succession;
 mod tally;
 #[cfg(test)]
 mod tests;
 mod upkeep;
 
-pub use self::membership::{Membership, looked_at, work_digest};
-pub use self::run::{Visit, predecessor};
+pub use self::membership::{Membership, looked_at, trunk_of_schedule, work_digest};
+pub use self::run::Visit;
+pub use self::succession::{predecessor, succeeds};
 pub use self::tally::Tally;
-pub use self::upkeep::{abandoned, expiry, follow_schedule, targets_of};
+pub use self::upkeep::{expiry, follow_schedule, may_be_abandoned, targets_of};

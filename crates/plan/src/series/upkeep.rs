@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
-use scanmill_api::{Scan, ScanSeries, ScanSeriesSpec, ScanState, ScheduledScan, Target, labels};
+use scanmill_api::{FormerTarget, ScanSeriesSpec, ScheduledScan, SeriesRun, Target, labels};
 
 use crate::discovery::{Origin, policy_of};
 
@@ -14,63 +14,62 @@ pub fn targets_of(schedule: &ScheduledScan) -> Option<Vec<Target>> {
     serde_json::from_str(schedule.annotations().get(labels::TARGETS)?).ok()
 }
 
-/// Takes over what the series' ScheduledScan says now, or that it is gone.
-pub fn follow_schedule(spec: &mut ScanSeriesSpec, schedule: Option<&ScheduledScan>, now: Timestamp) {
+/// Takes over what the series' ScheduledScan says now, or that it is gone. `is_succeeded` says whether another
+/// series has a result for one of its targets.
+pub fn follow_schedule(
+    spec: &mut ScanSeriesSpec,
+    schedule: Option<&ScheduledScan>,
+    is_succeeded: impl FnOnce() -> bool,
+    now: Timestamp,
+) {
     if !spec.scheduled {
         return;
     }
-    let schedule = schedule.filter(|schedule| schedule.metadata.deletion_timestamp.is_none());
-    let targets = schedule.and_then(targets_of);
-    if schedule.is_none() || targets.as_ref().is_some_and(Vec::is_empty) {
-        spec.retired_at.get_or_insert(Time(Timestamp::from_second(now.as_second()).unwrap_or(now)));
+    let now = Time(Timestamp::from_second(now.as_second()).unwrap_or(now));
+    let Some(schedule) = schedule.filter(|schedule| schedule.metadata.deletion_timestamp.is_none()) else {
+        spec.retired_at.get_or_insert(now);
+        return;
+    };
+    spec.discovered_by =
+        policy_of(schedule).zip(Origin::of(schedule)).map(|(policy, it)| format!("{policy}/{}", it.rule));
+    let targets = targets_of(schedule);
+    if targets.as_ref().is_some_and(Vec::is_empty) {
+        spec.vacated_at.get_or_insert(now.clone());
+        if spec.retired_at.is_none() && is_succeeded() {
+            spec.retired_at = Some(now);
+        }
         return;
     }
-    let rule = schedule.and_then(|it| Some(format!("{}/{}", policy_of(it)?, Origin::of(it)?.rule)));
-    (spec.retired_at, spec.discovered_by) = (None, rule);
-    let mut former = std::mem::replace(&mut spec.targets, targets.unwrap_or_default());
+    let until = spec.vacated_at.take().or(spec.retired_at.take()).unwrap_or(now);
+    let earlier = std::mem::replace(&mut spec.targets, targets.unwrap_or_default());
+    let mut former: Vec<_> =
+        earlier.into_iter().map(|target| FormerTarget { target, until: until.clone() }).collect();
     former.append(&mut spec.former_targets);
-    former.retain(|former| !spec.targets.iter().any(|target| target.is_same_as(former)));
+    former.retain(|former| !spec.targets.iter().any(|target| target.is_same_as(&former.target)));
     former.truncate(MAX_FORMER_TARGETS);
     spec.former_targets = former;
 }
 
-/// When the series is deleted. One whose ScheduledScan exists is kept, however rarely that runs.
-pub fn expiry(spec: &ScanSeriesSpec, retention: SignedDuration) -> Option<Timestamp> {
-    let is_awaited = spec.scheduled && (spec.branch.is_none() || spec.counts.open + spec.counts.excepted > 0);
-    let last_run = spec.last_run.as_ref().map(|run| &run.at).filter(|_| !is_awaited);
-    spec.retired_at.as_ref().or(last_run)?.0.checked_add(retention).ok()
+/// When the series is deleted. One whose ScheduledScan exists is kept however rarely that runs, and so is a branch
+/// that ran in that schedule's `last` run.
+pub fn expiry(
+    spec: &ScanSeriesSpec,
+    last: Option<&SeriesRun>,
+    retention: SignedDuration,
+) -> Option<Timestamp> {
+    let is_current =
+        |own: &SeriesRun| spec.branch.is_none() || last.is_some_and(|last| last.root == own.root);
+    let last_run = spec.last_run.as_ref().filter(|own| !(spec.scheduled && is_current(own)));
+    spec.retired_at.as_ref().or(last_run.map(|run| &run.at))?.0.checked_add(retention).ok()
 }
 
-/// The branches whose findings are fixed because the trunk's last run had no cause to start them, as when a port
-/// has closed. `cascade` has that run and all its follow-ups, which have ended.
-///
-/// Whatever else might explain that one did not run leaves it open: a failure, a rule that is gone, or a run that
-/// fixed nothing.
-pub fn abandoned<'a>(
-    trunk: &ScanSeries,
-    branches: &[&'a ScanSeries],
-    cascade: &[&Scan],
-    has_rule: impl Fn(&str) -> bool,
-) -> Vec<&'a ScanSeries> {
-    let Some(last) = trunk.spec.last_run.as_ref().filter(|run| run.is_whole()) else { return Vec::new() };
-    let series_of = |scan: &Scan| scan.status.as_ref()?.series.clone();
-    let ran: Option<std::collections::HashSet<_>> = cascade.iter().map(|scan| series_of(scan)).collect();
-    let is_whole = |scan: &&Scan| scan.state() == ScanState::Done && scan.incompleteness().is_none();
-    let Some(ran) = ran.filter(|_| cascade.iter().all(is_whole)) else { return Vec::new() };
-    let is_current = |it: &ScanSeries| {
-        ran.contains(it.name()) || it.spec.last_run.as_ref().is_some_and(|run| run.root == last.root)
-    };
-    let current: Vec<_> = branches.iter().copied().filter(|it| is_current(it)).chain([trunk]).collect();
-    if current.iter().all(|it| it.spec.counts.just_fixed == 0)
-        || current.iter().filter_map(|it| it.spec.last_run.as_ref()).any(|run| !run.is_whole())
-    {
-        return Vec::new();
-    }
-    let is_abandoned = |it: &&ScanSeries| {
-        !is_current(it)
-            && it.spec.retired_at.is_none()
-            && it.spec.last_run.as_ref().is_some_and(|run| run.at <= last.at)
-            && it.spec.branch.as_ref().is_some_and(|branch| has_rule(&branch.rule))
-    };
-    branches.iter().copied().filter(is_abandoned).collect()
+/// Whether the last run of its parent may have fixed this branch, by fixing the finding that it was started for.
+/// That run did not start it, and only the parent's record tells why.
+pub fn may_be_abandoned(branch: &ScanSeriesSpec, parent: &ScanSeriesSpec) -> bool {
+    let Some((own, last)) = branch.last_run.as_ref().zip(parent.last_run.as_ref()) else { return false };
+    parent.counts.just_fixed > 0
+        && last.is_whole()
+        && own.root != last.root
+        && own.at <= last.at
+        && branch.retired_at.is_none()
 }

@@ -109,9 +109,9 @@ async fn markup_in_findings_and_errors_stays_text() {
     let (slack, teams) = (slack.only_post().body, teams.only_post().body);
     assert_eq!(
         texts(&slack, "mrkdwn"),
-        ["*Error*", "*Scan*", "*Findings by severity*", "*Findings by category*"]
+        ["*Error*", "*The worst*", "*Scan*", "*Findings by severity*", "*Findings by category*"]
     );
-    assert_eq!(texts(&slack, "plain_text")[4], r"&lt;!channel&gt; *[a](http://b)* \u{202e}: 1");
+    assert_eq!(texts(&slack, "plain_text")[5], r"&lt;!channel&gt; *[a](http://b)* \u{202e}: 1");
     assert_eq!(texts(&teams, "TextRun")[2], r"<!channel> *[a](http://b)* \u{202e}");
     assert!(texts(&teams, "TextBlock").is_empty());
 }

@@ -62,13 +62,17 @@ async fn a_redeploy_shows_what_changed_and_one_command_names_the_workloads_with_
     tenant.cluster.kubectl(&["delete", "pod/web-1"]).await?;
     prints(&tenant, which, counted, json!([[workload("batch")], [1]])).await?;
     deploy(&tenant, "web", 2, Some(&["CVE-1", "CVE-3"])).await?;
+    deploy(&tenant, "batch", 2, None).await?;
     tenant.cluster.kubectl(&["delete", "pod/batch-1"]).await?;
     let changes = json!([["CVE-1", "CVE-3", "CVE-2"], ["unchanged", "new", "fixed"]]);
     prints(&tenant, "diff", ["/attributes/vulnerabilityId", "/change"], changes).await?;
 
     prints(&tenant, "coverage", ["/scanned", "/discovered"], json!([[1], [1]])).await?;
-    tenant.cluster.kubectl(&["annotate", "pod/web-2", "auto-discovery.securecodebox.io/ignore=true"]).await?;
+    tenant
+        .cluster
+        .kubectl(&["annotate", "pods", "--all", "auto-discovery.securecodebox.io/ignore=true"])
+        .await?;
     prints(&tenant, "coverage", ["/notScanned", "/discovered"], json!([[{"OptedOut": 1}], [1]])).await?;
-    cli(&tenant.cluster, "coverage --fail-on-gaps", 4).await?.says(&["0 of 1", &workload("web")])?;
+    cli(&tenant.cluster, "coverage --fail-on-gaps", 4).await?.says(&["0 of 1", &workload("batch")])?;
     cli(&tenant.cluster, "findings", 0).await?.says(&["2 findings: 2 critical"]).map(drop)
 }

@@ -37,8 +37,11 @@ async fn roll_out(tenant: &Tenant, workloads: usize, revision: usize) -> Result<
             // As a network plugin writes it. No two pods are then alike, which is the costly case.
             let annotations =
                 json!({"network.example/sandbox": format!("{:064x}", workload * REPLICAS + replica)});
-            let metadata =
-                json!({"name": name(revision, replica), "labels": labels, "annotations": annotations});
+            let owner = format!("workload-{workload}-{revision:010}");
+            let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": owner, "uid": owner});
+            let metadata = json!({
+                "name": name(revision, replica), "labels": labels, "annotations": annotations, "ownerReferences": [owner],
+            });
             let pods = tenant.api();
             replicas.spawn(async move { run_pod(&pods, metadata, &image(workload), json!([])).await });
         }
@@ -99,9 +102,10 @@ async fn many_pods_give_one_schedule_for_each_digest_and_then_no_writes() -> Res
     tokio::time::sleep(watched).await;
     assert_eq!(writes().len(), settled, "{:?}", writes().last());
     roll_out(&tenant, digests, 1).await?;
-    let since: Vec<_> = writes().split_off(settled).into_iter().map(|request| request.path).collect();
-    // The counts may show that a workload had no pod for a moment.
-    assert!(since.iter().all(|path| path.ends_with("discoverypolicies/images/status")), "{since:?}");
+    let mut since = writes().split_off(settled);
+    // That a workload had no pod for a moment may show in the counts, and in its schedule's note of its targets.
+    since.retain(|it| ["scans", "jobs"].contains(&it.resource()) && it.method != "PATCH");
+    assert!(since.is_empty(), "{since:?}");
 
     // Once this later pod is scanned, the operator has seen the whole restart.
     run_pod(&tenant.api(), json!({"name": "new"}), &image(digests), json!([])).await?;

@@ -132,6 +132,34 @@ async fn a_leader_killed_while_it_records_loses_no_date_and_tells_nothing_twice(
     Ok(())
 }
 
+#[tokio::test]
+async fn what_a_failed_run_could_not_tell_is_new_in_the_next() -> Result<()> {
+    let (rig, slack) = (Rig::start().await?, Receiver::start().await?);
+    rig.put([nmap_type(), news_hook("tell", &[json!({"endPoint": slack.url})])]).await?;
+    for (name, open, is_cancelled) in [
+        ("told", &[22][..], false),
+        ("lost", &[22, 80], true),
+        ("next", &[22, 80], false),
+        ("last", &[22, 80], false),
+    ] {
+        rig.put([run_of_web(name, json!({}))]).await?;
+        rig.deliver(name, nmap_report(open)).await?;
+        if is_cancelled {
+            rig.job(name, "tell").await?;
+            cli(&rig.cluster, &format!("cancel {name}"), 0).await?;
+        } else {
+            tell(&rig, name).await?;
+        }
+        next_second().await;
+    }
+    let messages = slack.messages().await;
+    assert!(
+        messages.len() == 2 && messages[1].starts_with("Scan next has 1 new") && messages[1].contains(":80"),
+        "{messages:?}"
+    );
+    Ok(())
+}
+
 /// Ends the follow-up that is waiting for its scanner, with this port open.
 async fn follow_up(tenant: &Tenant, port: u16) -> Result<()> {
     let waiting = async || {
@@ -160,10 +188,14 @@ async fn a_follow_up_has_a_branch_whose_findings_are_fixed_when_its_port_closes(
         rig.reaches(name, ScanState::Done).await?;
         assert_eq!(numbers(&rig.cluster, "findings", 0).await?, [22, 443, 8443]);
     }
+    // That the follow-up does not run is no reason to call anything of it fixed.
+    look(&rig, "alone", &[443]).await?;
+    next_second().await;
+    assert_eq!(numbers(&rig.cluster, "findings", 0).await?, [443, 8443]);
     rig.put([run_of_web("closed", json!({"cascades": {}}))]).await?;
     rig.deliver("closed", nmap_report(&[22])).await?;
     comes_to(&rig.cluster, &[22]).await?;
-    assert_eq!(numbers(&rig.cluster, "findings --fixed", 0).await?, [443, 8443]);
+    assert_eq!(numbers(&rig.cluster, "findings --fixed", 0).await?, [22, 443, 8443]);
     Ok(())
 }
 

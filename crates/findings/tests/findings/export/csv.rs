@@ -12,10 +12,10 @@ fn a_row_has_a_quoted_cell_for_each_heading() {
     let expected = concat!(
         "change,severity,name,category,location,description,mitigation,references,",
         "scan,namespace,scan_type,id,fingerprint,attributes,",
-        "rule,package,installed,fixed,file,line,host,port,image,resource,fix,suppressed\r\n",
+        "rule,package,installed,fixed,file,line,host,port,image,resource,fix,suppressed,exception,target,first_seen,last_seen,fixed_at\r\n",
         r#""unchanged","LOW","a, ""b""","","","one"#,
         "\n",
-        r#"two","","CVE-1 CWE-2","s","","","","f","{""n"":1}","","","","","","","","","","","","false""#,
+        r#"two","","CVE-1 CWE-2","s","","","","f","{""n"":1}","","","","","","","","","","","","false","","","","","""#,
         "\r\n",
     );
     assert_eq!(export(Format::Csv, &as_diff(), &[finding]), expected);
@@ -26,12 +26,12 @@ fn a_row_says_what_was_found_where_and_how_to_fix_it() {
     let findings = [vulnerability("CVE-2026-1", "CRITICAL"), filtered_port(), suppressed()];
     let output = export(Format::Csv, &Options::default(), &findings);
     let rows: Vec<_> = output.split("\r\n").skip(1).collect();
-    let facts = r#""CVE-2026-1","tar","1.34","1.35","","","","","registry.example/shop/web:1.4.2","","Update to 1.35","false""#;
+    let facts = r#""CVE-2026-1","tar","1.34","1.35","","","","","registry.example/shop/web:1.4.2","","Update to 1.35","false","","","","","""#;
     assert!(rows[0].starts_with(r#""CRITICAL","#) && rows[0].ends_with(facts), "{}", rows[0]);
     assert!(
         rows[1].contains(r#","Port 25 (smtp) is filtered","#) && rows[1].contains(r#","10.0.0.1","25","#)
     );
-    assert!(rows[2].ends_with(r#","true""#));
+    assert!(rows[2].ends_with(r#","true","","","","","""#));
     assert!(!output.contains("scb://"));
 }
 

@@ -8,6 +8,7 @@ use kube::{Api, ResourceExt};
 use scanmill_api::{CoverageReport, CoverageReportSpec, ScheduledScan};
 use scanmill_plan::discovery::Runs;
 use scanmill_plan::patch::merge_patch;
+use scanmill_plan::series::trunk_of_schedule;
 use scanmill_plan::{counts, names};
 use scanmill_runtime::ObjectKey;
 use serde_json::json;
@@ -22,7 +23,10 @@ const WRITES_AT_ONCE: usize = 8;
 
 pub fn runs_of(caches: &Caches, schedule: &ScheduledScan) -> Runs {
     let key = ObjectKey::new(schedule.namespace().unwrap_or_default(), schedule.name_any());
-    let trunk = caches.series_of(&key).into_iter().find(|series| series.spec.branch.is_none());
+    let trunk = caches
+        .series
+        .get(&ObjectKey::new(key.namespace.clone(), trunk_of_schedule(&key.name)))
+        .and_then(Result::ok);
     let scans = caches.families.runs(&key, &schedule.uid().unwrap_or_default());
     // Their names end in the time at which they were due.
     let last = scans.iter().filter(|scan| scan.state().is_finished()).max_by_key(|scan| scan.name());
@@ -43,6 +47,9 @@ pub async fn publish(
     mut wanted: BTreeMap<String, CoverageReportSpec>,
     halt: Option<&Halt>,
 ) -> Result {
+    if !discovery.reports_listed.reasons().is_empty() {
+        return Ok(());
+    }
     let (key, client) = (policy.to_string(), &discovery.shared.client);
     let (name, mut changes) = (names::derived(&policy.name, &[&key]), Vec::new());
     for old in discovery.reports_by_policy.get(&key).into_iter().filter(|old| old.name_any() == name) {

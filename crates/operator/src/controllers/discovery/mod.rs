@@ -64,6 +64,8 @@ pub struct Discovery {
     schedules_by_policy: Index<ScheduledScan>,
     /// Ready once those caches are filled. The operator's own readiness never waits for them.
     listed: Readiness,
+    /// Apart from the rest, so that policies work where CoverageReports are not installed.
+    reports_listed: Readiness,
     rights: Rights,
     sources: Sources,
     held: Mutex<HashMap<ObjectKey, Held>>,
@@ -103,6 +105,7 @@ impl Discovery {
             schedules_by_policy: shared.caches.schedules.index(policy_of),
             requests,
             listed: Readiness::default(),
+            reports_listed: Readiness::default(),
             rights: Rights::default(),
             sources: Sources::default(),
             held: Mutex::default(),
@@ -225,7 +228,7 @@ fn subscribe(discovery: &Discovery) {
 async fn watch(discovery: Arc<Discovery>, starting: Pending) {
     let (client, scope) = (&discovery.shared.client, &discovery.shared.caches.scope);
     wait_until_available(client, scope).await;
-    let Discovery { policies, cluster_policies, requests, reports, listed, .. } = &*discovery;
+    let Discovery { policies, cluster_policies, requests, reports, listed, reports_listed, .. } = &*discovery;
     let spans_cluster = scope.namespaces().is_none();
     // A cluster-wide policy's requests are in the operator's namespace, even if that is excluded.
     let wanted = in_scope(scope).or(in_namespace(&discovery.namespace));
@@ -233,10 +236,14 @@ async fn watch(discovery: Arc<Discovery>, starting: Pending) {
     let _watches = (
         Watch::of::<DiscoveryPolicy>().within(scope).start(client, policies, listed),
         Watch::of::<UpdateRequest>().within(places).filter(wanted).start(client, requests, listed),
-        Watch::of::<CoverageReport>().within(scope).start(client, reports, listed),
+        Watch::of::<CoverageReport>().within(scope).start(client, reports, reports_listed),
         spans_cluster.then(|| Watch::of::<ClusterDiscoveryPolicy>().start(client, cluster_policies, listed)),
     );
     drop(starting);
+    listed.ready().await;
+    reports_listed.ready().await;
+    let known = policies.list().into_iter().chain(cluster_policies.list()).map(|(key, _)| key);
+    known.for_each(|policy| wake(&discovery.shared.queue, policy));
     std::future::pending::<()>().await;
 }
 

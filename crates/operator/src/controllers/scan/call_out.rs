@@ -13,9 +13,6 @@ use super::{Reconcile, hook_settings};
 use crate::controllers::metering::{Overrun, metered};
 use crate::error::{Error, Result};
 
-/// What its dates, its targets and an exception add to a finding.
-const MARKS_BYTES: u64 = 2048;
-
 impl Reconcile<'_> {
     pub(super) async fn call_out(&mut self, hooks: &[Builtin<CallOutHook>]) -> Result<Vec<HookResult>> {
         self.room.turn.label("hook");
@@ -39,21 +36,18 @@ impl Reconcile<'_> {
                 return Ok(hooks.iter().map(|it| HookResult::failed(&it.hook.name, &cause)).collect());
             }
         };
-        let counted = self.scan().status.as_ref().and_then(|status| status.findings.as_ref());
-        let marks = counted.map_or(0, |counts| counts.count.unsigned_abs().saturating_mul(MARKS_BYTES));
-        let bytes =
-            message_bytes(size.unwrap_or_default()) + marks.min(self.spool_for(size.unwrap_or_default()));
+        let bytes = message_bytes(self.marked_size(size.unwrap_or_default()));
         hooks.retain(|it| self.room.receiver(&it.hook.name, bytes));
         if hooks.is_empty() {
             return Ok(Vec::new());
         }
 
         // Everything that can fail and be retried comes before the first message.
+        let mut spool = None;
         if let Some(size) = size {
             self.fetch_findings_of(size).await?;
-            // Findings that cannot be marked are told of as they are, which hides none.
-            if let Ok(Some(marked)) = self.marked_findings().await? {
-                self.findings = Some(marked);
+            if let Some((marked, permit)) = self.marked_findings().await? {
+                (self.findings, spool) = (Some(marked), Some(permit));
             }
         }
         let (scan, mut letters) =
@@ -63,6 +57,7 @@ impl Reconcile<'_> {
             letters.push((&builtin.hook.name, letter));
         }
         self.findings = None;
+        drop(spool);
         self.room.keep_only_receivers();
 
         let calls = letters.into_iter().map(|(name, letter)| {

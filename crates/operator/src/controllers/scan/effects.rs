@@ -48,6 +48,7 @@ impl Reconcile<'_> {
             Effect::Copy { from, to } => self.copy(*from, *to).await?,
             Effect::Discard(file) => self.discard(*file).await?,
             Effect::MarkFindings => self.store_marked_findings().await?,
+            Effect::LeaveUntold(visit) => scans.series.leave_untold(&self.room, namespace, visit).await?,
             Effect::Expire => {
                 let metadata = &self.scan().metadata;
                 let unchanged = Preconditions {

@@ -3,6 +3,7 @@
 //! The record is written first and the ScanSeries is counted from it, so whoever repeats a half-made change finds
 //! the run in the record and only counts.
 
+mod branches;
 mod entry;
 mod upkeep;
 
@@ -15,6 +16,7 @@ use kube::api::PostParams;
 use parking_lot::Mutex;
 use scanmill_api::{ScanSeries, ScheduledScan, SeriesCounts, labels};
 use scanmill_plan::exception::Exceptions;
+use scanmill_plan::series::{follow_schedule, succeeds};
 use scanmill_runtime::ObjectKey;
 use scanmill_runtime::cache::Index;
 use scanmill_runtime::queue::Priority;
@@ -37,7 +39,7 @@ pub struct Series {
     shared: Shared,
     retention: SignedDuration,
     largest_record: u64,
-    by_trunk: Index<ScanSeries>,
+    by_parent: Index<ScanSeries>,
     /// Not every S3 service has conditional writes, so runs of one series take turns here too.
     locks: Mutex<HashMap<ObjectKey, Weak<Lock>>>,
 }
@@ -48,9 +50,23 @@ impl Series {
         let (caches, queue) = (shared.caches.clone(), shared.queue.clone());
         let wake = move |key| queue.add(Task::Series(key), Priority::Start);
         let (wake_itself, budgets) = (wake.clone(), shared.budgets.clone());
-        caches.series.subscribe(move |change| match change.new {
-            Some(_) => wake_itself(change.key.clone()),
-            None => budgets.forget(&Task::Series(change.key.clone())),
+        let all = caches.series.clone();
+        caches.series.subscribe(move |change| {
+            let Some(series) = change.new_value() else {
+                return budgets.forget(&Task::Series(change.key.clone()));
+            };
+            wake_itself(change.key.clone());
+            let standing = |it: &ScanSeries| (it.spec.record.is_some(), it.spec.targets.clone());
+            if series.spec.discovered_by.is_some()
+                && change.old_value().is_none_or(|old| standing(old) != standing(series))
+            {
+                let is_vacant =
+                    |it: &Arc<ScanSeries>| it.spec.vacated_at.is_some() && it.spec.retired_at.is_none();
+                let others = all.list_in(&change.key.namespace).into_iter();
+                others
+                    .filter(|(_, it)| it.as_ref().is_ok_and(is_vacant))
+                    .for_each(|(key, _)| wake_itself(key));
+            }
         });
         shared.caches.schedules.subscribe(move |change| {
             let about = |schedule: Option<&Arc<ScheduledScan>>| {
@@ -63,7 +79,7 @@ impl Series {
             }
         });
         Arc::new(Self {
-            by_trunk: shared.caches.series.index(|series| Some(&series.spec.branch.as_ref()?.trunk)),
+            by_parent: shared.caches.series.index(|series| Some(&series.spec.branch.as_ref()?.parent)),
             retention: settings.retention(),
             largest_record: settings.budget_sizes().largest_record(),
             locks: Mutex::default(),
@@ -150,6 +166,26 @@ impl Series {
                 stale_if_changed(written).map(|written| self.shared.caches.series.refresh(written)).map(Ok)
             }
         }
+    }
+
+    /// Brings the series in step with its schedule.
+    fn follow(&self, series: &mut ScanSeries, now: Timestamp) {
+        let (schedule, mut spec) = (self.schedule_of(series), series.spec.clone());
+        let is_succeeded = || self.neighbours(series).any(|other| succeeds(&other, series));
+        follow_schedule(&mut spec, schedule.as_deref(), is_succeeded, now);
+        series.spec = spec;
+    }
+
+    /// The series of its namespace. They are listed only if the first is asked for, which is rare.
+    fn neighbours<'a>(&'a self, series: &'a ScanSeries) -> impl Iterator<Item = Arc<ScanSeries>> + 'a {
+        let listed = std::iter::once_with(|| self.shared.caches.series.list_in(series.namespace_name()));
+        listed.flatten().filter_map(|(_, other)| other.ok())
+    }
+
+    async fn delete_record(&self, series: &ScanSeries) -> Result {
+        let Some(record) = &series.spec.record else { return Ok(()) };
+        let files = &self.shared.files;
+        Ok(files.storage.delete(&files.series_key(series, &record.id)?).await?)
     }
 
     fn schedule_of(&self, series: &ScanSeries) -> Option<Arc<ScheduledScan>> {

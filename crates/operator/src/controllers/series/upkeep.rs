@@ -1,19 +1,16 @@
 //! The series reconciler: follows the schedule and the exceptions, renews the link, and ends what is over.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::api::{DeleteParams, Preconditions};
-use scanmill_api::{Scan, ScanSeries, SeriesRun};
+use scanmill_api::ScanSeries;
 use scanmill_plan::exception::Exceptions;
 use scanmill_plan::finalizer::other_finalizers;
-use scanmill_plan::lifecycle::CascadeEnd;
-use scanmill_plan::series::{Visit, abandoned, expiry, follow_schedule};
+use scanmill_plan::series::{expiry, trunk_of_schedule};
 use scanmill_runtime::ObjectKey;
 use scanmill_runtime::shutdown::CancellationToken;
 use scanmill_runtime::workers::{Next, Turn};
-use scanmill_transfer::Spool;
 
 use super::Series;
 use crate::api::{self, stale_if_changed};
@@ -58,14 +55,23 @@ impl Series {
         if series.metadata.deletion_timestamp.is_some() {
             return other_finalizers(&series.metadata).map(|_| now);
         }
-        let mut followed = series.spec.clone();
-        follow_schedule(&mut followed, self.schedule_of(series).as_deref(), now);
-        if followed != series.spec || self.is_miscounted(series, now) {
+        let mut followed = series.clone();
+        self.follow(&mut followed, now);
+        if followed != *series || self.is_miscounted(series, now) {
             return Some(now);
         }
         let period = self.shared.files.renewal.period;
-        let renewal = followed.record.as_ref().and_then(|record| record.signed_at.0.checked_add(period).ok());
-        renewal.into_iter().chain(expiry(&followed, self.retention)).min()
+        let renewal =
+            series.spec.record.as_ref().and_then(|record| record.signed_at.0.checked_add(period).ok());
+        renewal.into_iter().chain(self.expiry(series)).min()
+    }
+
+    fn expiry(&self, series: &ScanSeries) -> Option<Timestamp> {
+        let trunk = series.spec.branch.as_ref().and_then(|_| {
+            let name = trunk_of_schedule(&series.spec.title);
+            self.shared.caches.series.get(&ObjectKey::new(series.namespace_name(), name))?.ok()
+        });
+        expiry(&series.spec, trunk.as_ref().and_then(|trunk| trunk.spec.last_run.as_ref()), self.retention)
     }
 
     fn is_miscounted(&self, series: &ScanSeries, now: Timestamp) -> bool {
@@ -82,16 +88,13 @@ impl Series {
         let _turn = self.lock(room, key).await?;
         let (Some(mut series), now) = (self.current(key).await?, Timestamp::now()) else { return Ok(Ok(())) };
         if series.metadata.deletion_timestamp.is_some() {
-            if let Some(record) = series.spec.record.take() {
-                let files = &self.shared.files;
-                files.storage.delete(&files.series_key(&series, &record.id)?).await?;
-            }
+            self.delete_record(&series).await?;
+            series.spec.record = None;
             series.metadata.finalizers = other_finalizers(&series.metadata).or(series.metadata.finalizers);
             return self.write(series).await;
         }
-        let schedule = self.schedule_of(&series);
-        follow_schedule(&mut series.spec, schedule.as_deref(), now);
-        if expiry(&series.spec, self.retention).is_some_and(|expiry| expiry <= now) {
+        self.follow(&mut series, now);
+        if self.expiry(&series).is_some_and(|expiry| expiry <= now) {
             let unchanged = Preconditions {
                 uid: series.metadata.uid,
                 resource_version: series.metadata.resource_version,
@@ -119,38 +122,5 @@ impl Series {
             series.spec.counts = counts;
         }
         Ok(())
-    }
-
-    /// Enters a run without findings in each branch that the trunk's last run left behind. The result is false
-    /// while that cannot be told yet.
-    async fn close_branches(&self, room: &mut Room<'_>, trunk: &ScanSeries) -> Result<bool> {
-        let (caches, namespace) = (&self.shared.caches, trunk.namespace_name());
-        let Some(last) = &trunk.spec.last_run else { return Ok(true) };
-        let mut branches = self.by_trunk.get(trunk.name());
-        branches.retain(|branch| branch.namespace_name() == namespace);
-        let began_at = ObjectKey::new(namespace, &*last.scan);
-        let scan = |key: &ObjectKey| Some(caches.scans.get(key)?.ok()?.scan.clone());
-        let is_behind =
-            |it: &Arc<ScanSeries>| it.spec.last_run.as_ref().is_some_and(|run| run.root != last.root);
-        let began = scan(&began_at).filter(|it| it.uid_str() == last.root && branches.iter().any(is_behind));
-        let Some(began) = began else { return Ok(true) };
-        if !began.state().is_finished()
-            || !matches!(caches.families.cascade_end(&began_at), CascadeEnd::At(_))
-        {
-            return Ok(false);
-        }
-        let cascade: Vec<Arc<Scan>> =
-            caches.families.cascade(&began).iter().filter_map(scan).chain([began]).collect();
-        let cascade: Vec<_> = cascade.iter().map(AsRef::as_ref).collect();
-        let branches: Vec<_> = branches.iter().map(AsRef::as_ref).collect();
-        let has_rule = |rule: &str| caches.rules.contains(&ObjectKey::new(namespace, rule));
-        for branch in abandoned(trunk, &branches, &cascade, has_rule) {
-            let mut nothing = Spool::new();
-            std::io::Write::write_all(&mut nothing, b"[]")?;
-            room.transfer().await?;
-            let visit = Visit::in_place_of(branch, SeriesRun::clone(last));
-            self.enter(room, namespace, &visit, &mut Some(nothing)).await?.ok();
-        }
-        Ok(true)
     }
 }

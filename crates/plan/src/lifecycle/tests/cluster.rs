@@ -373,6 +373,7 @@ impl Cluster {
             | Effect::Nudge { .. }
             | Effect::EndPods(_)
             | Effect::MarkFindings
+            | Effect::LeaveUntold(_)
             | Effect::Expire
             | Effect::Warn(_) => {}
         }
