@@ -9,15 +9,23 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryFutureExt, stream};
 use scanmill_api::{Scan, ScanSeries, ScanState};
+use scanmill_findings::diff::Change;
+use scanmill_findings::series::{Head, sift};
 use scanmill_plan::exception::Exception;
 use tempfile::TempDir;
+use tokio::task::spawn_blocking;
+use tokio_util::io::SyncIoBridge;
 
-use crate::cluster::{Cluster, Connection, Name, Witness};
+use crate::cluster::{Cluster, Connection, Content, Name, Witness};
 use crate::terminal::say;
 
 const DOWNLOADS_AT_ONCE: usize = 8;
+
+/// Takes a finding's head and the number of its series' last run. It gives the change to show the finding with, or
+/// `None` to leave it out.
+pub type Choose = Arc<dyn Fn(&Head, u64) -> Option<Change> + Send + Sync>;
 
 /// What findings are read from.
 #[derive(Clone, Debug)]
@@ -103,11 +111,16 @@ impl Results {
     }
 
     pub async fn download(cluster: &Cluster, scans: Vec<Scan>) -> Result<Self> {
-        Self::download_both(cluster, scans, Vec::new()).await
+        Self::download_both(cluster, scans, Vec::new(), &(Arc::new(|_: &Head, _| None) as Choose)).await
     }
 
-    /// The files are those of the Scans, and then those of the series.
-    pub async fn download_both(cluster: &Cluster, scans: Vec<Scan>, series: Vec<ScanSeries>) -> Result<Self> {
+    /// The files are those of the Scans, and then those of the series with only the chosen findings.
+    pub async fn download_both(
+        cluster: &Cluster,
+        scans: Vec<Scan>,
+        series: Vec<ScanSeries>,
+        choose: &Choose,
+    ) -> Result<Self> {
         let (folder, storage) = (scratch()?, scanmill_transfer::Client::new());
         let of_scans = scans.iter().filter(|scan| scan.has_findings()).map(Witness::Scan);
         let wanted: Vec<_> = of_scans
@@ -117,7 +130,10 @@ impl Results {
             let path = folder.path().join(number.to_string());
             let fetched = match wanted {
                 Witness::Scan(scan) => cluster.download(&storage, scan, &path).await,
-                Witness::Series(series) => cluster.download_record(&storage, series, &path).await,
+                Witness::Series(series) => {
+                    let record = cluster.record(&storage, series);
+                    record.and_then(|record| save_chosen(record, choose.clone(), path.clone())).await
+                }
             };
             let (name, namespace) = (wanted.to_string(), Some(wanted.namespace().into()));
             fetched
@@ -189,6 +205,13 @@ impl Results {
         }
         self.files.is_empty()
     }
+}
+
+/// Most questions are about few findings, and writing the rest down would take longer than fetching them.
+async fn save_chosen(record: Content, choose: Choose, path: PathBuf) -> Result<()> {
+    let record = SyncIoBridge::new(record);
+    spawn_blocking(move || Ok(sift(record, File::create(path)?, |head, run| choose(head, run).is_some())?))
+        .await?
 }
 
 pub fn scratch() -> io::Result<TempDir> {

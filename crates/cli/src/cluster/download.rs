@@ -1,7 +1,7 @@
 //! Fetches the files of Scans and series through their links, which are all the authority that is used.
 
-use std::net::IpAddr;
 use std::path::Path;
+use std::pin::Pin;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -18,17 +18,19 @@ use scanmill_protocol::Output;
 use scanmill_steps::MAX_FINDINGS_BYTES;
 use scanmill_transfer::{Client, Digester, Error};
 use serde_json::{Value, json};
-use tempfile::NamedTempFile;
 use tokio::io::{AsyncBufRead, AsyncReadExt, AsyncWriteExt};
 use tokio::time::{sleep, timeout};
 use tokio_util::io::{InspectWriter, StreamReader};
-use url::{Host, Url};
+use url::Url;
 
+use super::route::{Route, route};
 use super::{Cluster, Kind, brief};
 
 const RENEWAL_PATIENCE: Duration = Duration::from_mins(1);
 const REFUSED_AGAIN: &str = "the store refuses even a link that the operator has just signed";
 const RENEWAL_POLL: Duration = Duration::from_millis(250);
+/// Far more than a scanner's kept output, or a namespace's exceptions.
+const MAX_TEXT_BYTES: u64 = 256 << 20;
 
 #[derive(Clone, Copy)]
 enum Wanted {
@@ -91,63 +93,55 @@ impl std::fmt::Display for Witness<'_> {
     }
 }
 
+/// A stored file as it arrives.
+pub type Content = Pin<Box<dyn AsyncBufRead + Send>>;
+
 enum Answer {
-    /// The file's digest, if there is such a file.
-    Stored(Option<String>),
+    /// The file, if there is one.
+    Stored(Option<Content>),
     /// As an expired link is.
     Refused,
 }
 
-#[derive(Debug, PartialEq, Eq)]
-enum Route {
-    Direct,
-    /// A path on the API server.
-    Proxy(String),
-    /// The same, for S3. Its signature covers the Host header, which the API server passes on as it is.
-    ProxyWithHost(String),
-}
-
 impl Cluster {
     pub async fn download(&self, storage: &Client, scan: &Scan, target: &Path) -> Result<()> {
-        let digest = self
-            .fetch(storage, scan, Wanted::Findings, target)
-            .await?
-            .context("they are no longer in storage")?;
+        let content = self.fetch(storage, scan, Wanted::Findings).await?;
+        let digest = save(content.context("they are no longer in storage")?, target).await?;
         let sealed = scan.status.as_ref().and_then(|status| status.finding_digest.as_ref());
         ensure!(sealed.is_none_or(|sealed| *sealed == digest), "they were changed after the Scan finished");
         Ok(())
     }
 
     pub async fn download_report(&self, storage: &Client, scan: &Scan, target: &Path) -> Result<()> {
-        let digest =
-            self.fetch(storage, scan, Wanted::Report, target).await?.context("it is not in storage")?;
+        let content = self.fetch(storage, scan, Wanted::Report).await?;
+        let digest = save(content.context("it is not in storage")?, target).await?;
         let sealed = scan.status.as_ref().and_then(|status| status.raw_result_digest.as_ref());
         ensure!(sealed.is_none_or(|sealed| *sealed == digest), "it was changed after the Scan finished");
         Ok(())
     }
 
     /// Only the operator can write a record, so it needs no digest.
-    pub async fn download_record(&self, storage: &Client, series: &ScanSeries, target: &Path) -> Result<()> {
+    pub async fn record(&self, storage: &Client, series: &ScanSeries) -> Result<Content> {
         let link = &series.spec.record.as_ref().context("it has none")?.download_link;
-        let mut answer = self.follow(storage, link, SERIES_FILE, target).await?;
+        let mut answer = self.follow(storage, link, SERIES_FILE).await?;
         if matches!(answer, Answer::Refused) {
-            let renewed = self.ask_operator(storage, Witness::Series(series), "series", "", target).await?;
-            answer =
-                self.follow(storage, &renewed.context("its link has expired")?, SERIES_FILE, target).await?;
+            let renewed = self.ask_operator(storage, Witness::Series(series), "series", "").await?;
+            answer = self.follow(storage, &renewed.context("its link has expired")?, SERIES_FILE).await?;
         }
         match answer {
-            Answer::Stored(digest) => digest.map(drop).context("it is no longer in storage"),
+            Answer::Stored(content) => content.context("it is no longer in storage"),
             Answer::Refused => bail!(REFUSED_AGAIN),
         }
     }
 
     /// The end of the scanner's output, as it was stored when the scanner ended.
     pub async fn kept_output(&self, storage: &Client, scan: &Scan) -> Result<Output> {
-        let file = NamedTempFile::new()?;
-        if Wanted::Output.link(scan).is_some() {
-            self.fetch(storage, scan, Wanted::Output, file.path()).await?;
+        if Wanted::Output.link(scan).is_some()
+            && let Some(content) = self.fetch(storage, scan, Wanted::Output).await?
+        {
+            return Ok(Output::from_file(&text(content).await?));
         }
-        Ok(Output::from_file(&String::from_utf8_lossy(&tokio::fs::read(&file).await?)))
+        Ok(Output::from_file(""))
     }
 
     /// The attempt that the Scan's runner has in hand, and what it has printed from `offset` on.
@@ -157,35 +151,27 @@ impl Cluster {
         scan: &Scan,
         offset: u64,
     ) -> Result<Option<(u32, Output)>> {
-        let file = NamedTempFile::new()?;
-        let answer = self
-            .ask_operator(storage, Witness::Scan(scan), "live", &format!("&offset={offset}"), file.path())
-            .await?;
+        let answer =
+            self.ask_operator(storage, Witness::Scan(scan), "live", &format!("&offset={offset}")).await?;
         Ok(answer.map(|json| serde_json::from_str(&json)).transpose()?.flatten())
     }
 
-    async fn fetch(
-        &self,
-        storage: &Client,
-        scan: &Scan,
-        wanted: Wanted,
-        target: &Path,
-    ) -> Result<Option<String>> {
+    async fn fetch(&self, storage: &Client, scan: &Scan, wanted: Wanted) -> Result<Option<Content>> {
         let name = wanted.file().name(scan);
         if let Some(link) = wanted.link(scan)
-            && let Answer::Stored(digest) = self.follow(storage, link, name, target).await?
+            && let Answer::Stored(content) = self.follow(storage, link, name).await?
         {
-            return Ok(digest);
+            return Ok(content);
         }
         let expired = "the link in its status has expired";
-        let renewed = match self.ask_operator(storage, Witness::Scan(scan), wanted.name(), "", target).await {
+        let renewed = match self.ask_operator(storage, Witness::Scan(scan), wanted.name(), "").await {
             Ok(Some(granted)) => granted,
             Ok(None) => self.renewed_link(scan, wanted).await.context(expired)?,
             Err(error) => (self.renewed_link(scan, wanted).await)
                 .with_context(|| format!("{expired}, and the operator gave no other ({error:#})"))?,
         };
-        match self.follow(storage, &renewed, name, target).await? {
-            Answer::Stored(digest) => Ok(digest),
+        match self.follow(storage, &renewed, name).await? {
+            Answer::Stored(content) => Ok(content),
             Answer::Refused => bail!(REFUSED_AGAIN),
         }
     }
@@ -197,15 +183,10 @@ impl Cluster {
         witness: Witness<'_>,
         what: &str,
         query: &str,
-        scratch: &Path,
     ) -> Result<Option<String>> {
         let Some((url, proof)) = self.proof(witness).await? else { return Ok(None) };
-        match self.follow(storage, &format!("{url}/{what}?proof={proof}{query}"), "", scratch).await? {
-            Answer::Stored(Some(_)) => {
-                let answer = tokio::fs::read_to_string(scratch).await?;
-                tokio::fs::write(scratch, "").await?;
-                Ok(Some(answer))
-            }
+        match self.follow(storage, &format!("{url}/{what}?proof={proof}{query}"), "").await? {
+            Answer::Stored(Some(content)) => Ok(Some(text(content).await?)),
             Answer::Stored(None) | Answer::Refused => bail!("it refused"),
         }
     }
@@ -233,13 +214,13 @@ impl Cluster {
     }
 
     /// `name` is that of the file that the link should lead to.
-    async fn follow(&self, storage: &Client, link: &str, name: &str, target: &Path) -> Result<Answer> {
+    async fn follow(&self, storage: &Client, link: &str, name: &str) -> Result<Answer> {
         let url = link.parse().context("its link is not a URL")?;
         match route(&url, name, &self.server)? {
             Route::Direct => match storage.get(&link.parse()?).await {
-                Ok(Some((_, content))) => {
-                    save(StreamReader::new(content.map_err(std::io::Error::other)), target).await
-                }
+                Ok(Some((_, content))) => Ok(Answer::Stored(Some(Box::pin(StreamReader::new(
+                    content.map_err(std::io::Error::other),
+                ))))),
                 Ok(None) => Ok(Answer::Stored(None)),
                 Err(error) if error.needs_fresh_url() => Ok(Answer::Refused),
                 Err(error @ Error::Unreachable(_)) => Err(anyhow!(
@@ -248,17 +229,17 @@ impl Cluster {
                 )),
                 Err(error) => Err(error.into()),
             },
-            Route::Proxy(path) => self.through_proxy(Request::get(path), &url, target).await,
+            Route::Proxy(path) => self.through_proxy(Request::get(path), &url).await,
             Route::ProxyWithHost(path) => {
-                self.through_proxy(Request::get(path).header(HOST, url.authority()), &url, target).await
+                self.through_proxy(Request::get(path).header(HOST, url.authority()), &url).await
             }
         }
     }
 
-    async fn through_proxy(&self, request: Builder, url: &Url, target: &Path) -> Result<Answer> {
+    async fn through_proxy(&self, request: Builder, url: &Url) -> Result<Answer> {
         let (status, content) = self.stream(request).await?;
         if status.is_success() {
-            return save(content, target).await;
+            return Ok(Answer::Stored(Some(Box::pin(content))));
         }
         let mut refusal = Vec::new();
         content.take(16 << 10).read_to_end(&mut refusal).await?;
@@ -296,83 +277,18 @@ impl Cluster {
     }
 }
 
-/// Parser and hook pods can write a status, so its link must not aim at what only this machine can reach.
-fn route(link: &Url, name: &str, server: &Url) -> Result<Route> {
-    let address = |url: &Url| match url.host() {
-        Some(Host::Ipv4(address)) => Some(IpAddr::from(address)),
-        Some(Host::Ipv6(address)) => Some(address.to_canonical()),
-        host => (host == Some(Host::Domain("localhost"))).then_some(IpAddr::from([127, 0, 0, 1])),
-    };
-    let is_own = |url| address(url).is_some_and(|it| it.is_loopback() || it.is_unspecified());
-    let is_link_local = address(link).is_some_and(|address| match address {
-        IpAddr::V4(address) => address.is_link_local(),
-        IpAddr::V6(address) => address.is_unicast_link_local(),
-    });
-    let host = link.host_str().unwrap_or_default();
-    ensure!(
-        !is_link_local && (!is_own(link) || is_own(server)),
-        "its link points at {host}, which is no store of that cluster"
-    );
-
-    let [service, namespace, "svc", ..] = host.split('.').collect::<Vec<_>>()[..] else {
-        return Ok(Route::Direct);
-    };
-    let (scheme, port) = (link.scheme(), link.port_or_known_default().unwrap_or_default());
-    let rest = &link[url::Position::BeforePath..url::Position::AfterQuery];
-    let path = format!("/api/v1/namespaces/{namespace}/services/{scheme}:{service}:{port}/proxy{rest}");
-    let is_signed_for_s3 = link.query_pairs().any(|(name, _)| name == "X-Amz-Signature");
-    // The proxy acts with the user's rights, so it gets only what looks like a link to a Scan's file.
-    let is_shaped =
-        |path, query| link.path().starts_with(path) && link.query().is_some_and(|it| it.starts_with(query));
-    let names_it = !name.is_empty() && link.path().rsplit('/').next() == Some(name);
-    Ok(if is_shaped("/files/", "expires=") || is_shaped("/links/", "proof=") {
-        Route::Proxy(path)
-    } else if is_signed_for_s3 && names_it {
-        Route::ProxyWithHost(path)
-    } else {
-        Route::Direct
-    })
+async fn text(content: Content) -> Result<String> {
+    let mut bytes = Vec::new();
+    content.take(MAX_TEXT_BYTES).read_to_end(&mut bytes).await?;
+    Ok(String::from_utf8_lossy(&bytes).into())
 }
 
-async fn save(content: impl AsyncBufRead + Unpin, target: &Path) -> Result<Answer> {
+/// Gives the file's digest.
+async fn save(content: Content, target: &Path) -> Result<String> {
     let (mut file, mut digester) = (tokio::fs::File::create(target).await?, Digester::default());
     let copy = InspectWriter::new(&mut file, |bytes| digester.update(bytes));
     let size = tokio::io::copy_buf(&mut content.take(MAX_FINDINGS_BYTES + 1), &mut { copy }).await?;
     ensure!(size <= MAX_FINDINGS_BYTES, "they take more than {MAX_FINDINGS_BYTES} bytes");
     file.flush().await?;
-    Ok(Answer::Stored(Some(digester.finish())))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn routed(link: &str, server: &str) -> Option<Route> {
-        route(&link.parse().unwrap(), "findings.json", &server.parse().unwrap()).ok()
-    }
-
-    #[test]
-    fn only_findings_in_the_cluster_are_reached_through_the_api_server() {
-        let path = "/api/v1/namespaces/ns/services/http:store:9000/proxy/files/a%20b?expires=1";
-        for host in ["store.ns.svc", "store.ns.svc.cluster.local"] {
-            let link = format!("http://{host}:9000/files/a%20b?expires=1");
-            assert_eq!(routed(&link, "https://k.test"), Some(Route::Proxy(path.into())));
-        }
-        for link in [
-            "http://minio.ns.svc/b/k?X-Amz-Date=1",
-            "http://a.ns.svc/files/../../x?expires=1",
-            "https://s3.test/k",
-        ] {
-            assert_eq!(routed(link, "https://k.test"), Some(Route::Direct));
-        }
-    }
-
-    #[test]
-    fn a_remote_cluster_cannot_aim_a_link_at_this_machine() {
-        for host in ["localhost", "127.1", "0.0.0.0", "[::ffff:127.0.0.1]"] {
-            assert_eq!(routed(&format!("http://{host}/k"), "https://k.test"), None);
-            assert_eq!(routed(&format!("http://{host}/k"), "https://127.0.0.1:6443"), Some(Route::Direct));
-        }
-        assert_eq!(routed("http://169.254.0.1/k", "https://127.0.0.1:6443"), None);
-    }
+    Ok(digester.finish())
 }

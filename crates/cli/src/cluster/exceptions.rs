@@ -9,7 +9,6 @@ use kube::Api;
 use kube::api::ListParams;
 use scanmill_api::Resource;
 use scanmill_plan::exception::{Exception, Terms};
-use tempfile::NamedTempFile;
 
 use super::{Cluster, Witness, list, unless_unknown};
 use crate::terminal::say;
@@ -55,8 +54,7 @@ impl Cluster {
     }
 
     async fn exceptions_from_operator(&self, witness: Witness<'_>) -> Result<Vec<Terms>> {
-        let (storage, file) = (scanmill_transfer::Client::new(), NamedTempFile::new()?);
-        let answer = self.ask_operator(&storage, witness, "exceptions", "", file.path()).await;
+        let answer = self.ask_operator(&scanmill_transfer::Client::new(), witness, "exceptions", "").await;
         let answer = answer
             .and_then(|json| json.context("it has no --renewal-url"))
             .context("the operator cannot be asked")?;

@@ -3,6 +3,7 @@
 mod download;
 mod exceptions;
 mod logs;
+mod route;
 mod selection;
 
 use std::fmt::Debug;
@@ -23,7 +24,7 @@ use serde::de::DeserializeOwned;
 use tokio::io::AsyncBufRead;
 use tokio_util::io::StreamReader;
 
-pub use self::download::Witness;
+pub use self::download::{Content, Witness};
 pub use self::logs::Logs;
 pub use self::selection::{Name, Selection};
 use crate::terminal::say;

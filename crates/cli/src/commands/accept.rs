@@ -12,13 +12,14 @@ use scanmill_api::{
     ClusterFindingException, ClusterFindingExceptionSpec, ExceptionType, FindingException,
     FindingExceptionSpec,
 };
+use scanmill_findings::diff::Change;
 use scanmill_findings::{FieldCondition, Filter};
 use scanmill_plan::names;
 use serde::Serialize;
 
 use crate::cluster::{AnyKind, Cluster, Connection, Selection, brief};
 use crate::output::{self, Output};
-use crate::present::{Present, Reach};
+use crate::present::{Present, Reach, choosing};
 use crate::terminal::{counted, say};
 use crate::when;
 
@@ -108,7 +109,9 @@ impl Accept {
             (self.connection.open().await?, Selection::of_namespaces(self.cluster_wide));
         let (filter, mut found) =
             (self.fields.iter().cloned().fold(Filter::default(), Filter::with_field), BTreeMap::new());
-        Present::fetch(&cluster, &selection, Reach::default()).await?.each_open(|finding| {
+        let open =
+            choosing(filter.clone(), |head, _| (head.fixed.is_none() && !head.gap).then_some(Change::New));
+        Present::fetch(&cluster, &selection, Reach::default(), open).await?.each(|finding| {
             let fingerprint = finding.fingerprint().to_lowercase();
             if filter.matches(&finding)
                 && (self.ids.is_empty() || self.ids.iter().any(|id| fingerprint.starts_with(id)))

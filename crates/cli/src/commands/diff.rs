@@ -6,7 +6,7 @@ use scanmill_findings::diff::Baseline;
 
 use crate::cluster::{Connection, Name, Selection};
 use crate::exit::Exit;
-use crate::present::{Present, Reach};
+use crate::present::{Present, Reach, choosing};
 use crate::report::{Form, Report, View};
 use crate::results::{Results, Source};
 
@@ -33,10 +33,14 @@ impl Diff {
     pub async fn run(self) -> Result<Exit> {
         let Some(earlier) = &self.earlier else {
             let reach = Reach { without_follow_ups: self.no_cascade, ..Reach::default() };
-            let present = Present::fetch(&self.connection.open().await?, &self.selection, reach).await?;
-            return present.report(&self.view, "What the last runs changed", true, None, |head, run| {
-                head.change_in(run)
-            });
+            #[expect(
+                clippy::redundant_closure_for_method_calls,
+                reason = "a path would fix the lifetime of the head"
+            )]
+            let choose = choosing(self.view.filter(), |head, run| head.change_in(run));
+            let present =
+                Present::fetch(&self.connection.open().await?, &self.selection, reach, choose).await?;
+            return present.report(&self.view, "What the last runs changed", true, None);
         };
         let [earlier, later] = self.sides(earlier).await?;
         let title = format!("{later} since {earlier}");

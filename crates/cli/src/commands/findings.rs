@@ -8,7 +8,7 @@ use scanmill_findings::series::Head;
 
 use crate::cluster::{Connection, Selection};
 use crate::exit::Exit;
-use crate::present::{Present, Reach};
+use crate::present::{Present, Reach, choosing};
 use crate::report::Reporting;
 use crate::results::{Results, Source};
 use crate::when;
@@ -34,7 +34,7 @@ pub struct Findings {
     connection: Connection,
 }
 
-#[derive(Debug, Args)]
+#[derive(Clone, Copy, Debug, Args)]
 #[command(next_help_heading = "Over time", about = None, long_about = None)]
 #[group(conflicts_with = "names")]
 struct Dates {
@@ -78,11 +78,12 @@ impl Findings {
         let baseline = self.reporting.baseline()?;
         if self.names.is_empty() && !self.all_runs {
             let reach = Reach { with_retired: self.dates.retired, without_follow_ups: self.no_cascade };
-            let present = Present::fetch(&self.connection.open().await?, &self.selection, reach).await?;
-            let is_diff = self.dates.wants_fixed();
-            let title = if is_diff { "Fixed findings" } else { "Open findings" };
-            return present
-                .report(&self.reporting.view, title, is_diff, baseline, |head, _| self.dates.choose(head));
+            let (dates, view) = (self.dates, &self.reporting.view);
+            let choose = choosing(view.filter(), move |head, _| dates.choose(head));
+            let present =
+                Present::fetch(&self.connection.open().await?, &self.selection, reach, choose).await?;
+            let title = if dates.wants_fixed() { "Fixed findings" } else { "Open findings" };
+            return present.report(view, title, dates.wants_fixed(), baseline);
         }
         let results = if self.names.is_empty() {
             let cluster = self.connection.open().await?;

@@ -71,7 +71,7 @@ pub struct Form {
 /// Findings on their way to standard output.
 pub struct Report {
     writer: Writer,
-    pub filter: Filter,
+    filter: Filter,
     exceptions: Vec<Arc<Exception>>,
     /// Those in force, by namespace.
     in_force: HashMap<Option<String>, Exceptions>,

@@ -92,7 +92,7 @@ impl Reporting {
 }
 
 impl View {
-    pub(super) fn filter(&self) -> Filter {
+    pub fn filter(&self) -> Filter {
         let filter = Filter::default().at_least(self.severity).in_categories(&self.categories);
         self.fields
             .iter()

@@ -1,7 +1,7 @@
 //! Reads and writes the lines of a record.
 
 use std::borrow::Cow;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 
 use jiff::Timestamp;
 use jiff::fmt::serde::timestamp::second;
@@ -153,6 +153,20 @@ impl<R: Read> RecordReader<R> {
         let head = serde_json::from_slice(&line[..tab]).map_err(damaged)?;
         Ok(Some(Line { head, json: &line[tab + 1..] }))
     }
+}
+
+/// Copies a record without the findings that `keep` refuses. It is given each head and the number of the last run.
+pub fn sift(record: impl Read, output: impl Write, keep: impl Fn(&Head, u64) -> bool) -> Result {
+    let (mut record, mut output) =
+        (RecordReader::new(record)?, BufWriter::with_capacity(BUFFER_BYTES, output));
+    output.write_all(&record.line)?;
+    let last_run = record.header.last_number();
+    while let Some(line) = record.next_line()? {
+        if keep(&line.head, last_run) {
+            output.write_all(&record.line)?;
+        }
+    }
+    Ok(output.flush()?)
 }
 
 /// How large a record may get. A join takes about 200 bytes of memory for each open finding.

@@ -8,5 +8,5 @@ mod file;
 mod join;
 
 pub use self::earlier::{Earlier, First};
-pub use self::file::{Head, Header, Limits, Line, RecordReader};
+pub use self::file::{Head, Header, Limits, Line, RecordReader, sift};
 pub use self::join::{Run, join};
