@@ -10,6 +10,7 @@ mod arrivals;
 mod campaign;
 mod check;
 mod cluster;
+mod dashboard;
 mod ledger;
 mod manifests;
 mod measures;

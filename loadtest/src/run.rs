@@ -130,6 +130,9 @@ impl Run<'_> {
         for line in &self.load.commands {
             measures.add(&format!("`scanmill {line}`, s"), Some(self.time(line).await?));
         }
+        if self.load.dashboard {
+            crate::dashboard::measure(&cluster::scanmill(self.options)?, cluster, &mut measures).await?;
+        }
         let mut faults = noise.map(|noise| noise.judge(&book, self.load, &mut measures)).unwrap_or_default();
         faults.extend(check::faults(&book, self.load, &self.storage).await);
         if self.load.series.is_some() {

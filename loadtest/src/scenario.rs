@@ -43,6 +43,7 @@ impl Subject {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[expect(clippy::struct_excessive_bools, reason = "each is a switch in a scenario file")]
 pub struct Load {
     pub groups: Vec<Group>,
     /// ReadAndWrite hooks for each Scan.
@@ -72,6 +73,9 @@ pub struct Load {
     /// Arguments of `scanmill` commands to time once the Scans are through.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub commands: Vec<String>,
+    /// Whether to time the dashboard after those.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub dashboard: bool,
     /// What other tenants do beside the groups.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub noise: Option<NoiseCounts>,

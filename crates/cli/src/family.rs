@@ -15,8 +15,8 @@ pub struct Family<'a> {
 
 impl<'a> Family<'a> {
     /// One family for each Scan whose parent is not among `scans`.
-    pub fn all(scans: &'a [Scan]) -> Vec<Self> {
-        let known: HashSet<_> = scans.iter().map(Scan::uid_str).collect();
+    pub fn all(scans: impl IntoIterator<Item = &'a Scan> + Clone) -> Vec<Self> {
+        let known: HashSet<_> = scans.clone().into_iter().map(Scan::uid_str).collect();
         let mut children = HashMap::<_, Vec<_>>::new();
         for scan in scans {
             children.entry(parent_scan(scan).filter(|uid| known.contains(uid))).or_default().push(scan);

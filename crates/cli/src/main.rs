@@ -2,11 +2,13 @@
 
 mod cluster;
 mod commands;
+mod downloads;
 mod exit;
 mod family;
 mod local;
 mod logging;
 mod manifest;
+mod marker;
 mod output;
 mod present;
 mod progress;

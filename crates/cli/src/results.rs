@@ -9,23 +9,13 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use futures::{StreamExt, TryFutureExt, stream};
 use scanmill_api::{Scan, ScanSeries, ScanState};
-use scanmill_findings::diff::Change;
-use scanmill_findings::series::{Head, sift};
 use scanmill_plan::exception::Exception;
 use tempfile::TempDir;
-use tokio::task::spawn_blocking;
-use tokio_util::io::SyncIoBridge;
 
-use crate::cluster::{Cluster, Connection, Content, Name, Witness};
+use crate::cluster::{Cluster, Connection, Name, Witness};
+use crate::downloads::{self, Downloads, Fetched, open, scratch};
 use crate::terminal::say;
-
-const DOWNLOADS_AT_ONCE: usize = 8;
-
-/// Takes a finding's head and the number of its series' last run. It gives the change to show the finding with, or
-/// `None` to leave it out.
-pub type Choose = Arc<dyn Fn(&Head, u64) -> Option<Change> + Send + Sync>;
 
 /// What findings are read from.
 #[derive(Clone, Debug)]
@@ -52,21 +42,6 @@ impl std::fmt::Display for Source {
             Self::File(path) => path.display().fmt(f),
             Self::Named(name) => name.bare().fmt(f),
         }
-    }
-}
-
-/// A findings file, or the record of a series.
-pub struct Fetched {
-    /// What errors call it.
-    pub name: String,
-    pub path: PathBuf,
-    /// Unknown for a file of the user's.
-    pub namespace: Option<String>,
-}
-
-impl Fetched {
-    pub fn open(&self) -> Result<File> {
-        open(&self.name, &self.path)
     }
 }
 
@@ -111,39 +86,16 @@ impl Results {
     }
 
     pub async fn download(cluster: &Cluster, scans: Vec<Scan>) -> Result<Self> {
-        Self::download_both(cluster, scans, Vec::new(), &(Arc::new(|_: &Head, _| None) as Choose)).await
-    }
-
-    /// The files are those of the Scans, and then those of the series with only the chosen findings.
-    pub async fn download_both(
-        cluster: &Cluster,
-        scans: Vec<Scan>,
-        series: Vec<ScanSeries>,
-        choose: &Choose,
-    ) -> Result<Self> {
-        let (folder, storage) = (scratch()?, scanmill_transfer::Client::new());
-        let of_scans = scans.iter().filter(|scan| scan.has_findings()).map(Witness::Scan);
-        let wanted: Vec<_> = of_scans
-            .chain(series.iter().filter(|it| it.spec.record.is_some()).map(Witness::Series))
-            .collect();
-        let fetch = async |(number, &wanted): (usize, &Witness<'_>)| {
-            let path = folder.path().join(number.to_string());
-            let fetched = match wanted {
-                Witness::Scan(scan) => cluster.download(&storage, scan, &path).await,
-                Witness::Series(series) => {
-                    let record = cluster.record(&storage, series);
-                    record.and_then(|record| save_chosen(record, choose.clone(), path.clone())).await
-                }
-            };
-            let (name, namespace) = (wanted.to_string(), Some(wanted.namespace().into()));
-            fetched
-                .map_err(|error| format!("Cannot fetch the findings of {name}: {error:#}"))
-                .map(|()| Fetched { name, path, namespace })
-        };
-        let fetched = stream::iter(wanted.iter().enumerate()).map(fetch).buffered(DOWNLOADS_AT_ONCE);
-        let (fetched, exceptions) =
-            tokio::join!(fetched.collect::<Vec<_>>(), Box::pin(cluster.exceptions(&wanted)));
-        let mut results = Self { scans, series, exceptions, scratch: vec![folder], ..Self::default() };
+        let folder = scratch()?;
+        let wanted: Vec<_> = scans.iter().filter(|scan| scan.has_findings()).collect();
+        let witnesses: Vec<_> = wanted.iter().copied().map(Witness::Scan).collect();
+        let downloads = Downloads::new(cluster, folder.path());
+        let (fetched, exceptions) = tokio::join!(
+            downloads::each(&wanted, |scan| downloads.findings(scan)),
+            Box::pin(cluster.exceptions(&witnesses))
+        );
+        let exceptions = exceptions.or_warn();
+        let mut results = Self { scans, exceptions, scratch: vec![folder], ..Self::default() };
         for file in fetched {
             match file {
                 Ok(file) => results.files.push(file),
@@ -155,19 +107,8 @@ impl Results {
 
     /// Why findings may be missing, besides what the findings themselves say.
     pub fn doubts(&self) -> impl Iterator<Item = String> {
-        let unfinished = self.scans.iter().filter(|scan| scan.state() != ScanState::Done);
-        let doubt =
-            |scan: &Scan| format!("Scan {} did not reach Done: it is {:?}.", scan.name(), scan.state());
-        let failed = self.series.iter().filter_map(|series| {
-            let run = series.spec.last_run.as_ref()?;
-            Some(format!(
-                "Scan {}/{}, the last of its series, failed. {}",
-                series.namespace_name(),
-                run.scan,
-                run.failure.as_ref()?
-            ))
-        });
-        self.lost.iter().cloned().chain(unfinished.map(doubt)).chain(failed)
+        let (scans, series) = (self.scans.iter(), self.series.iter());
+        self.lost.iter().cloned().chain(scans.filter_map(not_done)).chain(series.filter_map(last_failure))
     }
 
     /// Whether whole Scans' findings are absent, so that nothing can be called fixed.
@@ -207,22 +148,16 @@ impl Results {
     }
 }
 
-/// Most questions are about few findings, and writing the rest down would take longer than fetching them.
-async fn save_chosen(record: Content, choose: Choose, path: PathBuf) -> Result<()> {
-    let record = SyncIoBridge::new(record);
-    spawn_blocking(move || Ok(sift(record, File::create(path)?, |head, run| choose(head, run).is_some())?))
-        .await?
+pub fn not_done(scan: &Scan) -> Option<String> {
+    (scan.state() != ScanState::Done)
+        .then(|| format!("Scan {} did not reach Done: it is {:?}.", scan.name(), scan.state()))
 }
 
-pub fn scratch() -> io::Result<TempDir> {
-    use std::os::unix::fs::PermissionsExt;
-    tempfile::Builder::new().prefix("scanmill-").permissions(std::fs::Permissions::from_mode(0o700)).tempdir()
+pub fn last_failure(series: &ScanSeries) -> Option<String> {
+    let (namespace, run) = (series.namespace_name(), series.spec.last_run.as_ref()?);
+    Some(format!("Scan {namespace}/{}, the last of its series, failed. {}", run.scan, run.failure.as_ref()?))
 }
 
 pub fn stopped_in(name: &str) -> String {
     format!("stopped in the findings of {name}")
-}
-
-fn open(name: &str, path: &Path) -> Result<File> {
-    File::open(path).with_context(|| format!("cannot open {name}"))
 }

@@ -7,7 +7,6 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use futures::StreamExt;
-use kube::api::PostParams;
 use kube::core::DeserializeGuard;
 use kube::runtime::watcher::{self, Event};
 use kube::runtime::{WatchStreamExt, watcher as watch};
@@ -16,7 +15,7 @@ use scanmill_findings::diff::Baseline;
 use scanmill_plan::owner::parent_scan;
 use tokio_util::sync::CancellationToken;
 
-use crate::cluster::{Cluster, Logs, brief, decoded};
+use crate::cluster::{Cluster, Logs, decoded};
 use crate::exit::Exit;
 use crate::family;
 use crate::output::{self, Output};
@@ -59,8 +58,7 @@ impl Waiting {
     }
 
     pub async fn start(&self, cluster: &Cluster, scan: &Scan, baseline: Option<Baseline>) -> Result<Exit> {
-        let created = cluster.api().create(&PostParams::default(), scan).await;
-        let mut scan = created.map_err(brief).context("cannot create the Scan")?;
+        let mut scan = cluster.create(scan).await?;
         scan.metadata.managed_fields = None;
         let (name, announcement) = (scan.name().to_owned(), format!("scan/{} created", scan.name()));
         match (self.waits(), self.reporting.view.output) {

@@ -2,9 +2,11 @@
 //! outside. Every server listens on loopback or in a private network, and ends with the test process.
 
 mod binary;
+mod browser;
 mod cluster;
 mod command;
 mod control_plane;
+mod dashboard;
 mod garage;
 mod minio;
 mod net;
@@ -24,8 +26,10 @@ mod wait;
 mod webhook;
 
 pub use binary::{binary, profile, static_binary, workspace_path};
+pub use browser::{Browser, Screen};
 pub use cluster::{Cluster, random_name};
 pub use control_plane::{ControlPlane, ControlPlaneOptions};
+pub use dashboard::Dashboard;
 pub use garage::Garage;
 pub use minio::Minio;
 pub use net::{free_address, get, http_client};

@@ -15,13 +15,28 @@ use crate::terminal::say;
 
 const QUESTIONS_AT_ONCE: usize = 8;
 
+#[derive(Clone, Default)]
+pub struct KnownExceptions {
+    /// Lapsed ones too.
+    pub all: Vec<Arc<Exception>>,
+    /// Why there may be more. Their findings then count as open.
+    pub warning: Option<String>,
+}
+
+impl KnownExceptions {
+    pub fn or_warn(self) -> Vec<Arc<Exception>> {
+        self.warning.inspect(|warning| say(format_args!("warning: {warning}")));
+        self.all
+    }
+}
+
 impl Cluster {
     /// Those of the witnesses' namespaces, with the cluster's. Those that the user may not list come from the
-    /// operator. Failing that, the user is warned, and their findings count as open.
-    pub async fn exceptions(&self, witnesses: &[Witness<'_>]) -> Vec<Arc<Exception>> {
+    /// operator.
+    pub async fn exceptions(&self, witnesses: &[Witness<'_>]) -> KnownExceptions {
         let witnesses: BTreeMap<_, _> = witnesses.iter().map(|it| (it.namespace(), *it)).collect();
         let api = match witnesses.first_key_value() {
-            None => return Vec::new(),
+            None => return KnownExceptions::default(),
             Some((only, _)) if witnesses.len() == 1 => Api::namespaced(self.client.clone(), only),
             Some(_) => self.everywhere(),
         };
@@ -39,18 +54,16 @@ impl Cluster {
         let local = local.into_iter().flatten().map(|it| Resource::FindingException(Box::new(it)));
         let shared = shared.into_iter().flatten().map(|it| Resource::ClusterFindingException(Box::new(it)));
         let mut all: Vec<_> = local.chain(shared).filter_map(|it| Terms::of(&it)).collect();
-        let told =
-            stream::iter(witnesses.into_values().take(asked)).map(|it| self.exceptions_from_operator(it));
-        match told.buffered(QUESTIONS_AT_ONCE).try_concat().await {
-            Ok(told) => all.extend(told),
-            Err(error) => {
-                say(format_args!("warning: some exceptions may not be applied: {refusal}; {error:#}"));
-            }
-        }
+        let questions: Vec<_> =
+            witnesses.into_values().take(asked).map(|it| self.exceptions_from_operator(it)).collect();
+        let told = stream::iter(questions).buffered(QUESTIONS_AT_ONCE).try_concat().await;
+        let unknown = |error| format!("some exceptions may not be applied: {refusal}; {error:#}");
+        let warning = told.map(|told| all.extend(told)).err().map(unknown);
         let mut seen = HashSet::new();
         all.retain(|terms| seen.insert((terms.namespace.clone(), terms.name.clone())));
         // The status of one that does not compile says why.
-        all.into_iter().filter_map(|terms| Exception::compile(terms).ok().map(Arc::new)).collect()
+        let compiled = all.into_iter().filter_map(|terms| Exception::compile(terms).ok().map(Arc::new));
+        KnownExceptions { all: compiled.collect(), warning }
     }
 
     async fn exceptions_from_operator(&self, witness: Witness<'_>) -> Result<Vec<Terms>> {

@@ -16,15 +16,17 @@ use clap::Args;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use http_body_util::BodyExt;
 use k8s_openapi::NamespaceResourceScope;
-use kube::api::{ListParams, ObjectList};
+use kube::api::{ListParams, ObjectList, PostParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::core::DeserializeGuard;
 use kube::{Api, Client, Config, Resource};
+use scanmill_api::Scan;
 use serde::de::DeserializeOwned;
 use tokio::io::AsyncBufRead;
 use tokio_util::io::StreamReader;
 
-pub use self::download::{Content, Witness};
+pub use self::download::Witness;
+pub use self::exceptions::KnownExceptions;
 pub use self::logs::Logs;
 pub use self::selection::{Name, Selection};
 use crate::terminal::say;
@@ -63,10 +65,18 @@ impl Connection {
         Ok(config)
     }
 
+    /// Names the current context, so that a later `kubectl config use-context` does not move this connection.
+    pub fn pin(&mut self) -> Option<&str> {
+        let file = self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+        self.context = self.context.take().or(file.ok().and_then(|file| file.current_context));
+        self.context.as_deref()
+    }
+
     pub async fn open(&self) -> Result<Cluster> {
         let config = self.config().await?;
         Ok(Cluster {
             server: config.cluster_url.to_string().parse()?,
+            namespace: config.default_namespace.clone(),
             client: config.try_into().map_err(brief)?,
         })
     }
@@ -76,6 +86,7 @@ impl Connection {
 pub struct Cluster {
     client: Client,
     server: url::Url,
+    namespace: String,
 }
 
 pub trait AnyKind: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned {}
@@ -91,11 +102,15 @@ struct UnknownKind;
 
 impl Cluster {
     pub fn namespace(&self) -> &str {
-        self.client.default_namespace()
+        &self.namespace
     }
 
-    pub fn api<K: Kind>(&self) -> Api<K> {
-        Api::default_namespaced(self.client.clone())
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        Self { namespace: namespace.into(), ..self.clone() }
+    }
+
+    pub fn api<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(&self) -> Api<K> {
+        Api::namespaced(self.client.clone(), &self.namespace)
     }
 
     /// For a kind that has no namespace, or for all namespaces.
@@ -106,6 +121,10 @@ impl Cluster {
     pub async fn get<K: Kind>(&self, name: &str) -> Result<K> {
         let place = || format!("cannot get {} {name} in namespace {}", K::kind(&()), self.namespace());
         self.api().get(name).await.map_err(brief).with_context(place)
+    }
+
+    pub async fn create(&self, scan: &Scan) -> Result<Scan> {
+        self.api().create(&PostParams::default(), scan).await.map_err(brief).context("cannot create the Scan")
     }
 
     /// The objects of this namespace that `keep` takes.

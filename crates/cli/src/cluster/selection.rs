@@ -77,6 +77,10 @@ impl Selection {
         })
     }
 
+    pub fn flag(&self) -> Option<String> {
+        self.selector.as_ref().map(|selector| format!("--selector {selector}"))
+    }
+
     pub fn has_labels(&self) -> bool {
         self.selector.is_some()
     }

@@ -62,11 +62,20 @@ fn id(text: &str) -> Result<String, &'static str> {
     (id.len() >= SHORTEST_ID).then_some(id).ok_or("give at least 6 characters")
 }
 
+/// Accepting the same findings again replaces the exception.
+pub(super) fn name_of(spec: &FindingExceptionSpec) -> String {
+    names::derived("accepted", &spec.fingerprints.iter().flatten().map(String::as_str).collect::<Vec<_>>())
+}
+
+pub(super) async fn apply<K: AnyKind + Serialize>(api: &Api<K>, exception: K) -> Result<()> {
+    let (name, params) = (exception.name_any(), PatchParams::apply("scanmill").force());
+    let written = api.patch(&name, &params, &Patch::Apply(exception)).await;
+    written.map(drop).map_err(brief).context("cannot write the exception")
+}
+
 impl Accept {
     pub async fn run(self) -> Result<()> {
         let fingerprints = Vec::from_iter(self.fingerprints().await?);
-        let seed: Vec<_> = fingerprints.iter().map(String::as_str).collect();
-        let name = self.name.clone().unwrap_or_else(|| names::derived("accepted", &seed));
         let spec = FindingExceptionSpec {
             exception_type: if self.false_positive {
                 ExceptionType::FalsePositive
@@ -78,6 +87,7 @@ impl Accept {
             fingerprints: Some(fingerprints),
             matches: None,
         };
+        let name = self.name.clone().unwrap_or_else(|| name_of(&spec));
         if self.cluster_wide {
             let exception = ClusterFindingException::new(&name, ClusterFindingExceptionSpec(spec));
             return self.write(exception, Cluster::everywhere).await;
@@ -91,10 +101,8 @@ impl Accept {
         if self.dry_run {
             return output::print(&exception, Output::Yaml);
         }
-        let (api, name) = (api(&self.connection.open().await?), exception.name_any());
-        let written =
-            api.patch(&name, &PatchParams::apply("scanmill").force(), &Patch::Apply(exception)).await;
-        written.map_err(brief).context("cannot write the exception")?;
+        let name = exception.name_any();
+        apply(&api(&self.connection.open().await?), exception).await?;
         let (kind, until) = (K::kind(&()).to_lowercase(), self.until.strftime("%F %R UTC"));
         output::print_lines([format!("{kind}/{name} holds until {until}")])
     }

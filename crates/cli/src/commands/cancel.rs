@@ -8,7 +8,7 @@ use clap::Args;
 use kube::api::{Patch, PatchParams};
 use scanmill_api::{Scan, labels};
 use serde_json::json;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use crate::cluster::{Cluster, Connection, Name, brief};
 use crate::output;
@@ -31,33 +31,43 @@ impl Cancel {
     pub async fn run(self) -> Result<()> {
         let cluster = self.connection.open().await?;
         let scan = cluster.latest(&self.scan).await?;
-        let asked = timeout(PATIENCE, self.cancel(&cluster, scan.name())).await;
-        let asked = asked.ok().context("no operator has ended it yet; it will once one runs")??;
-        ensure!(asked > 0, "Scan {} has ended already", scan.name());
-        Ok(())
+        let tell = |name: &str| output::print_lines([format!("scan/{name} cancelled")]);
+        cancel(&cluster, scan.name(), !self.no_cascade, tell).await
     }
+}
 
-    /// Goes on until all have ended, since one may start a follow-up at its last moment. Gives how many it asked.
-    async fn cancel(&self, cluster: &Cluster, name: &str) -> Result<usize> {
-        let mut asked = HashSet::new();
-        loop {
-            let own = vec![cluster.get::<Scan>(name).await?];
-            let mut scans = if self.no_cascade { own } else { cluster.with_cascades(own).await? };
-            scans.retain(|scan| !scan.state().is_finished());
-            if scans.is_empty() {
-                return Ok(asked.len());
-            }
-            for scan in scans.iter().filter(|scan| asked.insert(scan.uid_str().to_owned())) {
-                let patch =
-                    json!({"metadata": {"uid": scan.metadata.uid, "annotations": {labels::CANCEL: "true"}}});
-                let patched = cluster
-                    .api::<Scan>()
-                    .patch_metadata(scan.name(), &PatchParams::default(), &Patch::Merge(patch))
-                    .await;
-                patched.map_err(brief).with_context(|| format!("cannot cancel Scan {}", scan.name()))?;
-                output::print_lines([format!("scan/{} cancelled", scan.name())])?;
-            }
-            sleep(POLL).await;
+/// Goes on until all have ended, since one may start a follow-up at its last moment.
+pub(super) async fn cancel(
+    cluster: &Cluster,
+    name: &str,
+    with_cascade: bool,
+    tell: impl Fn(&str) -> Result<()>,
+) -> Result<()> {
+    let (mut asked, start) = (HashSet::new(), Instant::now());
+    loop {
+        let own = vec![cluster.get::<Scan>(name).await?];
+        let mut scans = if with_cascade { cluster.with_cascades(own).await? } else { own };
+        scans.retain(|scan| !scan.state().is_finished());
+        if scans.is_empty() {
+            ensure!(!asked.is_empty(), "Scan {name} has ended already");
+            return Ok(());
         }
+        for scan in &scans {
+            if asked.insert(scan.uid_str().to_owned()) {
+                ask(cluster, scan).await?;
+                tell(scan.name())?;
+            }
+        }
+        ensure!(start.elapsed() < PATIENCE, "no operator has ended it yet; it will once one runs");
+        sleep(POLL).await;
     }
+}
+
+async fn ask(cluster: &Cluster, scan: &Scan) -> Result<()> {
+    let patch = json!({"metadata": {"uid": scan.metadata.uid, "annotations": {labels::CANCEL: "true"}}});
+    let patched = cluster
+        .api::<Scan>()
+        .patch_metadata(scan.name(), &PatchParams::default(), &Patch::Merge(patch))
+        .await;
+    patched.map(drop).map_err(brief).with_context(|| format!("cannot cancel Scan {}", scan.name()))
 }

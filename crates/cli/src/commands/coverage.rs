@@ -41,7 +41,7 @@ impl Coverage {
     }
 }
 
-fn object(report: &CoverageReport) -> Value {
+pub(super) fn object(report: &CoverageReport) -> Value {
     let mut object = json!(report.spec);
     object["namespace"] = json!(report.namespace());
     object

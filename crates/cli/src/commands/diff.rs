@@ -40,7 +40,8 @@ impl Diff {
             let choose = choosing(self.view.filter(), |head, run| head.change_in(run));
             let present =
                 Present::fetch(&self.connection.open().await?, &self.selection, reach, choose).await?;
-            return present.report(&self.view, "What the last runs changed", true, None);
+            let form = Form { filters: self.selection.flag().into_iter().collect(), ..Form::of_diff() };
+            return present.report(&self.view, "What the last runs changed", form, None);
         };
         let [earlier, later] = self.sides(earlier).await?;
         let title = format!("{later} since {earlier}");
@@ -51,7 +52,7 @@ impl Diff {
         }
         let mut baseline = Baseline::default();
         earlier.each_file(|file| Ok(baseline.read(file)?))?;
-        let mut report = Report::open(&self.view, &title, &later, Form { is_diff: true, is_dated: false })?;
+        let mut report = Report::open(&self.view, &title, &later, Form::of_diff())?;
         earlier.lost.iter().for_each(|why| report.doubt(why.clone()));
         later.compare(&mut baseline, &mut report)?;
         if later.lack_scans() {

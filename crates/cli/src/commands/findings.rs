@@ -9,7 +9,7 @@ use scanmill_findings::series::Head;
 use crate::cluster::{Connection, Selection};
 use crate::exit::Exit;
 use crate::present::{Present, Reach, choosing};
-use crate::report::Reporting;
+use crate::report::{Form, Reporting};
 use crate::results::{Results, Source};
 use crate::when;
 
@@ -60,6 +60,15 @@ impl Dates {
         self.fixed || self.fixed_since.is_some()
     }
 
+    fn flags(&self) -> impl Iterator<Item = String> + use<> {
+        let times = [
+            ("new-since", self.new_since),
+            ("older-than", self.older_than),
+            ("fixed-since", self.fixed_since),
+        ];
+        times.into_iter().filter_map(|(name, time)| Some(format!("--{name} {:.0}", time?)))
+    }
+
     fn choose(&self, head: &Head) -> Option<Change> {
         let is_of_age = self.new_since.is_none_or(|since| since.as_second() <= head.first.as_second())
             && self.older_than.is_none_or(|limit| head.first <= limit);
@@ -82,8 +91,13 @@ impl Findings {
             let choose = choosing(view.filter(), move |head, _| dates.choose(head));
             let present =
                 Present::fetch(&self.connection.open().await?, &self.selection, reach, choose).await?;
-            let title = if dates.wants_fixed() { "Fixed findings" } else { "Open findings" };
-            return present.report(view, title, dates.wants_fixed(), baseline);
+            let (title, mut form) = if dates.wants_fixed() {
+                ("Fixed findings", Form { changes: &[Change::Fixed], ..Form::default() })
+            } else {
+                ("Open findings", Form::against(baseline.as_ref()))
+            };
+            form.filters = dates.flags().chain(self.selection.flag()).collect();
+            return present.report(view, title, form, baseline);
         }
         let results = if self.names.is_empty() {
             let cluster = self.connection.open().await?;

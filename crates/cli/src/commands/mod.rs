@@ -5,6 +5,7 @@ mod await_webhook;
 mod cancel;
 mod coverage;
 mod crds;
+mod dashboard;
 mod diff;
 mod explain;
 mod findings;
@@ -44,6 +45,8 @@ pub enum Command {
     Rerun(Box<rerun::Rerun>),
     /// End a Scan and those it started, and keep their records
     Cancel(Box<cancel::Cancel>),
+    /// Open a live page of findings and Scans in the browser
+    Dashboard(Box<dashboard::Dashboard>),
     /// Show what is open now, or the findings of some Scans or files
     Findings(Box<findings::Findings>),
     /// Show which findings are new, fixed or unchanged since an earlier run
@@ -99,6 +102,7 @@ impl Command {
             Self::Rerun(rerun) => return block_on(rerun.run()),
             Self::Coverage(coverage) => return block_on(coverage.run()),
             Self::Cancel(cancel) => block_on(cancel.run()),
+            Self::Dashboard(dashboard) => block_on(dashboard.run()),
             Self::Accept(accept) => block_on(accept.run()),
             Self::Report(report) => block_on(report.run()),
             Self::Tree(tree) => block_on(tree.run()),

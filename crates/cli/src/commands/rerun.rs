@@ -33,13 +33,7 @@ pub struct Rerun {
 impl Rerun {
     pub async fn run(self) -> Result<Exit> {
         let (baseline, cluster) = (self.waiting.reporting.baseline()?, self.connection.open().await?);
-        let earlier = cluster.latest(&self.scan).await?;
-        ensure!(
-            earlier.state().is_finished(),
-            "Scan {0} has not ended; `scanmill cancel {0}` ends it",
-            earlier.name()
-        );
-        let scan = repeat(earlier);
+        let scan = repeat(cluster.latest(&self.scan).await?)?;
         if self.waiting.dry_run {
             return self.waiting.print(&scan);
         }
@@ -48,7 +42,12 @@ impl Rerun {
 }
 
 /// It is in the same series. A schedule does not own it, or its history limit would trade the failed run for it.
-fn repeat(earlier: Scan) -> Scan {
+pub(super) fn repeat(earlier: Scan) -> Result<Scan> {
+    ensure!(
+        earlier.state().is_finished(),
+        "Scan {0} has not ended; `scanmill cancel {0}` ends it",
+        earlier.name()
+    );
     let mut annotations = earlier.annotations().clone();
     annotations.retain(|key, _| !OWN_ANNOTATIONS.contains(&key.as_str()));
     let owners = earlier.owner_references().iter();
@@ -68,9 +67,6 @@ fn repeat(earlier: Scan) -> Scan {
         labels: earlier.metadata.labels,
         ..ObjectMeta::default()
     };
-    Scan {
-        metadata,
-        spec: ScanSpec { suspend: false, default_tolerations: None, ..earlier.spec },
-        status: None,
-    }
+    let spec = ScanSpec { suspend: false, default_tolerations: None, ..earlier.spec };
+    Ok(Scan { metadata, spec, status: None })
 }

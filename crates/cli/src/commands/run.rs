@@ -11,12 +11,13 @@ use scanmill_findings::{Finding, FindingsReader, FindingsWriter, not_scanned};
 use scanmill_local::Ended;
 use scanmill_steps::stage;
 
+use crate::downloads::{Fetched, scratch};
 use crate::exit::Exit;
 use crate::local;
 use crate::manifest;
 use crate::progress::standing;
 use crate::report::Reporting;
-use crate::results::{self, Fetched, Results};
+use crate::results::Results;
 use crate::terminal::{counted, say};
 
 #[derive(Debug, Args)]
@@ -62,7 +63,7 @@ impl Run {
             self.try_findings_file().with_context(cannot_write)?;
         }
 
-        let (scratch, exceptions) = (results::scratch()?, cluster.exceptions.clone());
+        let (scratch, exceptions) = (scratch()?, cluster.exceptions.clone());
         let Some(ended) = local::run(cluster, scratch.path(), self.parallel.get(), self.follow).await? else {
             return Ok(Exit::Interrupted);
         };

@@ -1,24 +1,24 @@
 //! What is open now: the records of a cluster's series, and the like of one for Scans that are in none.
 
-mod outside;
 mod record;
+mod subject;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
-use scanmill_api::Scan;
+use anyhow::{Result, bail, ensure};
+use scanmill_api::{Scan, ScanSeries};
 use scanmill_findings::diff::{Baseline, Change};
 use scanmill_findings::series::Head;
-use scanmill_findings::{Error, Filter, Finding};
+use scanmill_findings::{Filter, Finding};
 use scanmill_plan::owner::parent_scan;
 
-use self::outside::{outside, record_of};
-use self::record::Record;
-use crate::cluster::{Cluster, Selection, Witness};
+pub use self::record::Record;
+pub use self::subject::Subject;
+use crate::cluster::{Cluster, Selection};
+use crate::downloads::{self, Choose, Downloads, scratch};
 use crate::exit::Exit;
 use crate::report::{Form, Report, View};
-use crate::results::{Choose, Results, stopped_in};
+use crate::results::Results;
 
 pub struct Present {
     /// Its Scans are the last of each run of like ones, and it has no files.
@@ -57,34 +57,31 @@ impl Present {
         } else if selection.has_labels() {
             scans = cluster.with_cascades(scans).await?;
         }
-        let (groups, unrecorded) = outside(scans, &series);
-        series.retain(|series| reach.with_retired || series.spec.retired_at.is_none());
-        ensure!(
-            !groups.is_empty() || !series.is_empty(),
-            "no Scan was found in {}",
-            selection.place(cluster)
-        );
+        let scans: Vec<_> = scans.into_iter().map(Arc::new).collect();
+        let series: Vec<_> = series.into_iter().map(Arc::new).collect();
+        let (mut subjects, unrecorded) = Subject::all(&scans, &series);
+        subjects.retain(|subject| reach.with_retired || !subject.is_retired());
+        ensure!(!subjects.is_empty(), "no Scan was found in {}", selection.place(cluster));
 
-        let scans = groups.iter().flat_map(|(_, runs)| runs).cloned().collect();
-        let mut results = Results::download_both(cluster, scans, series, &choose).await?;
-        let mut fetched: HashMap<_, _> =
-            results.files.drain(..).map(|file| (file.name.clone(), file)).collect();
-        (results.scans, results.spans_namespaces) = (Vec::new(), selection.all_namespaces);
-        results.lost.extend(unrecorded);
-        let mut records = Vec::new();
-        for series in &results.series {
-            let Some(file) = fetched.remove(&Witness::Series(series).to_string()) else { continue };
-            let incomplete = series.spec.last_run.as_ref().and_then(|run| run.incomplete.clone());
-            records.push(Record { file, targets: series.target_names(), incomplete });
-        }
-        for (title, mut runs) in groups {
-            let files =
-                runs.iter().filter_map(|run| Some((run, fetched.remove(&Witness::Scan(run).to_string())?)));
-            let file = record_of(files, &mut results.lost)?;
-            let Some(last) = runs.pop() else { continue };
-            let incomplete = last.incompleteness().map(Into::into);
-            records.extend(file.map(|file| Record { file, targets: vec![title], incomplete }));
-            results.scans.push(last);
+        let witnesses: Vec<_> = subjects.iter().filter_map(Subject::witness).collect();
+        let folder = scratch()?;
+        let downloads = Downloads::new(cluster, folder.path());
+        let (records, exceptions) = tokio::join!(
+            downloads::each(&subjects, |subject| Record::fetch(subject, &downloads, &choose)),
+            Box::pin(cluster.exceptions(&witnesses))
+        );
+        let mut results = Results {
+            exceptions: exceptions.or_warn(),
+            lost: records.iter().flat_map(|record| record.lost.clone()).chain(unrecorded).collect(),
+            spans_namespaces: selection.all_namespaces,
+            scratch: vec![folder],
+            ..Results::default()
+        };
+        for subject in &subjects {
+            match subject {
+                Subject::Series(series) => results.series.push(ScanSeries::clone(series)),
+                Subject::Runs(runs) => results.scans.push(Scan::clone(&runs.last)),
+            }
         }
         Ok(Self { results, records, choose })
     }
@@ -93,40 +90,37 @@ impl Present {
         &self,
         view: &View,
         title: &str,
-        is_diff: bool,
+        form: Form,
         mut baseline: Option<Baseline>,
     ) -> Result<Exit> {
-        if self.records.is_empty() && self.results.are_missing() {
+        if self.records.iter().all(|record| record.file.is_none()) && self.results.are_missing() {
             return Ok(Exit::Incomplete);
         }
-        let form = Form { is_diff: is_diff || baseline.is_some(), is_dated: true };
-        let mut report = Report::open(view, title, &self.results, form)?;
-        for record @ Record { file, incomplete, .. } in &self.records {
+        let mut report = Report::open(view, title, &self.results, Form { is_dated: true, ..form })?;
+        for record in &self.records {
             let mut has_gap = false;
-            let shown = record.read(&self.choose, |change, finding| {
+            let damage = record.read(&self.choose, |change, finding| {
                 has_gap |= finding.is_gap();
                 let change = baseline.as_mut().map_or(change, |baseline| baseline.pair(&finding));
-                Ok(report.show(file.namespace.as_deref(), change, finding)?)
-            });
-            match shown {
-                Err(error) if error.is::<Error>() => {
-                    report.doubt(format!("Cannot read the findings of {}: {error}", file.name));
-                }
-                shown => shown.with_context(|| stopped_in(&file.name))?,
-            }
+                Ok(report.show(Some(record.subject.namespace()), change, finding)?)
+            })?;
             // A hook may have removed the findings that tell of a gap.
-            incomplete.iter().filter(|_| !has_gap).for_each(|gap| report.doubt(gap.clone()));
+            let gap = record.subject.incompleteness().filter(|_| !has_gap).map(Into::into);
+            damage.into_iter().chain(gap).for_each(|reason| report.doubt(reason));
         }
         report.finish()
     }
 
     pub fn each(&self, mut take: impl FnMut(Finding)) -> Result<()> {
-        self.records.iter().try_for_each(|record| {
-            let taken = record.read(&self.choose, |_, finding| {
+        for record in &self.records {
+            let taking = |_, finding| {
                 take(finding);
                 Ok(())
-            });
-            taken.with_context(|| stopped_in(&record.file.name))
-        })
+            };
+            if let Some(damage) = record.read(&self.choose, taking)? {
+                bail!(damage);
+            }
+        }
+        Ok(())
     }
 }

@@ -3,9 +3,7 @@
 mod groups;
 mod view;
 
-use std::collections::HashMap;
 use std::io::{self, BufWriter, Stdout, Write};
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
@@ -13,12 +11,12 @@ use scanmill_api::{Scan, ScanSeries};
 use scanmill_findings::diff::{Baseline, Change};
 use scanmill_findings::export::{Exporter, Format, Options, ScanNode};
 use scanmill_findings::{Error, Filter, Finding, Severity};
-use scanmill_plan::exception::{Exception, Exceptions};
 
 use self::groups::Groups;
 pub use self::view::{Reporting, View};
 use crate::exit::Exit;
 use crate::family::Family;
+use crate::marker::Marker;
 use crate::output::{self, Output};
 use crate::results::{Results, stopped_in};
 use crate::terminal::{self, counted, say};
@@ -30,8 +28,7 @@ impl Results {
         if self.are_missing() {
             return Ok(Exit::Incomplete);
         }
-        let mut report =
-            Report::open(view, title, self, Form { is_diff: baseline.is_some(), is_dated: false })?;
+        let mut report = Report::open(view, title, self, Form::against(baseline.as_ref()))?;
         let mut baseline = baseline.unwrap_or_default();
         self.compare(&mut baseline, &mut report)?;
         report.finish()
@@ -60,21 +57,32 @@ impl Results {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Default)]
 pub struct Form {
-    /// Each finding is marked with its change.
-    pub is_diff: bool,
+    /// The changes that were looked for. With any, each finding is marked with its own.
+    pub changes: &'static [Change],
     /// The findings have their sightings.
     pub is_dated: bool,
+    /// The flags that left findings out, besides the view's.
+    pub filters: Vec<String>,
+}
+
+impl Form {
+    /// A baseline's own findings are not listed, so none is called fixed.
+    pub fn against(baseline: Option<&Baseline>) -> Self {
+        Self { changes: baseline.map_or(&[], |_| &[Change::New, Change::Unchanged]), ..Self::default() }
+    }
+
+    pub fn of_diff() -> Self {
+        Self { changes: &Change::ALL, ..Self::default() }
+    }
 }
 
 /// Findings on their way to standard output.
 pub struct Report {
     writer: Writer,
     filter: Filter,
-    exceptions: Vec<Arc<Exception>>,
-    /// Those in force, by namespace.
-    in_force: HashMap<Option<String>, Exceptions>,
+    marker: Marker,
     is_diff: bool,
     fail_on: Option<Severity>,
     failing: u64,
@@ -94,11 +102,12 @@ impl Report {
         view: &View,
         title: &str,
         results: &Results,
-        Form { is_diff, is_dated }: Form,
+        Form { changes, is_dated, filters }: Form,
     ) -> Result<Self> {
         let scans = &results.scans;
         let options = Options {
-            diff: is_diff,
+            changes,
+            filters: view.filter_flags().chain(filters).collect(),
             width: terminal::width(),
             colour: terminal::wants_colour(),
             namespaces: results.spans_namespaces,
@@ -122,9 +131,8 @@ impl Report {
                 (None, Output::Yaml) => Writer::Yaml { stdout: BufWriter::new(io::stdout()), is_empty: true },
             },
             filter: view.filter(),
-            exceptions: results.exceptions.iter().chain(from_files).cloned().collect(),
-            in_force: HashMap::new(),
-            is_diff,
+            marker: Marker::new(results.exceptions.iter().chain(from_files).cloned().collect()),
+            is_diff: !changes.is_empty(),
             fail_on: view.fail_on,
             failing: 0,
             doubts: Vec::new(),
@@ -159,26 +167,8 @@ impl Report {
         Ok(())
     }
 
-    fn mark(&mut self, namespace: Option<&str>, finding: &mut Finding) {
-        let claimed = || {
-            finding.get("sighting").or(finding.get("scan"))?["namespace"].as_str().filter(|it| !it.is_empty())
-        };
-        let choose = |namespace: &Option<String>| {
-            let holding = self.exceptions.iter().filter(|it| it.holds_in(namespace.as_deref()));
-            Exceptions::in_force(&holding.cloned().collect::<Vec<_>>(), Timestamp::now())
-        };
-        self.in_force
-            .entry(namespace.or_else(claimed).map(Into::into))
-            .or_insert_with_key(choose)
-            .mark(finding);
-    }
-
     pub fn show(&mut self, namespace: Option<&str>, change: Change, mut finding: Finding) -> io::Result<()> {
-        if change == Change::Fixed || self.exceptions.is_empty() {
-            finding.set_exception(None);
-        } else {
-            self.mark(namespace, &mut finding);
-        }
+        self.marker.mark(namespace, change, &mut finding);
         if finding.is_gap() {
             self.doubt(finding.facts().title.into());
         }
@@ -203,9 +193,14 @@ impl Report {
         }
     }
 
-    pub fn finish(self) -> Result<Exit> {
+    pub fn finish(mut self) -> Result<Exit> {
+        let unlisted = self.doubt_count - self.doubts.len();
+        self.doubts.extend((unlisted > 0).then(|| format!("And {unlisted} more.")));
         match self.writer {
-            Writer::Export(exporter) => drop(exporter.finish()?),
+            Writer::Export(mut exporter) => {
+                self.doubts.iter().for_each(|reason| exporter.doubt(reason));
+                exporter.finish()?;
+            }
             Writer::Groups(groups) => groups.print()?,
             Writer::Yaml { mut stdout, is_empty } => {
                 stdout.write_all(if is_empty { b"[]\n" } else { b"" })?;
@@ -220,9 +215,6 @@ impl Report {
         }
         if self.doubt_count > 0 {
             self.doubts.iter().for_each(say);
-            if self.doubt_count > LISTED_DOUBTS {
-                say(format_args!("And {} more.", self.doubt_count - LISTED_DOUBTS));
-            }
             say("The results are incomplete, so findings may be missing.");
             exit = Exit::Incomplete;
         }

@@ -92,6 +92,14 @@ impl Reporting {
 }
 
 impl View {
+    pub(super) fn filter_flags(&self) -> impl Iterator<Item = String> {
+        let severity = self.severity.iter().map(|it| format!("--severity {}", it.as_str().to_lowercase()));
+        severity
+            .chain(self.categories.iter().map(|it| format!("--category {it}")))
+            .chain(self.search.iter().map(|it| format!("--search {it}")))
+            .chain(self.fields.iter().map(|it| format!("--field {}", it.text)))
+    }
+
     pub fn filter(&self) -> Filter {
         let filter = Filter::default().at_least(self.severity).in_categories(&self.categories);
         self.fields

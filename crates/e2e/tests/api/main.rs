@@ -12,6 +12,7 @@ mod chart;
 mod cluster_wide;
 mod code_gates;
 mod commands;
+mod dashboard;
 mod deletion;
 mod discovery;
 mod failures;

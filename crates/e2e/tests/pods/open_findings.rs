@@ -6,7 +6,7 @@ use kube::ResourceExt;
 use scanmill_api::{ScanSeries, ScheduledScan};
 use scanmill_e2e::objects::{merged, news_hook, nmap_type};
 use scanmill_e2e::{Printed, Receiver, Release, Tenant, cli, with_grants_on};
-use scanmill_testkit::{Cluster, Image, Operator, PodCluster, Store, eventually};
+use scanmill_testkit::{Browser, Cluster, Dashboard, Image, Operator, PodCluster, Store, binary, eventually};
 use serde_json::json;
 
 use crate::rig::pod_cluster;
@@ -50,6 +50,17 @@ struct Team {
 }
 
 impl Team {
+    async fn sees_all_that_in_the_dashboard(&self) -> Result<()> {
+        let Some(mut browser) = Browser::start() else { return Ok(()) };
+        let dashboard = Dashboard::start(&binary("scanmill")?, &self.member, &[]).await?;
+        browser.visit(&dashboard.link);
+        browser.shows("#doubts a, #coverage", &["is incomplete", "0 of 1"]).await?;
+        browser.enter("#trend a[data-tone=fixed]");
+        browser.shows("#page .where", &[":9090"]).await?;
+        browser.enter("#doubts a");
+        browser.shows("#log", &["Nmap done"]).await
+    }
+
     async fn move_in(pods: &PodCluster, tenant: Tenant) -> Result<Self> {
         let (slack, admin) = (Receiver::start_on(pods.host_ip()).await?, &tenant.cluster);
         let name = format!("member-of-{}", tenant.namespace);
@@ -162,5 +173,5 @@ async fn a_port_opens_is_told_of_once_is_accepted_until_that_lapses_and_is_fixed
         async || shop.runs("coverage --fail-on-gaps", 4).await?.says(&["0 of 1", "NotReached"]).map(drop);
     eventually("the team sees that", not_reached).await?;
     assert_eq!(shop.tenant.list::<ScanSeries>().await?.len(), 1);
-    Ok(())
+    shop.sees_all_that_in_the_dashboard().await
 }

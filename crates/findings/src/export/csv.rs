@@ -26,7 +26,7 @@ pub(super) struct Csv {
 
 impl Csv {
     pub fn open(output: &mut Output, options: &Options) -> io::Result<Self> {
-        write!(output, "{}{HEADER}\r\n", if options.diff { "change," } else { "" })?;
+        write!(output, "{}{HEADER}\r\n", if options.is_diff() { "change," } else { "" })?;
         Ok(Self { row: String::new() })
     }
 }

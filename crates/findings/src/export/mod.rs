@@ -8,6 +8,7 @@ mod csv;
 mod entry;
 mod html;
 mod json;
+mod row;
 mod sarif;
 mod table;
 mod text;
@@ -22,6 +23,7 @@ use serde::Serialize;
 pub use text::{age, printable};
 
 use self::entry::Entry;
+pub use self::row::{Detail, write_row};
 use crate::diff::Change;
 use crate::{Finding, Summary};
 
@@ -69,8 +71,10 @@ impl FromStr for Format {
 /// Each format uses the options that concern it.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// The findings come from a diff, through [`Exporter::write_change`].
-    pub diff: bool,
+    /// For a diff, whose findings come through [`Exporter::write_change`]: the changes that it looked for.
+    pub changes: &'static [Change],
+    /// The flags that left findings out. The HTML report names them.
+    pub filters: Vec<String>,
     /// The terminal's columns. Without it, the table cuts nothing short.
     pub width: Option<usize>,
     /// Whether the table uses ANSI colours.
@@ -86,6 +90,12 @@ pub struct Options {
     pub scans: Vec<ScanNode>,
     /// How many Scans have a findings file that could not be had. The same formats say so.
     pub missing: usize,
+}
+
+impl Options {
+    fn is_diff(&self) -> bool {
+        !self.changes.is_empty()
+    }
 }
 
 /// A Scan and those it started. The report counts its findings by their `scan.name`.
@@ -112,6 +122,8 @@ type Output<'a> = BufWriter<Box<dyn Write + Send + 'a>>;
 trait Layout {
     fn entry(&mut self, output: &mut Output, entry: &Entry) -> io::Result<()>;
 
+    fn doubt(&mut self, _reason: &str) {}
+
     fn close(&mut self, _output: &mut Output, _written: &Summary) -> io::Result<()> {
         Ok(())
     }
@@ -127,7 +139,7 @@ impl<'a> Exporter<'a> {
             Format::Sarif => Box::new(sarif::Sarif::open(&mut output, options)?),
             Format::Html => Box::new(html::Html::open(&mut output, options)?),
         };
-        Ok(Self { format, output, layout, summary: Summary::default(), is_diff: options.diff })
+        Ok(Self { format, output, layout, summary: Summary::default(), is_diff: options.is_diff() })
     }
 
     /// In a diff, the finding is written as a new one.
@@ -135,13 +147,18 @@ impl<'a> Exporter<'a> {
         self.write_change(Change::New, finding)
     }
 
-    /// The change shows only with [`Options::diff`].
+    /// The change shows only with [`Options::changes`].
     pub fn write_change(&mut self, change: Change, finding: &Finding) -> io::Result<()> {
         let shown = self.fit_to_show(finding);
         let change = self.is_diff.then_some(change);
         let entry = Entry { finding: &shown, stored: finding, change, index: self.summary.count };
         self.summary.add(&shown);
         self.layout.entry(&mut self.output, &entry)
+    }
+
+    /// Notes why findings may be missing. The HTML report shows it, since its reader sees no terminal.
+    pub fn doubt(&mut self, reason: &str) {
+        self.layout.doubt(reason);
     }
 
     /// Every finding passes through here before a format sees it.

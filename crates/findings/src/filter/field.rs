@@ -36,6 +36,8 @@ const NAMED: [(&str, Reader); 19] = [
 /// `FIELD=VALUE`, `FIELD!=VALUE` or `FIELD~TEXT`, in any letter case.
 #[derive(Clone, Debug)]
 pub struct FieldCondition {
+    /// As it was written.
+    pub text: String,
     field: Field,
     operator: Operator,
     /// In lower case.
@@ -92,7 +94,7 @@ impl FromStr for FieldCondition {
         if operator != Operator::Contains {
             check_value(name, &value)?;
         }
-        Ok(Self { field: name.parse()?, operator, value })
+        Ok(Self { text: condition.into(), field: name.parse()?, operator, value })
     }
 }
 

@@ -37,7 +37,7 @@ pub struct Explain {
 
 /// One object, and those under it.
 #[derive(Default, Serialize)]
-struct Account {
+pub(super) struct Account {
     kind: &'static str,
     name: String,
     state: String,
@@ -66,7 +66,7 @@ impl Explain {
     }
 }
 
-async fn gather(cluster: &Cluster, scan: &Scan) -> Account {
+pub(super) async fn gather(cluster: &Cluster, scan: &Scan) -> Account {
     let mut account = Account { notes: notes(scan), ..Account::new("Scan", scan, progress::standing(scan)) };
     account.add_events(cluster, scan).await;
     let policies =

@@ -15,14 +15,14 @@ use scanmill_testkit::{Cluster, eventually};
 use serde_json::{Value, json};
 
 /// `targets` and `more` hold fields of `spec.targets` and of `spec`, in YAML's flow style.
-fn policy(kind: &str, name: &str, targets: &str, parameter: &str, more: &str) -> String {
+pub fn policy(kind: &str, name: &str, targets: &str, parameter: &str, more: &str) -> String {
     let rule =
         format!("name: nmap, schedule: '@yearly', scanSpec: {{scanType: nmap, parameters: ['{parameter}']}}");
     let spec = format!("targets: {{{targets}}}, generate: [{{{rule}}}], {more}");
     format!("apiVersion: scanmill.dev/v1\nkind: {kind}\nmetadata: {{name: {name}}}\nspec: {{{spec}}}\n")
 }
 
-fn service(name: &str) -> String {
+pub fn service(name: &str) -> String {
     format!(
         "apiVersion: v1\nkind: Service\nmetadata: {{name: {name}}}\nspec: {{clusterIP: None, ports: [{{port: 80}}]}}"
     )
@@ -42,7 +42,7 @@ async fn grant(tenant: &Tenant, user: &str, verbs: &str, resources: &str) -> Res
     tenant.cluster.kubectl(&["create", "rolebinding", &name, "--role", &name, "--user", user]).await.map(drop)
 }
 
-async fn grant_stand_in(tenant: &Tenant) -> Result<()> {
+pub async fn grant_stand_in(tenant: &Tenant) -> Result<()> {
     let user = format!("scanmill:discovery:{}", tenant.namespace);
     grant(tenant, &user, "list,create,patch", "pods,services,scheduledscans").await
 }

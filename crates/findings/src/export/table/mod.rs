@@ -61,7 +61,7 @@ impl Table {
     fn shows(&self, column: Column, rows: &[Row], is_all: bool) -> bool {
         let differs_from = |text| !is_all || rows.iter().any(|row| row.cell(column) != text);
         match column {
-            Column::Change => self.options.diff,
+            Column::Change => self.options.is_diff(),
             Column::Id | Column::Age | Column::Target => self.options.dated_at.is_some(),
             Column::Scan if self.options.dated_at.is_some() => false,
             Column::Namespace => self.options.namespaces && differs_from(""),

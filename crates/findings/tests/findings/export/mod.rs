@@ -1,6 +1,5 @@
 //! The export formats.
 
-mod browser;
 mod csv;
 mod report;
 mod sarif;
@@ -94,15 +93,7 @@ fn export(format: Format, options: &Options, findings: &[Finding]) -> String {
 }
 
 fn as_diff() -> Options {
-    Options { diff: true, ..Options::default() }
-}
-
-/// Says loudly that a test cannot run. In CI that is a failure.
-fn skip(reason: &str) {
-    use std::io::Write;
-    assert!(std::env::var("CI").as_deref() != Ok("true"), "{reason}");
-    // Past the test harness, which hides what a passing test prints.
-    let _ = writeln!(std::io::stderr(), "SKIPPED: {reason}");
+    Options { changes: &Change::ALL, ..Options::default() }
 }
 
 #[test]

@@ -8,8 +8,7 @@ use serde_json::{Value, json};
 
 use super::report::cascade;
 use super::{
-    as_diff, export, filtered_port, finding, gap, hostile, parsed, sample, samples, skip, suppressed,
-    vulnerability,
+    as_diff, export, filtered_port, finding, gap, hostile, parsed, sample, samples, suppressed, vulnerability,
 };
 
 fn run(options: &Options, findings: &[Finding]) -> Value {
@@ -226,7 +225,8 @@ fn results_that_are_not_whole_do_not_look_like_a_clean_run() {
 fn any_findings_make_a_log_that_the_published_schema_accepts() {
     let packages = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../.ci/node_modules");
     if !packages.is_dir() {
-        return skip("checking SARIF against its schema needs `npm ci --prefix .ci`");
+        return scanmill_testkit::skip("checking SARIF against its schema needs `npm ci --prefix .ci`")
+            .unwrap();
     }
     let microsofts_copy = packages.join("@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json");
     let schema = env::var_os("SCANMILL_SARIF_SCHEMA").map_or(microsofts_copy, PathBuf::from);
