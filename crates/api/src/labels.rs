@@ -10,6 +10,8 @@ pub const MANAGER: &str = "securecodebox";
 pub const DISCOVERY_IGNORE: &str = "auto-discovery.securecodebox.io/ignore";
 pub const DISCOVERY_ENABLED: &str = "auto-discovery.securecodebox.io/enabled";
 pub const ISTIO_INJECT: &str = "sidecar.istio.io/inject";
+/// kubectl's copy of the whole object.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Annotations with this prefix state the scope of a cascade. Only the root sets them.
 pub const SCOPE_PREFIX: &str = "scope.cascading.securecodebox.io/";

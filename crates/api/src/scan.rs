@@ -4,10 +4,12 @@ use k8s_openapi::api::core::v1::{
     Affinity, Container, EnvVar, ResourceRequirements, Toleration, Volume, VolumeMount,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::HookStatus;
 use crate::{
     CascadeSpec, GoDuration, HookState, RunnerStatus, ScanCondition, ScanState, ScanStatus, StringMap, rules,
 };
@@ -107,13 +109,26 @@ impl Scan {
         self.metadata.namespace.as_deref().unwrap_or_default()
     }
 
+    /// The object of that kind to which it belongs.
+    pub fn owner(&self, kind: &str) -> Option<&OwnerReference> {
+        self.metadata.owner_references.iter().flatten().find(|owner| owner.kind == kind)
+    }
+
+    pub fn schedule(&self) -> Option<&OwnerReference> {
+        self.owner("ScheduledScan")
+    }
+
+    pub fn hooks(&self) -> impl Iterator<Item = &HookStatus> {
+        self.status.iter().flat_map(ScanStatus::hooks)
+    }
+
     pub fn uid_str(&self) -> &str {
         self.metadata.uid.as_deref().unwrap_or_default()
     }
 
     /// Whether the Scan has finished and no hook that runs on failure is still under way.
     pub fn is_settled(&self) -> bool {
-        let mut hooks = self.status.iter().flat_map(ScanStatus::hooks);
+        let mut hooks = self.hooks();
         self.state().is_finished() && !hooks.any(|hook| hook.state == HookState::InProgress)
     }
 

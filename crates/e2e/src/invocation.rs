@@ -1,6 +1,5 @@
 //! One run of the `scanmill` command, as a user or a CI job sees it.
 
-use std::env;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -27,13 +26,7 @@ impl Invocation {
 
     /// In `folder`, with no cluster and with these scanners on the `PATH`.
     pub fn offline(folder: &Path, scanners: &[Tool], line: &str) -> Result<Self> {
-        let mut path = Vec::new();
-        for scanner in scanners {
-            path.extend(tools::path(*scanner)?.parent().map(Path::to_owned));
-        }
-        let path = env::join_paths(
-            path.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())),
-        )?;
+        let path = tools::path_with(scanners, &[])?;
         let mut command = Command::new(binary("scanmill")?);
         command
             .current_dir(folder)

@@ -25,11 +25,6 @@ pub enum Error {
 }
 
 impl Error {
-    /// Whether another attempt on the same input could succeed.
-    pub fn is_retryable(&self) -> bool {
-        matches!(self, Self::Io(_))
-    }
-
     /// Bad input. The reader it passes through adds the position.
     pub(crate) fn invalid(cause: impl Display) -> Self {
         let printable = |c: char| if c.is_control() { ' ' } else { c };

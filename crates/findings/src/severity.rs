@@ -17,6 +17,8 @@ pub enum Severity {
 
 impl Severity {
     pub const ALL: [Self; 5] = [Self::Informational, Self::Low, Self::Medium, Self::High, Self::Critical];
+    /// The word for a finding that has none.
+    pub const UNKNOWN: &str = "unknown";
     pub const CRITICAL_MARK: &str = "critical";
 
     /// The severity of that name, in any letter case.
@@ -38,6 +40,17 @@ impl Severity {
             4.0.. => Self::Medium,
             0.1.. => Self::Low,
             _ => Self::Informational,
+        }
+    }
+
+    /// In lower case, as flags, counts and metrics have it.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Informational => "informational",
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+            Self::Critical => "critical",
         }
     }
 

@@ -110,7 +110,7 @@ impl IndexMut<Severity> for Severities {
 impl fmt::Display for Severities {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let present = self.worst_first().filter(|(_, count)| *count > 0);
-        let parts = present.map(|(severity, count)| format!("{count} {}", severity.as_str().to_lowercase()));
+        let parts = present.map(|(severity, count)| format!("{count} {}", severity.word()));
         f.write_str(&parts.collect::<Vec<_>>().join(", "))
     }
 }

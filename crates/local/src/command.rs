@@ -24,7 +24,7 @@ pub struct ScannerCommand {
 impl ScannerCommand {
     /// Reads the Job that the operator would make. `results` takes the place of the results folder.
     pub fn new(scan: &Scan, scan_type: &ScanTypeSpec, results: &Path) -> Result<Self, String> {
-        let template = scan_type.job_template.spec.as_ref().and_then(|job| job.template.spec.as_ref());
+        let template = scanmill_plan::job::pod_template(scan_type);
         let own_command = template.and_then(|pod| pod.containers.first()?.command.as_ref()?.first());
         if own_command.is_none() {
             return Err(needs_pod("a scanner with no command runs its image's entrypoint, which"));

@@ -27,12 +27,12 @@ pub enum NotGranted {
 
 /// The certificate, as PEM, behind the operator's and the store's TLS.
 pub fn authority() -> Option<String> {
-    variable("SCANMILL_AUTHORITY_CERT")
+    variable(scanmill_protocol::pod::AUTHORITY_CERT)
 }
 
 impl Grants {
     pub fn from_env(token_file: PathBuf) -> Result<Option<Self>, Failure> {
-        let Some(url) = variable("SCANMILL_GRANTS_URL") else { return Ok(None) };
+        let Some(url) = variable(scanmill_protocol::pod::GRANTS_URL) else { return Ok(None) };
         let url: Url =
             url.parse().map_err(|error| Failure::Usage(format!("SCANMILL_GRANTS_URL: {error}")))?;
         Self::new(url, token_file, authority().as_deref()).map(Some)

@@ -55,7 +55,7 @@ struct Args {
     #[arg(long, value_name = "PATH", default_value = result_file::RESULTS_FOLDER)]
     results_dir: PathBuf,
     /// Folder with the service account's `token` and `ca.crt`, and the `grants-token` for the operator
-    #[arg(long, value_name = "PATH", default_value = "/var/run/secrets/kubernetes.io/serviceaccount")]
+    #[arg(long, value_name = "PATH", default_value = scanmill_protocol::pod::CREDENTIALS_FOLDER)]
     service_account_dir: PathBuf,
     /// File that stops being empty when the operator has seen the scanner succeed
     #[arg(long, value_name = "PATH")]
@@ -151,7 +151,7 @@ async fn relay(args: &Args, address: SocketAddr, mut terminate: Signal) -> Resul
 
 impl Args {
     fn grants(&self) -> Result<Option<Grants>, Failure> {
-        Grants::from_env(self.service_account_dir.join("grants-token"))
+        Grants::from_env(self.service_account_dir.join(scanmill_protocol::pod::GRANTS_TOKEN))
     }
 }
 

@@ -18,6 +18,11 @@ pub fn untyped(client: &Client, resource: &ApiResource, namespace: &str) -> Api<
     }
 }
 
+/// Whether the API server turned the write itself down, so that asking again would get the same answer.
+pub fn is_refusal(code: u16) -> bool {
+    matches!(code, 400 | 403 | 422)
+}
+
 /// How the API server answered a create.
 pub enum Created {
     /// Made now, or by an earlier try.

@@ -10,15 +10,12 @@ use scanmill_plan::home::{Home, Place, Record};
 use scanmill_plan::job::{Access, File, Role, SERIES_FILE};
 use scanmill_plan::links::Renewal;
 use scanmill_plan::names;
-use scanmill_storage::{Key, KeyError, MAX_URL_LIFETIME, ScanFields, Storage};
+use scanmill_storage::{BRIEF_URL_LIFETIME, Key, KeyError, MAX_URL_LIFETIME, ScanFields, Storage};
 use scanmill_transfer::Method;
 
 use crate::error::{Result, StartError};
 use crate::metrics;
 use crate::settings::Settings;
-
-/// For a link that is followed at once. It is S3's allowance for clock skew.
-const BRIEF: Duration = Duration::from_mins(15);
 
 pub struct Files {
     pub storage: Storage,
@@ -86,7 +83,7 @@ impl Files {
     }
 
     pub async fn brief_link(&self, place: &Place<'_>, method: Method, file: File) -> Result<String> {
-        self.sign(place, method, file, BRIEF).await
+        self.sign(place, method, file, BRIEF_URL_LIFETIME).await
     }
 
     /// The Scan's status with fresh links, once there is a report to link to.
@@ -149,7 +146,12 @@ impl Files {
     }
 
     pub async fn brief_series_link(&self, series: &ScanSeries, id: &str) -> Result<String> {
-        Ok(self.storage.sign(Method::GET, &self.series_key(series, id)?, BRIEF).await?.expose().into())
+        Ok(self
+            .storage
+            .sign(Method::GET, &self.series_key(series, id)?, BRIEF_URL_LIFETIME)
+            .await?
+            .expose()
+            .into())
     }
 
     fn renewal_url_of(&self, namespace: &str, name: &str) -> Option<String> {

@@ -23,5 +23,6 @@ pub mod pool;
 pub mod runner;
 pub mod schedule;
 pub mod series;
+mod time;
 mod toleration;
 pub mod workload;

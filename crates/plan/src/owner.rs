@@ -16,5 +16,5 @@ pub fn owns(owner: &ObjectMeta, object: &ObjectMeta) -> bool {
 
 /// The UID of the Scan that started this one.
 pub fn parent_scan(scan: &Scan) -> Option<&str> {
-    scan.owner_references().iter().find(|owner| owner.kind == "Scan").map(|owner| owner.uid.as_str())
+    scan.owner("Scan").map(|owner| owner.uid.as_str())
 }

@@ -5,6 +5,7 @@
 
 mod exit;
 mod output;
+pub mod pod;
 mod runner;
 
 pub use self::exit::SidecarExit;

@@ -2,13 +2,14 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use serde_json::Value;
 
+use crate::checkout::{cargo, checkout};
 use crate::{output, run};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
@@ -93,21 +94,4 @@ impl Build {
             |line| Some(serde_json::from_str::<Value>(line).ok()?["executable"].as_str()?.into());
         messages.lines().rev().find_map(executable).context("Cargo made no program")
     }
-}
-
-pub fn checkout() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
-}
-
-/// Cargo, or a `program` that runs it, in the checkout.
-pub fn cargo(program: &str) -> Command {
-    let mut cargo = Command::new(program);
-    cargo.current_dir(checkout());
-    // Cargo sets these for the program that it runs. Build scripts watch them, and would run again.
-    for (name, _) in env::vars_os() {
-        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
-            cargo.env_remove(name);
-        }
-    }
-    cargo
 }

@@ -13,7 +13,6 @@ use crate::{Arch, Program};
 
 /// The kubelet can check `runAsNonRoot` only against a number.
 const USER: &str = "65532:65532";
-const CERTIFICATES: &str = "etc/ssl/certs/ca-certificates.crt";
 
 pub struct Image {
     layer: Vec<u8>,
@@ -31,7 +30,12 @@ impl Image {
             &roots.collect::<Vec<_>>(),
             EncodeConfig::new().set_line_ending(LineEnding::LF),
         );
-        append(&mut layer, CERTIFICATES, 0o644, bundle.as_bytes())?;
+        append(
+            &mut layer,
+            scanmill_protocol::pod::PUBLIC_CAS.trim_start_matches('/'),
+            0o644,
+            bundle.as_bytes(),
+        )?;
         append(&mut layer, program.name(), 0o755, &fs::read(binary)?)?;
         Ok(Self::new(layer.into_inner()?, arch, &[format!("/{}", program.name())], &[]))
     }

@@ -16,7 +16,8 @@ pub enum Strings {
 ///
 /// An object matches when each key it names is present and matches, and a list when each of its items
 /// matches some item. Letter case and types count: `"443"` is not `443`. A finding's `severity` alone
-/// matches in any letter case, and may be `CRITICAL`. `HIGH` matches those too, as it is what they store.
+/// is always a wildcard, matches in any letter case, and may be `CRITICAL`. `HIGH` matches those too, as it is
+/// what they store.
 #[derive(Clone, Debug)]
 pub struct AnyOf(Vec<Pattern>);
 

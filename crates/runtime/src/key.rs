@@ -14,6 +14,11 @@ impl ObjectKey {
         Self { namespace: namespace.into(), name: name.into() }
     }
 
+    pub fn of(object: &impl kube::Resource) -> Self {
+        let meta = object.meta();
+        Self::new(meta.namespace.as_deref().unwrap_or_default(), meta.name.as_deref().unwrap_or_default())
+    }
+
     pub fn cluster(name: impl Into<Arc<str>>) -> Self {
         Self::new(Arc::default(), name)
     }

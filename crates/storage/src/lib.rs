@@ -11,6 +11,7 @@ pub mod store;
 mod template;
 
 pub use key::{Key, KeyError};
+pub use s3::BRIEF_URL_LIFETIME;
 pub use settings::{Settings, SettingsError};
 pub use storage::{MAX_URL_LIFETIME, Storage};
 pub use template::{KeyTemplate, ScanFields, TemplateError};

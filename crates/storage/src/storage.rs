@@ -7,7 +7,7 @@ use scanmill_transfer::{Body, ByteStream, Client, Error, Outcome, SignedUrl, Spo
 
 use crate::{
     Key, KeyError, KeyTemplate, ScanFields, Settings, SettingsError,
-    s3::{self, OWN_URL_LIFETIME},
+    s3::{self, BRIEF_URL_LIFETIME},
     settings::{base_url, given, secret},
     store,
 };
@@ -132,6 +132,6 @@ impl Storage {
     }
 
     async fn own_url(&self, method: Method, key: &Key) -> Result<SignedUrl, Error> {
-        self.sign(method, key, OWN_URL_LIFETIME).await
+        self.sign(method, key, BRIEF_URL_LIFETIME).await
     }
 }

@@ -3,12 +3,16 @@
 //! Cargo builds this crate with features of its own, so any library that it shared with the rest of the
 //! workspace would be compiled twice. It leaves the real work to the workspace's binaries.
 
+mod checkout;
+
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
+
+use self::checkout::{cargo, checkout};
 
 const USAGE: &str = "usage: cargo xtask COMMAND
 
@@ -36,11 +40,11 @@ fn main() -> Result<()> {
         ["test", ref args @ ..] => test(args),
         ["demo"] => demo(),
         ["crds"] => crds(),
-        ["images" | "install" | "package", ..] => {
-            run(cargo().args(["run", "--quiet", "--locked", "--package=scanmill-release", "--"]).args(&args))
-        }
+        ["images" | "install" | "package", ..] => run(cargo(env!("CARGO"))
+            .args(["run", "--quiet", "--locked", "--package=scanmill-release", "--"])
+            .args(&args)),
         ["lint-workflows"] => {
-            run(Command::new(output(built("testkit")?.arg("actionlint"))?).current_dir(root()))
+            run(Command::new(output(built("testkit")?.arg("actionlint"))?).current_dir(checkout()))
         }
         ["manifests"] => manifests(),
         ["load", program @ ("real-pods" | "no-cluster"), ref args @ ..] => load(program, args),
@@ -58,7 +62,7 @@ fn main() -> Result<()> {
 
 fn test(args: &[&str]) -> Result<()> {
     run(built("testkit")?.arg("fetch"))?;
-    let mut test = cargo();
+    let mut test = cargo(env!("CARGO"));
     test.args(["test", "--workspace", "--locked", "--no-fail-fast"]).args(args);
     if let Some(reference) = reference() {
         test.env(REFERENCE, reference);
@@ -74,7 +78,7 @@ fn test(args: &[&str]) -> Result<()> {
 fn reference() -> Option<PathBuf> {
     env::var_os(REFERENCE)
         .map(PathBuf::from)
-        .or_else(|| root().join("../shared/reference").canonicalize().ok())
+        .or_else(|| checkout().join("../shared/reference").canonicalize().ok())
 }
 
 fn demo() -> Result<()> {
@@ -90,20 +94,20 @@ fn demo() -> Result<()> {
         println!("Listening on {}, so that there is something to find.", listener.local_addr()?);
         thread::spawn(move || listener.incoming().for_each(drop));
     }
-    run(scanmill.current_dir(root()).env("PATH", path).args(["run", "examples/nmap-localhost.yaml"]))
+    run(scanmill.current_dir(checkout()).env("PATH", path).args(["run", "examples/nmap-localhost.yaml"]))
 }
 
 fn crds() -> Result<()> {
     let mut scanmill = built("scanmill")?;
-    fs::write(root().join("deploy/crds.yaml"), output(scanmill.arg("crds"))?)?;
-    Ok(fs::write(root().join("docs/resources.md"), output(scanmill.arg("--markdown"))?)?)
+    fs::write(checkout().join("deploy/crds.yaml"), output(scanmill.arg("crds"))?)?;
+    Ok(fs::write(checkout().join("docs/resources.md"), output(scanmill.arg("--markdown"))?)?)
 }
 
 fn manifests() -> Result<()> {
     let mut helm = Command::new(output(built("testkit")?.arg("helm"))?);
-    helm.current_dir(root()).args(["template", "scanmill", "deploy/chart"]);
+    helm.current_dir(checkout()).args(["template", "scanmill", "deploy/chart"]);
     helm.args(["--namespace=scanmill-system", "--set=crds.install=false", "--no-hooks"]);
-    Ok(fs::write(root().join("deploy/scanmill.yaml"), output(&mut helm)?)?)
+    Ok(fs::write(checkout().join("deploy/scanmill.yaml"), output(&mut helm)?)?)
 }
 
 fn load(program: &str, args: &[&str]) -> Result<()> {
@@ -118,29 +122,11 @@ fn built(name: &str) -> Result<Command> {
 }
 
 fn build(binaries: &[&str]) -> Command {
-    let mut build = cargo();
+    let mut build = cargo(env!("CARGO"));
     // `--workspace --examples` selects the same features as `cargo test --workspace`.
     build.args(["build", "--workspace", "--locked", "--examples"]);
     build.args(binaries.iter().map(|binary| format!("--bin={binary}")));
     build
-}
-
-fn cargo() -> Command {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(root());
-    for (name, _) in env::vars_os().filter(|(name, _)| describes_this_crate(&name.to_string_lossy())) {
-        cargo.env_remove(name);
-    }
-    cargo
-}
-
-/// Build scripts watch these variables, and would run again.
-fn describes_this_crate(variable: &str) -> bool {
-    variable.starts_with("CARGO_PKG_") || variable.starts_with("CARGO_MANIFEST_")
-}
-
-fn root() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
 fn run(command: &mut Command) -> Result<()> {

@@ -28,7 +28,7 @@
   "SCANMILL_TRUSTED_CA" .Values.trustedCa
   "SCANMILL_WEBHOOK_CERT_DIR" (include "scanmill.webhookCertDir" .)
   "SCANMILL_WEBHOOK_NAME" (include "scanmill.webhookName" .)
-  "SSL_CERT_FILE" (empty .Values.trustedCa | ternary "" "/var/run/scanmill-trust/ca-certificates.crt")
+  "SSL_CERT_FILE" (empty .Values.trustedCa | ternary "" (printf "%s/ca-certificates.crt" (include "scanmill.trustFolder" .)))
 }}
 {{ include "scanmill.authorityKey" . }}
 - name: SCANMILL_AUTHORITY_CERT

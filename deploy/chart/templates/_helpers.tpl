@@ -177,3 +177,5 @@ subjects: {{- .subjects | default (list $operator) | toYaml | nindent 2 }}
 helm.sh/resource-policy: keep
 argocd.argoproj.io/sync-options: Prune=false,Delete=false
 {{- end }}
+
+{{- define "scanmill.trustFolder" -}}/var/run/scanmill-trust{{- end }}

@@ -20,11 +20,11 @@ spec:
         - name: trust
           {{- include "scanmill.container" $ | replace (include "scanmill.image" $) (include "scanmill.lurkerImage" $) | nindent 10 }}
           {{- include "scanmill.briefResources" $ | nindent 10 }}
-          args: [--bundle=/var/run/scanmill-trust/ca-certificates.crt]
+          args: [--bundle={{ include "scanmill.trustFolder" $ }}/ca-certificates.crt]
           env:
             - {name: SCANMILL_TRUSTED_CA, value: {{ quote . }}}
           volumeMounts:
-            - {name: trust, mountPath: /var/run/scanmill-trust}
+            - {name: trust, mountPath: {{ include "scanmill.trustFolder" $ }}}
         {{- end }}
       {{- /* For port 443. Pod Security counts this setting as safe. */}}
       {{- $lowPorts := dict "name" "net.ipv4.ip_unprivileged_port_start" "value" "443" }}
@@ -74,7 +74,7 @@ spec:
           volumeMounts:
             - {name: spool, mountPath: /tmp}
             {{- if .Values.trustedCa }}
-            - {name: trust, mountPath: /var/run/scanmill-trust, readOnly: true}
+            - {name: trust, mountPath: {{ include "scanmill.trustFolder" $ }}, readOnly: true}
             {{- end }}
             {{- with include "scanmill.webhookCertDir" . }}
             - {name: webhook-tls, mountPath: {{ . }}, readOnly: true}

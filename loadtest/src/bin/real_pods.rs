@@ -15,9 +15,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 use kube::runtime::{WatchStreamExt, watcher};
 use scanmill_api::{Scan, ScanState};
 use scanmill_e2e::objects::{builtin_hook, merged, nmap_type, scan};
-use scanmill_e2e::{Tenant, install_crds};
+use scanmill_e2e::{Tenant, install_crds, with_grants_on};
 use scanmill_testkit::tools::{self, Tool};
-use scanmill_testkit::{Image, Operator, PodCluster, Program, Store, free_address, scratch_dir};
+use scanmill_testkit::{Image, Operator, PodCluster, Program, Store, scratch_dir};
 use serde_json::json;
 use tokio::process::Command;
 use tokio::time::{sleep, timeout};
@@ -55,10 +55,9 @@ async fn main() -> Result<()> {
     let pods = PodCluster::shared_with(images).await?.context("there is no cluster")?;
     install_crds(pods).await?;
     let tenant = Tenant::new(pods, pods.namespace().await?).await?;
-    let (store, grants) = (Store::start_on(pods.host_ip()).await?, free_address(pods.host_ip())?);
+    let store = Store::start_on(pods.host_ip()).await?;
     let operator = Operator::on(pods)?.envs(store.env()).env("LURKER_IMAGE", Image::LURKER);
-    let flags = [format!("--renewal-bind-address={grants}"), format!("--renewal-url=http://{grants}")];
-    let _operator = operator.args(flags).start().await?;
+    let _operator = with_grants_on(operator, pods.host_ip()).start().await?;
 
     let target = TcpListener::bind((pods.host_ip(), 0))?;
     let port = format!("-p{}", target.local_addr()?.port());

@@ -19,7 +19,9 @@ pub fn route(link: &Url, name: &str, server: &Url) -> Result<Route> {
     let address = |url: &Url| match url.host() {
         Some(Host::Ipv4(address)) => Some(IpAddr::from(address)),
         Some(Host::Ipv6(address)) => Some(address.to_canonical()),
-        host => (host == Some(Host::Domain("localhost"))).then_some(IpAddr::from([127, 0, 0, 1])),
+        Some(Host::Domain(name)) => (name.trim_end_matches('.').rsplit('.').next() == Some("localhost"))
+            .then_some([127, 0, 0, 1].into()),
+        None => None,
     };
     let is_own = |url| address(url).is_some_and(|it| it.is_loopback() || it.is_unspecified());
     let is_link_local = address(link).is_some_and(|address| match address {
@@ -78,7 +80,7 @@ mod tests {
 
     #[test]
     fn a_remote_cluster_cannot_aim_a_link_at_this_machine() {
-        for host in ["localhost", "127.1", "0.0.0.0", "[::ffff:127.0.0.1]"] {
+        for host in ["localhost", "a.localhost.", "127.1", "0.0.0.0", "[::ffff:127.0.0.1]"] {
             assert_eq!(routed(&format!("http://{host}/k"), "https://k.test"), None);
             assert_eq!(routed(&format!("http://{host}/k"), "https://127.0.0.1:6443"), Some(Route::Direct));
         }

@@ -12,13 +12,8 @@ use crate::exit::Exit;
 use crate::wait::Waiting;
 
 /// What these say is true only of the Scan that has them.
-const OWN_ANNOTATIONS: [&str; 5] = [
-    labels::FILES,
-    labels::CANCEL,
-    labels::SCHEDULED_AFTER,
-    links::REQUEST,
-    "kubectl.kubernetes.io/last-applied-configuration",
-];
+const OWN_ANNOTATIONS: [&str; 5] =
+    [labels::FILES, labels::CANCEL, labels::SCHEDULED_AFTER, links::REQUEST, labels::LAST_APPLIED];
 
 #[derive(Debug, Args)]
 pub struct Rerun {
@@ -51,8 +46,8 @@ pub(super) fn repeat(earlier: Scan) -> Result<Scan> {
     let mut annotations = earlier.annotations().clone();
     annotations.retain(|key, _| !OWN_ANNOTATIONS.contains(&key.as_str()));
     let owners = earlier.owner_references().iter();
-    let schedule = owners.clone().find(|owner| owner.kind == "ScheduledScan");
-    annotations.extend(schedule.map(|owner| (labels::RERUN_OF_SCHEDULE.into(), owner.name.clone())));
+    annotations
+        .extend(earlier.schedule().map(|owner| (labels::RERUN_OF_SCHEDULE.into(), owner.name.clone())));
     let mut parents: Vec<_> = owners.filter(|owner| owner.kind == "Scan").cloned().collect();
     // To block an owner's deletion takes a right to its finalizers, which Kubernetes' `edit` lacks.
     for parent in &mut parents {

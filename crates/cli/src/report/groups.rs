@@ -112,8 +112,7 @@ impl Group {
     }
 
     fn object(&self, field: &str, name: &str) -> Value {
-        let severities =
-            self.severities.worst_first().map(|(severity, count)| (severity.as_str().to_lowercase(), count));
+        let severities = self.severities.worst_first().map(|(severity, count)| (severity.word(), count));
         let severities: Value = severities.collect();
         json!({field: name, "findings": self.open, "severities": severities, "excepted": self.excepted, "oldest": self.oldest})
     }

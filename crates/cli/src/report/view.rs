@@ -57,7 +57,7 @@ pub struct Reporting {
 }
 
 fn severities() -> impl TypedValueParser<Value = Severity> {
-    PossibleValuesParser::new(["informational", "low", "medium", "high", "critical"])
+    PossibleValuesParser::new(Severity::ALL.map(Severity::word))
         .try_map(|name| Severity::named(&name).ok_or("there is no such severity"))
 }
 
@@ -93,7 +93,7 @@ impl Reporting {
 
 impl View {
     pub(super) fn filter_flags(&self) -> impl Iterator<Item = String> {
-        let severity = self.severity.iter().map(|it| format!("--severity {}", it.as_str().to_lowercase()));
+        let severity = self.severity.iter().map(|it| format!("--severity {}", it.word()));
         severity
             .chain(self.categories.iter().map(|it| format!("--category {it}")))
             .chain(self.search.iter().map(|it| format!("--search {it}")))

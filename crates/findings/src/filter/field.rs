@@ -101,11 +101,11 @@ impl FromStr for FieldCondition {
 /// A mistyped word would match nothing, and so pass a gate.
 fn check_value(name: &str, value: &str) -> Result<(), String> {
     let words = match &*name.to_lowercase() {
-        "severity" => Severity::ALL.map(|severity| severity.as_str().to_lowercase()).to_vec(),
-        "suppressed" | "excepted" => vec![true.to_string(), false.to_string()],
+        "severity" => Severity::ALL.map(Severity::word).to_vec(),
+        "suppressed" | "excepted" => vec!["true", "false"],
         _ => return Ok(()),
     };
-    let is_known = words.iter().any(|word| word == value);
+    let is_known = words.contains(&value);
     is_known.then_some(()).ok_or_else(|| format!("{name} is one of {}", words.join(", ")))
 }
 

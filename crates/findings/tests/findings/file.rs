@@ -46,7 +46,7 @@ fn the_output_limit_is_exact_and_final() {
     convert(&mut Vec::new(), size).unwrap();
     file.clear();
     let error = convert(&mut file, size - 1).unwrap_err();
-    assert!(matches!(error, Error::OutputTooLarge { .. }) && !error.is_retryable());
+    assert!(matches!(error, Error::OutputTooLarge { .. }));
     assert!(FindingsReader::new(file.as_slice()).summarize().is_err(), "an abandoned file is not valid");
 }
 

@@ -67,8 +67,10 @@ fn a_mutated_report_gives_valid_findings_or_a_final_error() {
             let mut rng = Rng::with_seed(round);
             let mut report = seeds[rng.usize(..seeds.len())].clone();
             (0..rng.usize(1..4)).for_each(|_| mutate(&mut report, &mut rng));
-            let outcome =
-                catch_unwind(|| parse_in(&context(), parser, &report).is_err_and(|it| it.is_retryable()));
+            let outcome = catch_unwind(|| {
+                parse_in(&context(), parser, &report)
+                    .is_err_and(|it| matches!(it, scanmill_findings::Error::Io(_)))
+            });
             assert!(matches!(outcome, Ok(false)), "{parser}, round {round}: {}", report.escape_ascii());
         }
     }

@@ -182,10 +182,19 @@ fn a_failing_reader_or_writer_can_be_retried() {
         let report = fixture(parser);
         let cut = report[..report.len() / 2].chain(Broken);
         assert!(
-            parser.convert(cut, &context(), io::sink(), u64::MAX).unwrap_err().is_retryable(),
+            matches!(
+                parser.convert(cut, &context(), io::sink(), u64::MAX),
+                Err(scanmill_findings::Error::Io(_))
+            ),
             "{parser}"
         );
         let full: &mut [u8] = &mut [0; 10];
-        assert!(parser.convert(&*report, &context(), full, u64::MAX).unwrap_err().is_retryable(), "{parser}");
+        assert!(
+            matches!(
+                parser.convert(&*report, &context(), full, u64::MAX),
+                Err(scanmill_findings::Error::Io(_))
+            ),
+            "{parser}"
+        );
     }
 }

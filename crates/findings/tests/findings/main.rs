@@ -52,7 +52,7 @@ fn parse(name: &str, report: impl AsRef<[u8]>) -> Vec<Value> {
 /// The message of the final error that the report must cause.
 fn refusal(name: &str, report: impl AsRef<[u8]>) -> String {
     let error = parse_in(&context(), parser(name), report.as_ref()).expect_err(name);
-    assert!(!error.is_retryable(), "{error}");
+    assert!(!matches!(error, scanmill_findings::Error::Io(_)), "{error}");
     error.to_string()
 }
 

@@ -5,7 +5,7 @@ use std::{env, fs, io, path::Path};
 
 use reqwest::{NoProxy, Proxy};
 
-use crate::{bundle::PUBLIC, grants, report::Failure, variable};
+use crate::{grants, report::Failure, variable};
 
 const PROGRAM: &str = "lurker";
 /// Behind the operator's TLS.
@@ -23,7 +23,10 @@ impl Kit<'_> {
         let (Self(folder), authority) = (self, grants::authority().unwrap_or_default());
         let install = || {
             fs::copy(env::current_exe()?, folder.join(PROGRAM))?;
-            fs::write(folder.join(BUNDLE), format!("{}\n{authority}\n", fs::read_to_string(PUBLIC)?))?;
+            fs::write(
+                folder.join(BUNDLE),
+                format!("{}\n{authority}\n", fs::read_to_string(scanmill_protocol::pod::PUBLIC_CAS)?),
+            )?;
             for name in PROXY_VARIABLES {
                 fs::write(
                     folder.join(name),

@@ -22,7 +22,7 @@ pub fn without_bookkeeping<K: Resource>(mut object: K) -> K {
     let metadata = object.meta_mut();
     (metadata.managed_fields, metadata.resource_version) = (None, None);
     if let Some(annotations) = &mut metadata.annotations {
-        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+        annotations.remove(labels::LAST_APPLIED);
     }
     metadata.annotations.take_if(|annotations| annotations.is_empty());
     object

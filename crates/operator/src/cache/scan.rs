@@ -5,7 +5,6 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{Container, Volume};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
 use scanmill_api::{ResourceMode, Scan, ScanSpec, ScanStatus, limits};
@@ -127,17 +126,6 @@ impl From<WireScan> for CachedScan {
         let lost_owner = lost_owner(&scan).map(|owner| owner.name.into());
         // Decoding leaves spare capacity in every list, and a copy has none.
         Self { scan: Arc::new(scan.clone()), extent, lost_owner, is_applied }
-    }
-}
-
-impl CachedScan {
-    /// The object of that kind to which the Scan belongs.
-    pub fn owner(&self, kind: &str) -> Option<&OwnerReference> {
-        self.scan.owner_references().iter().find(|owner| owner.kind == kind)
-    }
-
-    pub fn schedule(&self) -> Option<&OwnerReference> {
-        self.owner("ScheduledScan")
     }
 }
 

@@ -17,6 +17,7 @@ use serde_json::json;
 use super::Shared;
 use crate::api::{self, unless_gone};
 use crate::cache::CachedException;
+use crate::controllers::next::next_at;
 use crate::error::Result;
 use crate::task::Task;
 
@@ -75,8 +76,7 @@ pub async fn reconcile(Shared { client, caches, queue, .. }: &Shared, namespace:
             unless_gone(exceptions.patch_status(&key.name, &PatchParams::default(), &patch).await)?;
         }
     }
-    let wait = |lapse| Timestamp::now().duration_until(lapse).try_into().unwrap_or_default();
-    Ok(next_lapse.map_or(Next::Done, |lapse| Next::After(wait(lapse))))
+    Ok(next_at(next_lapse, Timestamp::now()))
 }
 
 fn status_of(

@@ -3,6 +3,7 @@
 pub mod discovery;
 pub mod exception;
 mod metering;
+mod next;
 pub mod pool;
 pub mod room;
 pub mod runners;

@@ -118,7 +118,7 @@ impl Runners {
 
     pub async fn board(&self, scan: &Scan, ticket: Ticket, badge: &Badge) -> Result<Place> {
         self.brief().await;
-        let (key, name) = (CrewKey::of(scan), ObjectKey::new(scan.namespace_name(), scan.name()));
+        let (key, name) = (CrewKey::of(scan), ObjectKey::of(scan));
         let place = self.with(&key, |Entry { crew, .. }| {
             if crew.terms().edition != badge.edition || crew.terms().max == 0 {
                 crew.revise(self.terms(&key));

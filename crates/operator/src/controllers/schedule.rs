@@ -21,6 +21,7 @@ use serde_json::json;
 use super::Shared;
 use crate::api::{self, Created, is_conflict, unless_gone};
 use crate::cache::Screened;
+use crate::controllers::next::next_at;
 use crate::error::Result;
 use crate::task::Task;
 
@@ -117,13 +118,12 @@ impl Schedules {
         if is_behind.load(Relaxed) {
             return Ok(Next::After(CATCH_UP));
         }
-        let wait = |until| Timestamp::now().duration_until(until).try_into().unwrap_or_default();
-        Ok(actions.look_again.map_or(Next::Done, |until| Next::After(wait(until))))
+        Ok(next_at(actions.look_again, Timestamp::now()))
     }
 
     /// "Already exists" is no success if the Scan is left over from an earlier schedule of the same name.
     async fn create(&self, schedule: &ScheduledScan, scan: &Scan) -> Result<Created> {
-        match self.0.caches.scans.get(&ObjectKey::new(scan.namespace_name(), scan.name())) {
+        match self.0.caches.scans.get(&ObjectKey::of(scan)) {
             Some(Ok(other)) if !owner::owns(&schedule.metadata, &other.metadata) => {
                 Ok(Created::Forbidden(format!("the name {} is taken by another Scan", scan.name())))
             }

@@ -111,7 +111,7 @@ pub fn follow(caches: &Caches) {
         METRICS.scans.with_label_values(&[format!("{state:?}")]);
     }
     // Prometheus sees no increase in the first value of a series.
-    for severity in Severity::ALL.map(label) {
+    for severity in Severity::ALL.map(Severity::word) {
         METRICS.findings.with_label_values(&[severity]);
     }
     METRICS.failed_notifications.with_label_values::<&str>(&[]);
@@ -159,7 +159,7 @@ pub fn status_written(before: &ScanStatus, scan: &Scan) {
         for (severity, count) in
             status.findings.as_ref().map(counts::severities).unwrap_or_default().worst_first()
         {
-            METRICS.findings.with_label_values(&[label(severity)]).inc_by(count);
+            METRICS.findings.with_label_values(&[severity.word()]).inc_by(count);
         }
     }
 
@@ -230,8 +230,4 @@ pub fn forget_pools() {
 pub fn storage_request(method: &Method, outcome: Outcome, time: Duration) {
     METRICS.storage_requests.with_label_values(&[method.as_str(), outcome.as_str()]).inc();
     METRICS.storage_seconds.with_label_values(&[method.as_str()]).observe(time.as_secs_f64());
-}
-
-fn label(severity: Severity) -> String {
-    severity.as_str().to_lowercase()
 }

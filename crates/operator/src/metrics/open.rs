@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use prometheus::IntGaugeVec;
+use scanmill_findings::Severity;
 use scanmill_runtime::metrics::gauges;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
@@ -87,7 +88,7 @@ fn values(caches: &Caches) -> [Values; 5] {
         let (spec, pair) = (&series.spec, [series.namespace_name(), &series.spec.scan_type]);
         pairs.extend((pairs.len() < MAX_PAIRS).then_some(pair));
         let pair = (if pairs.contains(&pair) { pair } else { [OTHER; 2] }).map(String::from).to_vec();
-        for severity in ["critical", "high", "medium", "low", "informational", "unknown"] {
+        for severity in Severity::ALL.map(Severity::word).into_iter().chain([Severity::UNKNOWN]) {
             let Some(counted) = spec.counts.severities.get(severity) else { continue };
             let (labels, since) = ([&pair[..], &[severity.into()]].concat(), counted.since.0.as_second());
             *open.entry(labels.clone()).or_default() += counted.count;

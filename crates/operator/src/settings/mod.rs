@@ -300,6 +300,7 @@ impl Settings {
             custom_ca,
             trusted_ca: trusted_ca.map(Into::into),
             allow_istio_sidecars: pods.allow_istio_sidecars,
+            // Only the cluster can tell, so `run` asks it.
             cluster_assigns_users: false,
         })
     }

@@ -16,7 +16,6 @@ use crate::patch::merge_patch;
 /// the ones they replaced. The rule itself may have changed or gone by the time the child has findings.
 pub(super) const RULE_UNDO: &str = "scanmill.dev/rule-undo";
 pub(super) const HOOK: &str = "securecodebox.io/hook";
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 // The serialized form is stored in annotations, so field names must stay.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -97,7 +96,7 @@ impl Heritage {
         let own = [
             CHAIN,
             HOOK,
-            LAST_APPLIED,
+            labels::LAST_APPLIED,
             MATCHED_FINDING,
             PARENT_SCAN,
             RULE_UNDO,

@@ -82,7 +82,7 @@ pub fn decide(
     for ((uid, resource), own) in generated {
         let since = missing.get(&resource).copied().unwrap_or(now);
         let linger = policy.filter(|policy| policy.id.uid == uid).map(|policy| policy.linger);
-        let until = linger.map(|linger| since.checked_add(linger).unwrap_or(Timestamp::MAX));
+        let until = linger.map(|linger| crate::time::after(since, linger));
         if until.is_some_and(|until| decider.waits_until(until)) {
             decider.linger(&uid, &resource, &own);
         } else {

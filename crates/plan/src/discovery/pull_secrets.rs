@@ -3,22 +3,16 @@
 //! Scanners take one Docker configuration, and a pod may have several Secrets in two formats. So an init
 //! container merges them into a file in memory.
 
-use k8s_openapi::api::core::v1::{
-    Container, EmptyDirVolumeSource, EnvVar, SecretVolumeSource, Volume, VolumeMount,
-};
+use k8s_openapi::api::core::v1::{Container, EmptyDirVolumeSource, SecretVolumeSource, Volume};
 use scanmill_api::ScanSpec;
 use serde_json::{Map, Value, json};
 
-use crate::job::JobSettings;
+use crate::job::{self, JobSettings};
 
 const MERGED: &str = "pull-secrets";
 
 pub(super) fn mount(scan: &mut ScanSpec, secrets: &[&str], settings: &JobSettings) {
-    let mount = |name: &str| VolumeMount {
-        name: name.into(),
-        mount_path: format!("/scanmill-{name}"),
-        ..VolumeMount::default()
-    };
+    let mount = |name: &str| job::mount(name, &format!("/scanmill-{name}"));
     let volumes = scan.volumes.get_or_insert_default();
     let memory = EmptyDirVolumeSource { medium: Some("Memory".into()), ..Default::default() };
     volumes.push(Volume { name: MERGED.into(), empty_dir: Some(memory), ..Volume::default() });
@@ -36,19 +30,13 @@ pub(super) fn mount(scan: &mut ScanSpec, secrets: &[&str], settings: &JobSetting
     }
     let folders = mounts.iter().map(|mount| mount.mount_path.clone());
     scan.init_containers.get_or_insert_default().push(Container {
-        name: MERGED.into(),
-        image: Some(settings.scanmill_image.clone()),
-        image_pull_policy: Some(settings.pull_policy.clone()),
         command: Some(["/scanmill", "pull-secrets"].map(String::from).into_iter().chain(folders).collect()),
         resources: Some(settings.lurker_resources.clone()),
-        security_context: Some(settings.container_security.clone()),
         volume_mounts: Some(mounts),
-        ..Container::default()
+        ..job::own_container(MERGED, &settings.scanmill_image, settings)
     });
     let merged = mount(MERGED);
-    let variable =
-        EnvVar { name: "DOCKER_CONFIG".into(), value: Some(merged.mount_path.clone()), value_from: None };
-    scan.env.get_or_insert_default().push(variable);
+    scan.env.get_or_insert_default().push(job::variable("DOCKER_CONFIG", &merged.mount_path));
     scan.volume_mounts.get_or_insert_default().push(merged);
 }
 

@@ -18,8 +18,8 @@ use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Container, EnvVar, Volume, VolumeMount};
 use kube::ResourceExt;
 use scanmill_api::{
-    BuiltinHook, HookType, ParseDefinitionSpec, Scan, ScanCompletionHookSpec, ScanState, ScanStatus,
-    ScanTypeSpec, StringMap, labels,
+    BuiltinHook, HookType, ParseDefinitionSpec, Scan, ScanCompletionHookSpec, ScanState, ScanTypeSpec,
+    StringMap, labels,
 };
 use scanmill_findings::Parser;
 
@@ -90,7 +90,7 @@ impl Role {
 
     /// Whether the Scan has moved on from this Job, whose pod then gets no more URLs.
     pub fn is_over(&self, scan: &Scan) -> bool {
-        let mut hooks = scan.status.iter().flat_map(ScanStatus::hooks);
+        let mut hooks = scan.hooks();
         match self {
             Self::Scanner => scan.state() > ScanState::Scanning,
             Self::Parser => scan.state() > ScanState::Parsing,
@@ -226,7 +226,7 @@ pub fn badge(scan: &Scan, scan_type: &ScanTypeSpec, settings: &JobSettings) -> B
     Badge::new(scan, scan_type, &runner.unnamed(scan, &[], settings))
 }
 
-fn mount(volume: &str, path: &str) -> VolumeMount {
+pub(crate) fn mount(volume: &str, path: &str) -> VolumeMount {
     VolumeMount { name: volume.into(), mount_path: path.into(), ..Default::default() }
 }
 
@@ -238,7 +238,7 @@ fn scratch_volume(name: &str) -> Volume {
     Volume { name: name.into(), empty_dir: Some(<_>::default()), ..Default::default() }
 }
 
-fn variable(name: &str, value: &str) -> EnvVar {
+pub(crate) fn variable(name: &str, value: &str) -> EnvVar {
     EnvVar { name: name.into(), value: Some(value.into()), value_from: None }
 }
 
@@ -250,7 +250,7 @@ fn append<T>(list: &mut Option<Vec<T>>, more: impl IntoIterator<Item = T>) {
 }
 
 /// A container that runs one of scanmill's own images.
-fn own_container(name: &str, image: &str, settings: &JobSettings) -> Container {
+pub(crate) fn own_container(name: &str, image: &str, settings: &JobSettings) -> Container {
     Container {
         name: name.into(),
         image: Some(image.into()),

@@ -1,5 +1,6 @@
 //! The scanner's Job: the ScanType's template, the Scan's additions and the sidecar.
 
+use scanmill_protocol::pod::CREDENTIALS_FOLDER;
 use std::num::ParseIntError;
 
 use k8s_openapi::api::batch::v1::Job;
@@ -10,7 +11,7 @@ use k8s_openapi::api::core::v1::{
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use scanmill_api::{RESULTS_FOLDER, Scan, ScanTypeSpec, labels};
 
-use super::sidecar::{self, CREDENTIALS_FOLDER};
+use super::sidecar;
 use super::{JobSettings, append, mount, read_only_mount, scratch_volume};
 
 pub const RESULTS_VOLUME: &str = "scan-results";

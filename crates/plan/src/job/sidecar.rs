@@ -4,6 +4,7 @@ use k8s_openapi::api::core::v1::{
     Container, EnvVar, ExecAction, Lifecycle, LifecycleHandler, PodSpec, ProjectedVolumeSource,
     ServiceAccountTokenProjection, Volume, VolumeProjection,
 };
+use scanmill_protocol::pod::{AUTHORITY_CERT, CREDENTIALS_FOLDER, GRANTS_TOKEN, GRANTS_URL};
 
 use super::{Access, JobSettings, append, own_container, read_only_mount, variable};
 
@@ -11,7 +12,6 @@ use super::{Access, JobSettings, append, own_container, read_only_mount, variabl
 pub const LURKER: &str = "lurker";
 /// Of the token that a pod shows the operator. The API server takes no such token, and the operator no other.
 pub const AUDIENCE: &str = "scanmill.dev/grants";
-pub(super) const CREDENTIALS_FOLDER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 const RELAY_ADDRESS: &str = "127.0.0.1:29876";
 
 /// Adds the sidecar with `own` as its particular arguments, variables and mounts, and `files` in its folder of
@@ -38,8 +38,8 @@ pub(super) fn add(
         sidecar.security_context.get_or_insert_default().seccomp_profile = Some(profile.clone());
     }
     if let Some(url) = &settings.grants_url {
-        append(&mut sidecar.env, [variable("SCANMILL_GRANTS_URL", url)]);
-        files.push(token("grants-token", Some(AUDIENCE)));
+        append(&mut sidecar.env, [variable(GRANTS_URL, url)]);
+        files.push(token(GRANTS_TOKEN, Some(AUDIENCE)));
     }
     append(&mut sidecar.env, authority(settings));
     append(&mut sidecar.volume_mounts, [read_only_mount(LURKER, CREDENTIALS_FOLDER)]);
@@ -65,7 +65,7 @@ pub(super) fn add_relay(pod: &mut PodSpec, env: &[EnvVar], settings: &JobSetting
 
 /// The certificate behind the operator's and the store's TLS, if they have any.
 pub(super) fn authority(settings: &JobSettings) -> Option<EnvVar> {
-    settings.authority.as_ref().map(|pem| variable("SCANMILL_AUTHORITY_CERT", pem))
+    settings.authority.as_ref().map(|pem| variable(AUTHORITY_CERT, pem))
 }
 
 /// The relay goes by the number. The name is for whoever reads the Job.

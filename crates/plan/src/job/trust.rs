@@ -4,6 +4,7 @@ use k8s_openapi::api::core::v1::{
     ConfigMapKeySelector, ConfigMapVolumeSource, Container, EnvVar, EnvVarSource, PodSpec, Volume,
     VolumeMount,
 };
+use scanmill_protocol::pod::TRUSTED_CA;
 
 use super::{
     CustomCa, JobSettings, LURKER, append, mount, own_container, read_only_mount, scratch_volume, variable,
@@ -11,7 +12,6 @@ use super::{
 
 const BUNDLE_VOLUME: &str = "scanmill-trust";
 const BUNDLE_FOLDER: &str = "/var/run/scanmill-trust";
-const TRUSTED: &str = "SCANMILL_TRUSTED_CA";
 /// Each names a file of certificates: for OpenSSL, Go and rustls, for curl, git, Python's requests, and Node.js.
 const BUNDLE_VARIABLES: [&str; 5] =
     ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"];
@@ -38,9 +38,9 @@ fn add_bundle(pod: &mut PodSpec, pem: &str, settings: &JobSettings) {
         args: Some(vec!["--bundle".into(), file]),
         env: Some(match &settings.custom_ca {
             Some(ca) => {
-                vec![from_config_map("CUSTOM_CA", ca), variable(TRUSTED, &format!("{pem}\n$(CUSTOM_CA)"))]
+                vec![from_config_map("CUSTOM_CA", ca), variable(TRUSTED_CA, &format!("{pem}\n$(CUSTOM_CA)"))]
             }
-            None => vec![variable(TRUSTED, pem)],
+            None => vec![variable(TRUSTED_CA, pem)],
         }),
         volume_mounts: Some(vec![mount(BUNDLE_VOLUME, BUNDLE_FOLDER)]),
         resources: Some(settings.lurker_resources.clone()),

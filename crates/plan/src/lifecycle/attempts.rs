@@ -11,10 +11,11 @@ use scanmill_api::{RunnerStatus, ScanCondition};
 use scanmill_protocol::Ending;
 
 use super::diagnosis::{Verdict, explain, missing_report};
-use super::record::{bounded, stamp};
-use super::{Effect, Failure, Missing, OutputSource, Pass, Step, World, after};
+use super::record::bounded;
+use super::{Effect, Failure, Missing, OutputSource, Pass, Step, World};
 use crate::job::{File, Role, backoff_limit};
 use crate::runner::Berth;
+use crate::time::{after, stamp};
 
 /// The Job controller's pause after a first failure. It doubles with each further one.
 const FIRST_PAUSE: SignedDuration = SignedDuration::from_secs(10);

@@ -1,7 +1,7 @@
 //! Ends a Scan that somebody has cancelled. Its Jobs then go as those of any failed Scan do.
 
 use kube::ResourceExt;
-use scanmill_api::{ScanState, ScanStatus, labels};
+use scanmill_api::{ScanState, labels};
 
 use super::{Failure, Pass, World};
 use crate::job::Role;
@@ -23,7 +23,7 @@ impl Pass {
             ScanState::Init | ScanState::Scanning => Role::Scanner,
             ScanState::ScanCompleted | ScanState::Parsing => Role::Parser,
             _ => {
-                let mut hooks = self.scan.status.iter().flat_map(ScanStatus::hooks);
+                let mut hooks = self.scan.hooks();
                 Role::hook(hooks.find(|it| !it.state.is_finished()).map_or("selection", |it| &it.hook_name))
             }
         };

@@ -5,12 +5,13 @@ use std::ops::ControlFlow::Continue;
 use jiff::SignedDuration;
 use scanmill_api::ScanState;
 
-use super::{CATCH_UP, CascadeEnd, Effect, Pass, Standing, Step, World, after};
+use super::{CATCH_UP, CascadeEnd, Effect, Pass, Standing, Step, World};
 use crate::finalizer::other_finalizers;
 use crate::home::lost_owner;
 use crate::job::Role;
 use crate::runner::Berth;
 use crate::schedule;
+use crate::time::after;
 use crate::workload::{Phase, PodView, Workload};
 
 /// How long a deleted Scan waits for a pod that might store a file after the files are gone.

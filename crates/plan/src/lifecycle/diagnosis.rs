@@ -65,14 +65,15 @@ impl Pass {
             if let Some((failure, pull)) = pod.containers.iter().find_map(blocked) {
                 let gives_up = pull == Some(Pull::Hopeless) || {
                     let since = self.stall(&job.role, &failure, world);
-                    self.is_due(super::after(since, patience), world)
+                    self.is_due(crate::time::after(since, patience), world)
                         && pull.is_none_or(|pull| self.has_last_pull_failed(pull, &job.role, &failure, world))
                 };
                 return if gives_up { Verdict::Failed(failure) } else { Verdict::Running };
             }
         }
         // A quota may be lifted, and a node or a volume may come, so the Scan says so and waits.
-        match hold_up(workload).filter(|(since, _)| self.is_due(super::after(*since, patience), world)) {
+        match hold_up(workload).filter(|(since, _)| self.is_due(crate::time::after(*since, patience), world))
+        {
             Some((_, failure)) => _ = self.stall(&job.role, &failure, world),
             None => self.clear_stall(&job.role),
         }

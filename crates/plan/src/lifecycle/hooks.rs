@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use scanmill_api::{
     BuiltinHook, CallOutHook, HookKind, HookState, HookStatus, HookType, ScanCompletionHookSpec,
-    ScanCondition, ScanState, ScanStatus, TransformHook,
+    ScanCondition, ScanState, TransformHook,
 };
 
 use super::diagnosis::Verdict;
@@ -361,7 +361,7 @@ impl Pass {
     }
 
     fn hook(&self, name: &str) -> Option<&HookStatus> {
-        self.scan.status.iter().flat_map(ScanStatus::hooks).find(|hook| hook.hook_name == name)
+        self.scan.hooks().find(|hook| hook.hook_name == name)
     }
 
     fn edit_hook(&mut self, name: &str, edit: impl FnOnce(&mut HookStatus)) {

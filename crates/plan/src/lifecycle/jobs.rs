@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
-use scanmill_api::{HookType, ScanStatus};
+use scanmill_api::HookType;
 
 use super::diagnosis::Verdict;
 use super::{
@@ -69,7 +69,7 @@ impl Pass {
 
     /// Jobs are watched by label, so one that has lost its labels looks deleted.
     fn reclaim(&self, role: &Role, name: String) -> Step<bool> {
-        let mut hooks = self.scan.status.iter().flat_map(ScanStatus::hooks);
+        let mut hooks = self.scan.hooks();
         let hook = hooks.find(|hook| Role::hook(&hook.hook_name) == *role);
         let job =
             LostJob { name, labels: role.labels(hook.map_or(HookType::ReadOnly, |hook| hook.hook_type)) };

@@ -287,8 +287,3 @@ impl Pass {
         world.now >= deadline
     }
 }
-
-/// `time + span`, or the end of time.
-fn after(time: Timestamp, span: SignedDuration) -> Timestamp {
-    time.checked_add(span).unwrap_or(Timestamp::MAX)
-}

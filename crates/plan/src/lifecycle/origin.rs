@@ -9,11 +9,12 @@ use kube::ResourceExt;
 use scanmill_api::{ScanCondition, ScanStatus, labels};
 use serde_json::json;
 
-use super::{Action, Ask, Fact, Marks, Pass, Step, World, after, recall};
+use super::{Action, Ask, Fact, Marks, Pass, Step, World, recall};
 use crate::finalizer::has_finalizer;
 use crate::home::{Home, Origin, Place, Record, lost_owner};
 use crate::job::File;
 use crate::notice::Notice;
+use crate::time::after;
 
 /// Storage may be restored after the Scans are.
 const LOOK_FOR_RECORD: SignedDuration = SignedDuration::from_mins(1);

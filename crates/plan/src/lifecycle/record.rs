@@ -1,12 +1,13 @@
 //! Edits to the working status.
 
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use scanmill_api::{AttemptOutcome, ScanCondition, ScanState, ScanStatus};
 
 use super::{Pass, World};
 use crate::job::Role;
 use crate::notice::Notice;
+use crate::time::stamp;
 
 /// Causes quote other programs, and a status must stay small whatever they say.
 const MAX_MESSAGE_BYTES: usize = 1000;
@@ -157,9 +158,4 @@ impl Pass {
 
 pub(super) fn bounded(message: &str) -> &str {
     &message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)]
-}
-
-/// Kubernetes stores whole seconds, and a status must read back as it was written.
-pub(super) fn stamp(now: Timestamp) -> Time {
-    Time(Timestamp::from_second(now.as_second()).unwrap_or(now))
 }

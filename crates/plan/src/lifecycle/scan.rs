@@ -6,9 +6,10 @@ use jiff::{SignedDuration, Timestamp};
 use scanmill_api::{ScanCondition, ScanState, ScanTypeSpec};
 
 use super::diagnosis::{POD_LAG, Verdict, missing_report};
-use super::{Action, Ask, Attempt, CATCH_UP, Effect, Fact, Failure, Missing, Pass, Slot, Step, World, after};
+use super::{Action, Ask, Attempt, CATCH_UP, Effect, Fact, Failure, Missing, Pass, Slot, Step, World};
 use crate::catalog::Kind;
 use crate::job::{File, LURKER, Launch, Role, check_scan_type, report_name};
+use crate::time::after;
 use crate::workload::Workload;
 
 /// One `kubectl apply` may create a Scan just before its ScanType.

@@ -26,8 +26,8 @@ pub struct Membership {
 impl Membership {
     /// `root` began the Scan's cascade, or is the Scan itself. `None` for a Scan that is run just once.
     pub fn of(scan: &Scan, root: &Scan) -> Option<Self> {
-        let owner = root.owner_references().iter().find(|owner| owner.kind == "ScheduledScan");
-        let schedule = owner.map(|it| &it.name).or(root.annotations().get(labels::RERUN_OF_SCHEDULE));
+        let schedule =
+            root.schedule().map(|it| &it.name).or(root.annotations().get(labels::RERUN_OF_SCHEDULE));
         let label = root.labels().get(labels::SERIES).filter(|value| !value.is_empty());
         // Two scanners under one label would each fix all that the other found.
         let (title, kind) = label.map(|it| (it, &*root.spec.scan_type)).or(schedule.map(|it| (it, "")))?;

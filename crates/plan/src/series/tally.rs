@@ -35,7 +35,7 @@ impl Tally {
             *counts.by_exception.entry(exception.terms.name.clone()).or_default() += 1;
         }
         if covering.is_empty() {
-            let severity = head.severity().map_or("unknown", Severity::as_str).to_lowercase();
+            let severity = head.severity().map_or(Severity::UNKNOWN, Severity::word).to_owned();
             let open =
                 counts.severities.entry(severity).or_insert(OpenCount { count: 0, since: Time(head.first) });
             (open.count, open.since.0) = (open.count + 1, open.since.0.min(head.first));

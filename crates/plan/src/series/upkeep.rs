@@ -1,11 +1,11 @@
 //! What happens to a ScanSeries between its runs.
 
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use scanmill_api::{FormerTarget, ScanSeriesSpec, ScheduledScan, SeriesRun, Target, labels};
 
 use crate::discovery::{Origin, policy_of};
+use crate::time::stamp;
 
 const MAX_FORMER_TARGETS: usize = 500;
 
@@ -25,7 +25,7 @@ pub fn follow_schedule(
     if !spec.scheduled {
         return;
     }
-    let now = Time(Timestamp::from_second(now.as_second()).unwrap_or(now));
+    let now = stamp(now);
     let Some(schedule) = schedule.filter(|schedule| schedule.metadata.deletion_timestamp.is_none()) else {
         spec.retired_at.get_or_insert(now);
         return;

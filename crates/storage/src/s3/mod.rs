@@ -24,7 +24,7 @@ use self::{
 use crate::{Key, Settings, SettingsError};
 
 /// The lifetime of a URL that is used at once. It is S3's allowance for clock skew.
-pub(crate) const OWN_URL_LIFETIME: Duration = Duration::from_mins(15);
+pub const BRIEF_URL_LIFETIME: Duration = Duration::from_mins(15);
 /// A URL dies with the temporary credentials that signed it. Those last an hour, so replacing them this early
 /// leaves every URL at least 50 minutes.
 const SESSION_AGE: Duration = Duration::from_mins(10);
@@ -97,7 +97,7 @@ impl Signer {
     /// Asks with GetBucketLocation. A service that insists on its own region names it when it refuses.
     async fn discover_region(&self, client: &Client, signer: &AmazonS3) -> Result<String, Error> {
         let options = SignedUrlOptions::default().with_query([("location", "")]);
-        let url = signer.signed_url_opts(Method::GET, &Path::default(), OWN_URL_LIFETIME, &options).await;
+        let url = signer.signed_url_opts(Method::GET, &Path::default(), BRIEF_URL_LIFETIME, &options).await;
         let region = match client.document(&url.map_err(credentials::failure)?.into()).await {
             Ok(document) => match element(&document, "LocationConstraint").unwrap_or_default() {
                 "" => DEFAULT_REGION.into(),

@@ -5,7 +5,7 @@ use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::api::{Patch, PatchParams, PostParams};
 use kube::{Resource, ResourceExt};
-use scanmill_api::{Scan, ScanState, ScanStatus, ScheduledScan, labels};
+use scanmill_api::{Scan, ScanState, ScheduledScan, labels};
 use scanmill_e2e::{PlayedJob, Tenant, nmap_report};
 use scanmill_testkit::{Store, eventually, get};
 use serde_json::{Value, json};
@@ -213,8 +213,7 @@ async fn in_each_state_scanmill_leaves_what_securecodebox_goes_on_from() -> Resu
         let job = rig.job("back", kind).await?.job;
         let scan = eventually("the status tells of the Job", async || {
             let scan = rig.api::<Scan>().get("back").await?;
-            let is_named =
-                scan.status.iter().flat_map(ScanStatus::hooks).any(|it| it.job_name == job.metadata.name);
+            let is_named = scan.hooks().any(|it| it.job_name == job.metadata.name);
             ensure!(scan.state() == state && is_named == hook.is_some(), "it is {:?}", scan.status);
             Ok(scan)
         })

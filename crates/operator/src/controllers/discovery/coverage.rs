@@ -22,7 +22,7 @@ use crate::error::Result;
 const WRITES_AT_ONCE: usize = 8;
 
 pub fn runs_of(caches: &Caches, schedule: &ScheduledScan) -> Runs {
-    let key = ObjectKey::new(schedule.namespace().unwrap_or_default(), schedule.name_any());
+    let key = ObjectKey::of(schedule);
     let trunk = caches
         .series
         .get(&ObjectKey::new(key.namespace.clone(), trunk_of_schedule(&key.name)))

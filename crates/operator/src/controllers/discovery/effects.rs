@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 /// Gives the cause if the step is refused.
 pub async fn take(discovery: &Discovery, author: Option<&Author>, step: &Step) -> Result<Option<String>> {
     match attempt(discovery, author, step).await {
-        Err(Error::Api(kube::Error::Api(status))) if matches!(status.code, 400 | 403 | 422) => {
+        Err(Error::Api(kube::Error::Api(status))) if crate::api::is_refusal(status.code) => {
             // An operator that may not patch a target has not stamped it, and that must not keep the schedule.
             Ok((!matches!(step, Step::Unstamp { .. })).then_some(status.message))
         }
@@ -64,7 +64,7 @@ async fn attempt(discovery: &Discovery, author: Option<&Author>, step: &Step) ->
 }
 
 async fn create(discovery: &Discovery, schedule: &ScheduledScan) -> Result<Option<String>> {
-    if let Some(other) = discovery.shared.caches.schedules.get(&key_of(schedule)) {
+    if let Some(other) = discovery.shared.caches.schedules.get(&ObjectKey::of(schedule)) {
         let is_ours = other.is_ok_and(|other| Origin::of(&other).is_some());
         return Ok((!is_ours).then(|| format!("another ScheduledScan has the name {}", schedule.name_any())));
     }
@@ -75,7 +75,7 @@ async fn create(discovery: &Discovery, schedule: &ScheduledScan) -> Result<Optio
 }
 
 async fn update(discovery: &Discovery, new: &ScheduledScan) -> Result {
-    let (key, cache) = (key_of(new), &discovery.shared.caches.schedules);
+    let (key, cache) = (ObjectKey::of(new), &discovery.shared.caches.schedules);
     let Some((Ok(old), version)) = cache.get_versioned(&key) else { return Ok(()) };
     let governed = |it: &ScheduledScan| json!({"metadata": {"labels": it.labels(), "annotations": it.annotations()}, "spec": it.spec});
     let mut changes = merge_patch(&governed(&old), governed(new));
@@ -103,8 +103,4 @@ async fn annotate(discovery: &Discovery, target: &ResourceRef, annotations: Valu
     let patch = Patch::Merge(json!({"metadata": {"annotations": annotations}}));
     let objects = api::untyped(&discovery.shared.client, &kind.resource, namespace);
     unless_gone(objects.patch_metadata(name, &PatchParams::default(), &patch).await).map(drop)
-}
-
-fn key_of(schedule: &ScheduledScan) -> ObjectKey {
-    ObjectKey::new(schedule.namespace().unwrap_or_default(), schedule.name_any())
 }

@@ -21,6 +21,7 @@ use super::sources::{Extent, View, Wanted, Watched};
 use super::status::{self, Halt, Tally};
 use crate::api::{self, unless_gone};
 use crate::controllers::Shared;
+use crate::controllers::next::next_at;
 use crate::error::{Error, Result};
 use crate::task::Task;
 
@@ -107,11 +108,10 @@ pub async fn run(discovery: &Discovery, key: &ObjectKey) -> Result<Next> {
         _ => {}
     }
     coverage::publish(discovery, key, reports, halted.as_ref()).await?;
-    let wait = |until| Timestamp::now().duration_until(until).try_into().unwrap_or_default();
     Ok(match halted.map(|halt| halt.reason) {
         // Nothing tells us when a right is granted or a kind is installed.
         Some("Forbidden" | "UnknownKind" | "CannotWatch") => Next::After(rights::MEMORY),
-        _ => look_again.map_or(Next::Done, |until| Next::After(wait(until))),
+        _ => next_at(look_again, Timestamp::now()),
     })
 }
 

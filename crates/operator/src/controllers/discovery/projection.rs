@@ -13,7 +13,6 @@ use serde_json::{Value, json};
 
 use crate::cache::ScreenedSpec;
 
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// Network and mesh plugins put kilobytes on each pod.
 const MAX_POD_ANNOTATION_BYTES: usize = 256;
 
@@ -90,7 +89,7 @@ pub fn pods() -> impl Fn(Slim<PodSpec, PodStatus>) -> Source + Send + Sync {
 }
 
 fn shared_part(mut metadata: Metadata) -> Value {
-    metadata.annotations.remove(LAST_APPLIED);
+    metadata.annotations.remove(labels::LAST_APPLIED);
     let owners = metadata.owner_references.iter().map(|it| json!({"kind": it.kind, "name": it.name}));
     json!({
         "namespace": metadata.namespace,

@@ -1,7 +1,7 @@
 //! Makes Jobs, finds runners, and asks the API server about objects that the cache lacks.
 
 use k8s_openapi::api::batch::v1::Job;
-use kube::api::{ApiResource, DynamicObject, ObjectMeta, Patch, PatchParams};
+use kube::api::{ApiResource, ObjectMeta, Patch, PatchParams};
 use kube::{Api, ResourceExt};
 use scanmill_api::{
     ClusterParseDefinition, ClusterScanCompletionHook, ClusterScanType, ParseDefinition, ResourceMode,
@@ -97,12 +97,11 @@ impl Reconcile<'_> {
             Missing::Definition(_, name) if !is_object_name(name) => Ok(false),
             Missing::Definition(kind, name) => {
                 let resource = resource(*kind, scan.spec.resource_mode);
-                let definitions: Api<DynamicObject> = match scan.spec.resource_mode {
-                    ResourceMode::NamespaceLocal => {
-                        Api::namespaced_with(client, &self.key.namespace, &resource)
-                    }
-                    ResourceMode::ClusterWide => Api::all_with(client, &resource),
+                let namespace = match scan.spec.resource_mode {
+                    ResourceMode::NamespaceLocal => &*self.key.namespace,
+                    ResourceMode::ClusterWide => "",
                 };
+                let definitions = crate::api::untyped(&client, &resource, namespace);
                 Ok(definitions.get_metadata_opt(name).await?.is_some())
             }
         }

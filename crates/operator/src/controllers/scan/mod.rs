@@ -17,7 +17,6 @@ mod stored;
 mod unreadable;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use dashmap::DashMap;
 use jiff::Timestamp;
@@ -44,6 +43,7 @@ use super::runners::Runners;
 use super::series::Series;
 use crate::api::stale_if_changed;
 use crate::cache::{CachedScan, Extent, InForce, WireScan};
+use crate::controllers::next::{next_at, settled};
 use crate::error::{Error, Result, StartError};
 use crate::settings::Settings;
 use crate::task::{CrewKey, Task};
@@ -142,10 +142,7 @@ impl Scans {
             Some((Err(unreadable), _)) => unreadable::handle(self, &unreadable, room).await,
             _ => Ok(Next::Done),
         };
-        match result {
-            Err(Error::Parked) => Ok(Next::Done),
-            // The change that we missed wakes the key. This is for when it does not.
-            Err(Error::Stale) => Ok(Next::After(Duration::from_secs(1))),
+        match settled(result) {
             Err(Error::Storage(error)) => {
                 if let Some(Ok(scan)) = caches.scans.get(key) {
                     self.tell_of_wait(&scan, "StorageFailed", &error);
@@ -277,8 +274,7 @@ impl Reconcile<'_> {
                 }
                 lifecycle::Next::Rest(until) => {
                     let until = until.into_iter().chain(self.renew_links(now).await?).min();
-                    return Ok(until
-                        .map_or(Next::Done, |until| Next::After(now.duration_until(until).unsigned_abs())));
+                    return Ok(next_at(until, now));
                 }
                 lifecycle::Next::Outdated => return Err(Error::Stale),
             }

@@ -1,7 +1,6 @@
 //! A Scan that cannot be decoded: it gets an Event, and can still be deleted.
 
-use kube::Api;
-use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
+use kube::api::{ApiResource, Patch, PatchParams};
 use scanmill_api::Scan;
 use scanmill_plan::finalizer::other_finalizers;
 use scanmill_plan::home::Place;
@@ -30,11 +29,7 @@ pub(super) async fn handle(controller: &Scans, unreadable: &Unreadable, mut room
     }
     room.deletion().await?;
     let resource = ApiResource::erase::<Scan>(&());
-    let scans = Api::<DynamicObject>::namespaced_with(
-        controller.shared.client.clone(),
-        &metadata.namespace,
-        &resource,
-    );
+    let scans = crate::api::untyped(&controller.shared.client, &resource, &metadata.namespace);
     let stored = stale_if_changed(scans.get(&metadata.name).await)?;
     let is_deleted = terminating().matches(&stored);
     let Some(finalizers) = other_finalizers(&stored.metadata).filter(|_| is_deleted) else {

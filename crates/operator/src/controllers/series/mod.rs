@@ -28,6 +28,7 @@ use super::Shared;
 use super::metering::{Overrun, metered};
 use super::room::Room;
 use crate::api::stale_if_changed;
+use crate::api::{is_refusal, is_too_large};
 use crate::cache::Screened;
 use crate::error::{Error, Result};
 use crate::settings::Settings;
@@ -75,7 +76,7 @@ impl Series {
                 metadata.deletion_timestamp.is_none().then(|| targets.cloned())
             };
             if about(change.old_value()) != about(change.new_value()) {
-                caches.series_of(&change.key).iter().map(|series| key_of(series)).for_each(&wake);
+                caches.series_of(&change.key).iter().map(|series| ObjectKey::of(&**series)).for_each(&wake);
             }
         });
         Arc::new(Self {
@@ -159,7 +160,7 @@ impl Series {
             None => request.create(&params, body),
         };
         match self.shared.client.request(request.map_err(kube::Error::BuildRequest)?).await {
-            Err(kube::Error::Api(status)) if matches!(status.code, 400 | 403 | 422) => {
+            Err(kube::Error::Api(status)) if is_refusal(status.code) || is_too_large(&status) => {
                 Ok(Err(crate::api::quotable(&status.message)))
             }
             written => {
@@ -207,8 +208,4 @@ impl Series {
     fn api(&self, namespace: &str) -> Api<Screened<ScanSeries>> {
         Api::namespaced(self.shared.client.clone(), namespace)
     }
-}
-
-fn key_of(series: &ScanSeries) -> ObjectKey {
-    ObjectKey::new(series.namespace_name(), series.name())
 }

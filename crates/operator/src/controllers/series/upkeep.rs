@@ -14,8 +14,9 @@ use scanmill_runtime::workers::{Next, Turn};
 
 use super::Series;
 use crate::api::{self, stale_if_changed};
+use crate::controllers::next::{next_at, settled};
 use crate::controllers::room::Room;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::task::Task;
 
 /// Between two looks at a cascade that may leave branches behind.
@@ -39,15 +40,9 @@ impl Series {
             if !Box::pin(self.close_branches(&mut room, &cached)).await? {
                 return Ok(Next::After(WHILE_CASCADING));
             }
-            Ok(self
-                .due(&cached, now)
-                .map_or(Next::Done, |due| Next::After(now.duration_until(due).unsigned_abs())))
+            Ok(next_at(self.due(&cached, now), now))
         };
-        match outcome.await {
-            Err(Error::Parked) => Ok(Next::Done),
-            Err(Error::Stale) => Ok(Next::After(Duration::from_secs(1))),
-            outcome => outcome,
-        }
+        settled(outcome.await)
     }
 
     /// When the series must next be written or deleted. It reads nothing but the caches.

@@ -37,5 +37,5 @@ pub async fn await_webhook(client: Client, namespace: &str, mut tell: impl FnMut
 }
 
 fn is_later_refusal(code: u16, message: &str) -> bool {
-    matches!(code, 400 | 403 | 422) && !message.contains("cannot create resource")
+    crate::api::is_refusal(code) && !message.contains("cannot create resource")
 }

@@ -1,6 +1,7 @@
 //! The list of webhooks: which writes each one sees, and what answers them.
 
 use futures::future::BoxFuture;
+use kube::Resource;
 use kube::core::ApiResource;
 use scanmill_api::{
     ClusterDiscoveryPolicy, ClusterFindingException, DiscoveryPolicy, FindingException, Scan,
@@ -20,8 +21,10 @@ pub struct Webhook {
     pub updates: Option<String>,
     /// A CEL condition for the creations that it sees.
     pub creations: String,
-    pub review: for<'a> fn(&'a Reviewer, &'a Request) -> BoxFuture<'a, Verdict>,
+    pub review: Review,
 }
+
+type Review = for<'a> fn(&'a Reviewer, &'a Request) -> BoxFuture<'a, Verdict>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
@@ -47,27 +50,29 @@ pub fn all(scope: &Scope) -> Vec<Webhook> {
         updates: Some(changes_any(check.fields().chain([DEFAULTS]))),
         review: |reviewer, request| Box::pin(guard::check(reviewer, request)),
     }));
-    let cluster_wide =
-        scope.namespaces().is_none().then(|| ApiResource::erase::<ClusterDiscoveryPolicy>(&()));
-    let policies = cluster_wide.into_iter().chain([ApiResource::erase::<DiscoveryPolicy>(&())]);
-    webhooks.extend(policies.map(|resource| Webhook {
-        phase: Phase::Mutate,
-        resource,
-        creations: "true".into(),
-        updates: Some(author::updates()),
-        review: |reviewer, request| Box::pin(author::stamp_policy(reviewer, request)),
+    webhooks.extend(authored::<DiscoveryPolicy, ClusterDiscoveryPolicy>(scope, |reviewer, request| {
+        Box::pin(author::stamp_policy(reviewer, request))
     }));
-    let cluster_wide =
-        scope.namespaces().is_none().then(|| ApiResource::erase::<ClusterFindingException>(&()));
-    let exceptions = cluster_wide.into_iter().chain([ApiResource::erase::<FindingException>(&())]);
-    webhooks.extend(exceptions.map(|resource| Webhook {
-        phase: Phase::Mutate,
-        resource,
-        creations: "true".into(),
-        updates: Some(author::updates()),
-        review: |_, request| Box::pin(async { Ok(author::stamp_exception(request)) }),
+    webhooks.extend(authored::<FindingException, ClusterFindingException>(scope, |_, request| {
+        Box::pin(async { Ok(author::stamp_exception(request)) })
     }));
     webhooks
+}
+
+/// Those that record who wrote an object of these twin kinds.
+fn authored<Local, Cluster>(scope: &Scope, review: Review) -> impl Iterator<Item = Webhook>
+where
+    Local: Resource<DynamicType = ()>,
+    Cluster: Resource<DynamicType = ()>,
+{
+    let cluster_wide = scope.namespaces().is_none().then(|| ApiResource::erase::<Cluster>(&()));
+    cluster_wide.into_iter().chain([ApiResource::erase::<Local>(&())]).map(move |resource| Webhook {
+        phase: Phase::Mutate,
+        resource,
+        creations: "true".into(),
+        updates: Some(author::updates()),
+        review,
+    })
 }
 
 impl Webhook {
