@@ -35,6 +35,7 @@ impl<'a> Family<'a> {
 
     pub fn node(&self) -> ScanNode {
         ScanNode {
+            namespace: self.scan.namespace_name().into(),
             name: self.scan.name().into(),
             scan_type: self.scan.spec.scan_type.clone(),
             state: format!("{:?}", self.scan.state()),

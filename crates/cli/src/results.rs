@@ -54,6 +54,8 @@ pub struct Results {
     pub exceptions: Vec<Arc<Exception>>,
     /// Why some Scans' files could not be had.
     pub lost: Vec<String>,
+    /// The flags that left Scans out.
+    pub filters: Vec<String>,
     /// Whether the Scans were sought in every namespace.
     pub spans_namespaces: bool,
     /// The folders that hold the files that are not the user's own.
@@ -82,7 +84,11 @@ impl Results {
     }
 
     pub async fn of_scans(cluster: &Cluster, scans: Vec<Scan>, cascade: bool) -> Result<Self> {
-        Self::download(cluster, if cascade { cluster.with_cascades(scans).await? } else { scans }).await
+        let scans = if cascade { cluster.with_cascades(scans).await? } else { scans };
+        Ok(Self {
+            filters: no_cascade_flag(!cascade).into_iter().collect(),
+            ..Self::download(cluster, scans).await?
+        })
     }
 
     pub async fn download(cluster: &Cluster, scans: Vec<Scan>) -> Result<Self> {
@@ -150,7 +156,15 @@ impl Results {
 
 pub fn not_done(scan: &Scan) -> Option<String> {
     (scan.state() != ScanState::Done)
-        .then(|| format!("Scan {} did not reach Done: it is {:?}.", scan.name(), scan.state()))
+        .then(|| format!("{} did not reach Done: it is {:?}.", Witness::Scan(scan), scan.state()))
+}
+
+pub fn incomplete(namespace: &str, scan: &str, cause: &str) -> String {
+    format!("Scan {namespace}/{scan} is incomplete. {cause}")
+}
+
+pub fn no_cascade_flag(is_set: bool) -> Option<String> {
+    is_set.then(|| "--no-cascade".into())
 }
 
 pub fn last_failure(series: &ScanSeries) -> Option<String> {

@@ -1,7 +1,7 @@
 //! Which object controls which.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::{Resource, ResourceExt, api::ObjectMeta};
+use kube::{Resource, api::ObjectMeta};
 use scanmill_api::Scan;
 
 /// The owner references of an object that goes when `owner` goes.

@@ -61,7 +61,7 @@ impl Browser {
             .args(["-c", r#"exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1"#, "sh"])
             .arg(chromium)
             .args(FLAGS)
-            .args(["--host-resolver-rules=MAP * ~NOTFOUND"])
+            .args(["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"])
             .args(nix::unistd::geteuid().is_root().then_some("--no-sandbox"))
             .arg(format!("--user-data-dir={}", folder.path().display()))
             .stdin(Stdio::piped())

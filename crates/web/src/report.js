@@ -56,12 +56,15 @@ const listing = {
   whenEmpty: emptyText(),
 };
 const twigs = flattened(about.scans);
-const byScan = Map.groupBy(written, (row) => row.scan);
+const byScan = Map.groupBy(written.filter((row) => row.standing !== "gap"), (row) => `${row.namespace}/${row.scan}`);
 
 function cascade() {
-  const table = pagedTable("tree", "scans", ["State", "Scan", "Findings"], twigs, (twig) =>
-    scanRow(twig, linkTo("", { scan: twig.scan.name }), h("td.count", {}, number(byScan.get(twig.scan.name)?.length ?? 0))),
-  );
+  const table = pagedTable("tree", "scans", ["State", "Scan", "Findings"], twigs, (twig) => {
+    const { namespace = "", name, state } = twig.scan;
+    const count = byScan.get(`${namespace}/${name}`)?.length ?? 0;
+    const cell = h("td.count", {}, count || state === "Done" ? number(count) : "–");
+    return scanRow(twig, linkTo("", { namespace, scan: name }), cell);
+  });
   return h("section.card.flush", {}, h("h2", {}, "Scans"), table);
 }
 

@@ -179,3 +179,8 @@ argocd.argoproj.io/sync-options: Prune=false,Delete=false
 {{- end }}
 
 {{- define "scanmill.trustFolder" -}}/var/run/scanmill-trust{{- end }}
+
+{{- /* Empty for an install that is limited to the objects of its namespaces. */}}
+{{- define "scanmill.usesClusterResources" -}}
+{{- if or .Values.clusterResources (not .Values.namespaces) }}true{{ end -}}
+{{- end }}

@@ -86,7 +86,7 @@
   resources: [leases]
   resourceNames: [e341d981.securecodebox.io]
   verbs: [get, list, watch, update]
-{{- if or .Values.clusterResources (not .Values.namespaces) }}
+{{- if include "scanmill.usesClusterResources" $ }}
 # The settings of cluster-scoped hooks.
 - apiGroups: [""]
   resources: [secrets, configmaps]
@@ -103,6 +103,6 @@ metadata: {{- include "scanmill.operatorMetadata" . | nindent 2 }}
 {{- $global := include "scanmill.globalName" . }}
 {{- include "scanmill.grant" (dict "root" . "name" (include "scanmill.name" .) "namespace" .Release.Namespace "rules" (include "scanmill.rules.own" .)) }}
 {{- include "scanmill.grantInScope" (dict "root" . "name" (print $global ":scans") "rules" (include "scanmill.rules.scans" .)) }}
-{{- if or .Values.clusterResources (not .Values.namespaces) }}
+{{- if include "scanmill.usesClusterResources" $ }}
 {{- include "scanmill.grant" (dict "root" . "name" (print $global ":cluster-resources") "rules" (include "scanmill.rules.cluster" .)) }}
 {{- end }}

@@ -1,5 +1,5 @@
 {{- if (.Values.scanners).enabled }}
-{{- if and .Values.namespaces (not .Values.clusterResources) }}
+{{- if not (include "scanmill.usesClusterResources" $) }}
 {{- fail "with namespaces, scanners.enabled needs clusterResources" }}
 {{- end }}
 {{- $annotations := dict "meta.helm.sh/release-name" .Release.Name "meta.helm.sh/release-namespace" .Release.Namespace }}

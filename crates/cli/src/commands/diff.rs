@@ -40,8 +40,7 @@ impl Diff {
             let choose = choosing(self.view.filter(), |head, run| head.change_in(run));
             let present =
                 Present::fetch(&self.connection.open().await?, &self.selection, reach, choose).await?;
-            let form = Form { filters: self.selection.flag().into_iter().collect(), ..Form::of_diff() };
-            return present.report(&self.view, "What the last runs changed", form, None);
+            return present.report(&self.view, "What the last runs changed", Form::of_diff(), None);
         };
         let [earlier, later] = self.sides(earlier).await?;
         let title = format!("{later} since {earlier}");

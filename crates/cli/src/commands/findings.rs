@@ -96,13 +96,14 @@ impl Findings {
             } else {
                 ("Open findings", Form::against(baseline.as_ref()))
             };
-            form.filters = dates.flags().chain(self.selection.flag()).collect();
+            form.filters = dates.flags().collect();
             return present.report(view, title, form, baseline);
         }
         let results = if self.names.is_empty() {
             let cluster = self.connection.open().await?;
             let scans = self.selection.scans(&cluster).await?;
-            let results = Results::of_scans(&cluster, scans, !self.no_cascade).await?;
+            let mut results = Results::of_scans(&cluster, scans, !self.no_cascade).await?;
+            results.filters.extend(self.selection.flag());
             Results { spans_namespaces: self.selection.all_namespaces, ..results }
         } else {
             Results::of_sources(&self.connection, &self.names, !self.no_cascade).await?

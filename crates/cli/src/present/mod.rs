@@ -18,7 +18,8 @@ use crate::cluster::{Cluster, Selection};
 use crate::downloads::{self, Choose, Downloads, scratch};
 use crate::exit::Exit;
 use crate::report::{Form, Report, View};
-use crate::results::Results;
+use crate::results::{Results, no_cascade_flag};
+use crate::terminal::say;
 
 pub struct Present {
     /// Its Scans are the last of each run of like ones, and it has no files.
@@ -74,6 +75,7 @@ impl Present {
             exceptions: exceptions.or_warn(),
             lost: records.iter().flat_map(|record| record.lost.clone()).chain(unrecorded).collect(),
             spans_namespaces: selection.all_namespaces,
+            filters: selection.flag().into_iter().chain(no_cascade_flag(reach.without_follow_ups)).collect(),
             scratch: vec![folder],
             ..Results::default()
         };
@@ -105,13 +107,14 @@ impl Present {
                 Ok(report.show(Some(record.subject.namespace()), change, finding)?)
             })?;
             // A hook may have removed the findings that tell of a gap.
-            let gap = record.subject.incompleteness().filter(|_| !has_gap).map(Into::into);
+            let gap = record.subject.incompleteness().filter(|_| !has_gap);
             damage.into_iter().chain(gap).for_each(|reason| report.doubt(reason));
         }
         report.finish()
     }
 
     pub fn each(&self, mut take: impl FnMut(Finding)) -> Result<()> {
+        self.results.lost.iter().for_each(say);
         for record in &self.records {
             let taking = |_, finding| {
                 take(finding);

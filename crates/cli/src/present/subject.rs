@@ -8,6 +8,7 @@ use scanmill_plan::owner::parent_scan;
 use scanmill_plan::series::{Membership, looked_at, work_digest};
 
 use crate::cluster::Witness;
+use crate::results::incomplete;
 
 #[derive(Clone)]
 pub enum Subject {
@@ -86,12 +87,20 @@ impl Subject {
         matches!(self, Self::Series(series) if series.spec.retired_at.is_some())
     }
 
-    /// What its last run did not scan.
-    pub fn incompleteness(&self) -> Option<&str> {
+    pub fn last_scan(&self) -> Option<&str> {
         match self {
+            Self::Series(series) => Some(&series.spec.last_run.as_ref()?.scan),
+            Self::Runs(runs) => Some(runs.last.name()),
+        }
+    }
+
+    /// A sentence on what its last run did not scan.
+    pub fn incompleteness(&self) -> Option<String> {
+        let cause = match self {
             Self::Series(series) => series.spec.last_run.as_ref()?.incomplete.as_deref(),
             Self::Runs(runs) => runs.last.incompleteness(),
-        }
+        };
+        Some(incomplete(self.namespace(), self.last_scan()?, cause?))
     }
 
     /// `None` if it has no findings to read.

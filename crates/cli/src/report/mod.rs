@@ -7,7 +7,7 @@ use std::io::{self, BufWriter, Stdout, Write};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use scanmill_api::{Scan, ScanSeries};
+use scanmill_api::ScanSeries;
 use scanmill_findings::diff::{Baseline, Change};
 use scanmill_findings::export::{Exporter, Format, Options, ScanNode};
 use scanmill_findings::{Error, Filter, Finding, Severity};
@@ -18,7 +18,7 @@ use crate::exit::Exit;
 use crate::family::Family;
 use crate::marker::Marker;
 use crate::output::{self, Output};
-use crate::results::{Results, stopped_in};
+use crate::results::{Results, incomplete, stopped_in};
 use crate::terminal::{self, counted, say};
 
 const LISTED_DOUBTS: usize = 10;
@@ -47,11 +47,13 @@ impl Results {
             }
         }
         // A hook may have removed the findings that tell of a gap.
-        if !report.has_doubts()
-            && let Some(gap) = self.scans.iter().find_map(Scan::incompleteness)
-        {
-            report.doubt(gap.into());
-            baseline.note_missing();
+        if !report.has_doubts() {
+            for scan in &self.scans {
+                if let Some(cause) = scan.incompleteness() {
+                    report.doubt(incomplete(scan.namespace_name(), scan.name(), cause));
+                    baseline.note_missing();
+                }
+            }
         }
         Ok(())
     }
@@ -83,7 +85,7 @@ pub struct Report {
     writer: Writer,
     filter: Filter,
     marker: Marker,
-    is_diff: bool,
+    changes: &'static [Change],
     fail_on: Option<Severity>,
     failing: u64,
     /// Why findings may be missing: the first few reasons, and how many there are.
@@ -107,7 +109,7 @@ impl Report {
         let scans = &results.scans;
         let options = Options {
             changes,
-            filters: view.filter_flags().chain(filters).collect(),
+            filters: view.filter_flags().chain(filters).chain(results.filters.clone()).collect(),
             width: terminal::width(),
             colour: terminal::wants_colour(),
             namespaces: results.spans_namespaces,
@@ -132,7 +134,7 @@ impl Report {
             },
             filter: view.filter(),
             marker: Marker::new(results.exceptions.iter().chain(from_files).cloned().collect()),
-            is_diff: !changes.is_empty(),
+            changes,
             fail_on: view.fail_on,
             failing: 0,
             doubts: Vec::new(),
@@ -181,13 +183,15 @@ impl Report {
         self.failing += u64::from(counts && self.fail_on.is_some_and(is_severe));
         match &mut self.writer {
             Writer::Export(exporter) => exporter.write_change(change, &finding),
+            // They are counted only where nothing else is listed.
+            Writer::Groups(_) if change == Change::Fixed && self.changes != [Change::Fixed] => Ok(()),
             Writer::Groups(groups) => {
                 groups.add(namespace, &finding);
                 Ok(())
             }
             Writer::Yaml { stdout, is_empty } => {
                 *is_empty = false;
-                finding.extend(self.is_diff.then(|| ("change".into(), change.as_str().into())));
+                finding.extend((!self.changes.is_empty()).then(|| ("change".into(), change.as_str().into())));
                 stdout.write_all(output::yaml(&[finding])?.as_bytes())
             }
         }
@@ -209,7 +213,7 @@ impl Report {
         }
         let mut exit = Exit::Success;
         if let Some(severity) = self.fail_on.filter(|_| self.failing > 0) {
-            let noun = if self.is_diff { "new finding" } else { "finding" };
+            let noun = if self.changes.is_empty() { "finding" } else { "new finding" };
             say(format_args!("Failed on {} of severity {severity} or higher.", counted(self.failing, noun)));
             exit = Exit::Findings;
         }
@@ -225,5 +229,11 @@ impl Report {
 fn failed_run(series: &ScanSeries) -> Option<ScanNode> {
     let run = series.spec.last_run.as_ref().filter(|run| run.failure.is_some())?;
     let (name, scan_type) = (run.scan.clone(), series.spec.scan_type.clone());
-    Some(ScanNode { name, scan_type, state: "Errored".into(), children: Vec::new() })
+    Some(ScanNode {
+        namespace: series.namespace_name().into(),
+        name,
+        scan_type,
+        state: "Errored".into(),
+        children: Vec::new(),
+    })
 }

@@ -98,9 +98,10 @@ impl Options {
     }
 }
 
-/// A Scan and those it started. The report counts its findings by their `scan.name`.
+/// A Scan and those it started. The report counts its findings by their `scan`.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct ScanNode {
+    pub namespace: String,
     pub name: String,
     pub scan_type: String,
     pub state: String,

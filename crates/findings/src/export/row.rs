@@ -25,6 +25,7 @@ pub(super) struct Row<'a> {
     standing: &'static str,
     change: &'static str,
     title: Cow<'a, str>,
+    /// Without one, the category stands in.
     rule: Cow<'a, str>,
     package: Cow<'a, str>,
     installed: Cow<'a, str>,
@@ -67,7 +68,7 @@ impl<'a> Row<'a> {
             fix: facts.fix().unwrap_or_default().into(),
             verdict: entry.exception().unwrap_or_default(),
             title: facts.title,
-            rule: facts.rule.unwrap_or_default(),
+            rule: facts.rule.unwrap_or(finding.category().into()),
             package: facts.package.unwrap_or_default(),
             installed: facts.installed.unwrap_or_default(),
             category: finding.category(),

@@ -74,8 +74,12 @@ impl<'a> Reference<'a> {
     /// A CVE and its page.
     pub fn cve(id: &str) -> [Self; 2] {
         let id = id.to_ascii_uppercase();
-        let page = Self::url(["https://nvd.nist.gov/vuln/detail/", &id].concat());
+        let page = Self::cve_page(&id);
         [Self::new("CVE", id), page]
+    }
+
+    pub fn cve_page(id: &str) -> Self {
+        Self::url(["https://nvd.nist.gov/vuln/detail/", id].concat())
     }
 
     /// A weakness and its page.

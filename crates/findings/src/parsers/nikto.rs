@@ -80,7 +80,7 @@ fn references(link: &str) -> Vec<Reference<'_>> {
 
 /// Nikto quotes numbers in some versions.
 fn number(value: &Value, field: &str) -> Result<u64> {
-    let number = value.as_u64().or_else(|| value.as_str()?.parse().ok());
+    let number = crate::record::Cell::Read(value).number();
     number.ok_or_else(|| Error::invalid(format_args!("field `{field}` is not a number")))
 }
 

@@ -7,31 +7,36 @@ import { nothing } from "../shared/parts.js";
 import { remembering } from "../shared/rows.js";
 import { DAY, date } from "../shared/text.js";
 import { ask, causeOf } from "./api.js";
-import { act, action, isLoading, live, refreshFindingsNow } from "./live.js";
+import { act, action, isLoading, live, refreshStateNow } from "./live.js";
 
 /** @import { Row } from "../shared/rows.js" */
 
 const SUGGESTED_DAYS = 30;
+const RETRY_FIELDS = 5000;
+let fieldsAttempt = 0;
 
 const rowWithKey = remembering((/** @type {Row[]} */ rows, /** @type {string} */ key) => rows.find((row) => row.key === key));
 
 /** The list has only some of a finding's fields. The rest come when it is opened. */
-const fieldsOf = remembering((/** @type {Row} */ { source, fingerprint, fixed }) => {
+const fieldsOf = remembering((/** @type {Row} */ { source, fingerprint, fixed, copy }, /** @type {number} */ _attempt) => {
   /** @type {{ finding?: Row["finding"], failure?: string }} */
   const fields = {};
   const fetchThem = async () => {
     /** @type {{ rows: Row[], lost: string[] }[]} */
-    const [answer] = await ask("findings", { sources: [source], fingerprint });
-    Object.assign(fields, { finding: answer?.rows.find((row) => row.fixed === fixed)?.finding, failure: answer?.lost[0] });
+    const [answer] = await ask("findings", { sources: [source], fingerprint }).catch((error) => [{ rows: [], lost: [causeOf(error)] }]);
+    fields.finding = answer?.rows.filter((row) => row.fixed === fixed)[copy ?? 0]?.finding;
+    fields.failure = answer?.lost[0];
+    if (fields.failure) setTimeout(() => fieldsAttempt++, RETRY_FIELDS);
+    redraw();
   };
-  fetchThem().catch((error) => (fields.failure = causeOf(error))).finally(redraw);
+  fetchThem();
   return fields;
 });
 
 export function openedFinding() {
   const row = rowWithKey(live.rows, chosen("finding"));
   if (!row) return [nothing(isLoading() ? "Loading…" : "This finding is no longer listed. It may have been fixed.")];
-  const { finding, failure } = fieldsOf(row);
+  const { finding, failure } = fieldsOf(row, fieldsAttempt);
   const form = ["open", "excepted"].includes(row.standing) && acceptForm(row);
   return [...findingDetails(row, finding, form), failure && h("p.notice", { "data-tone": "gap" }, failure)];
 }
@@ -52,7 +57,7 @@ function acceptForm({ key, source, fingerprint, namespace, standing }) {
       await ask("accept", { source, fingerprint, ...Object.fromEntries(new FormData(form)) });
       folder?.removeAttribute("open");
       folder?.querySelector("summary")?.focus();
-      await refreshFindingsNow();
+      await refreshStateNow();
     });
   };
   const types = [h("option", { value: "AcceptedRisk" }, "Accepted risk"), h("option", { value: "FalsePositive" }, "False positive")];

@@ -2,10 +2,10 @@
 
 import { chosen, currentScreen } from "../shared/address.js";
 import { redraw } from "../shared/dom.js";
-import { worstFirst } from "../shared/rows.js";
+import { countIn, worstFirst } from "../shared/rows.js";
 import { ask, causeOf, request } from "./api.js";
 
-/** @import { Row } from "../shared/rows.js" */
+/** @import { Counts, Row } from "../shared/rows.js" */
 /** @import { ScanNode } from "../shared/tree.js" */
 
 /**
@@ -32,8 +32,8 @@ export const live = {
   state: null,
   /** @type {Work?} */
   work: null,
-  /** Why our own server gives no answer. */
-  failure: "",
+  /** Why our own server gives no state, or no findings. */
+  failures: { state: "", rows: "" },
   /** By source. @type {Map<string, Loaded>} */
   loaded: new Map(),
   /** Those of all sources. @type {Row[]} */
@@ -72,9 +72,14 @@ async function load(sources) {
   for (const { id, version, namespace, targets } of sources) {
     const answer = answers.find((it) => it.id === id);
     if (!answer) continue;
+    /** @type {Counts} */
+    const copies = {};
     for (const row of answer.rows) {
-      // A finding that came back is listed as fixed too.
-      Object.assign(row, { source: id, namespace, targets, key: `${id}/${row.fingerprint}${row.fixed ? `/${row.fixed}` : ""}` });
+      // A finding that came back is listed as fixed too, and a report may have the same one twice.
+      const name = `${id}/${row.fingerprint}${row.fixed ? `/${row.fixed}` : ""}`;
+      const copy = copies[name] ?? 0;
+      countIn(copies, name);
+      Object.assign(row, { source: id, namespace, targets, copy, key: copy ? `${name}+${copy}` : name });
     }
     // What was known of it is better than nothing, and the notice says that it may be out of date.
     const rows = answer.lost.length && !answer.rows.length ? (live.loaded.get(id)?.rows ?? []) : answer.rows;
@@ -88,19 +93,25 @@ function isDue({ id, version }) {
   return loaded?.version !== version || (loaded.lost.length > 0 && Date.now() - loaded.at > RETRY_LOST);
 }
 
-async function refreshFindings() {
-  const state = await poll("state", live.state);
+async function refreshState() {
+  const before = live.state;
+  live.state = await poll("state", before);
+  if (live.state !== before) refreshRowsNow();
+}
+
+/** A loop of its own, so that a slow store holds up no news of the cluster. */
+async function refreshRows() {
+  const { state } = live;
+  if (!state) return;
   const due = state.trouble ? [] : state.sources.filter(isDue);
   const listed = new Set(state.sources.map(({ id }) => id));
   const gone = [...live.loaded.keys()].filter((id) => !listed.has(id));
   const isChanged = due.length + gone.length > 0;
   for (const id of gone) live.loaded.delete(id);
-  live.state = state;
-  redraw();
   let drawnAt = Date.now();
   /** @returns {Promise<void>} */
   const loadTheRest = async () => {
-    if (!due.length) return;
+    if (!due.length || live.state?.trouble) return;
     await load(due.splice(0, SOURCES_IN_A_REQUEST));
     if (Date.now() - drawnAt > REDRAW_WHILE_LOADING) {
       gatherRows();
@@ -130,14 +141,15 @@ export function repeating(refresh, ended) {
       redraw();
     }
     isRunning = false;
-    timer = setTimeout(turn, isWanted ? 0 : live.state?.isListed || live.failure ? POLL : POLL / 10);
+    timer = setTimeout(turn, isWanted ? 0 : live.state?.isListed || live.failures.state ? POLL : POLL / 10);
   };
   timer = setTimeout(turn);
   document.addEventListener("visibilitychange", turn);
   return turn;
 }
 
-export const refreshFindingsNow = repeating(refreshFindings, (failure) => (live.failure = failure));
+export const refreshStateNow = repeating(refreshState, (failure) => (live.failures.state = failure));
+const refreshRowsNow = repeating(refreshRows, (failure) => (live.failures.rows = failure));
 export const refreshScansNow = repeating(refreshScans);
 
 /** What the reader asked for with a button: under way, or how it ended. It holds for one opened finding or Scan. */

@@ -30,14 +30,16 @@ function doubtsOf({ doubts, sources }) {
 
 /** @param {State} state */
 function namespaceMenu({ namespace, sources, coverage }) {
-  if (namespace) return h("span.chip", { title: "Namespace" }, namespace);
+  // A link from somebody else may name another, which must be possible to take back.
+  if (namespace && ["", namespace].includes(chosen("namespace"))) return h("span.chip", { title: "Namespace" }, namespace);
   const named = [...sources, ...coverage].map((item) => item.namespace);
   const names = [...new Set([...named, chosen("namespace")])].filter(Boolean).toSorted();
   return menu("namespace", "Namespace", [["", "All namespaces"], ...names.map((name) => [name, name])]);
 }
 
 function troubleNotice() {
-  const trouble = live.failure || (live.state?.trouble && `The cluster cannot be read: ${live.state.trouble}. Trying again.`);
+  const ofCluster = live.state?.trouble && `The cluster cannot be read: ${live.state.trouble}. Trying again.`;
+  const trouble = live.failures.state || ofCluster || live.failures.rows;
   const stale = live.state?.isListed && h("b", {}, "What you see may be out of date. ");
   return trouble && h("p.notice", { id: "trouble", role: "alert", "data-tone": "failed" }, stale, trouble);
 }
@@ -54,7 +56,10 @@ function content(screen, state) {
   if (screen === "scans") return scansScreen();
   const doubts = doubtsOf(state);
   const known = doubts.length ? "Nothing to list, but the results are incomplete." : "No open findings.";
-  const whenEmpty = isLoading() ? "Loading…" : state.sources.some(isInNamespace) ? known : "Nothing has been scanned yet.";
+  const unknown = isInNamespace({ namespace: state.namespace ?? chosen("namespace") })
+    ? "Nothing has been scanned yet."
+    : `This dashboard reads only the namespace ${state.namespace}.`;
+  const whenEmpty = isLoading() ? "Loading…" : state.sources.some(isInNamespace) ? known : unknown;
   const notices = [doubtNotice(doubts), state.warning && h("p.notice", { "data-tone": "gap" }, `Warning: ${state.warning}`)];
   if (screen === "overview") return [...notices, ...overview(whenEmpty)];
   return [...notices, ...findingList({ rows: live.rows, tabs: LIVE_TABS, whenEmpty }), drawer("finding", openedFinding)];
@@ -84,7 +89,7 @@ mount(() => {
     h(
       "main",
       { key: screen, id: "screen", tabindex: -1, drawn },
-      h("div.heading", {}, h("h1", {}, capitalised(screen)), isLoading() && !live.failure && progress()),
+      h("div.heading", {}, h("h1", {}, capitalised(screen)), isLoading() && !live.failures.state && progress()),
       troubleNotice(),
       state?.isListed && content(screen, state),
     ),

@@ -17,24 +17,28 @@ import { act, action, live, refreshScansNow, repeating } from "./live.js";
  * @typedef {{ kind: string, name: string, state: string, notes?: string[], events?: string[], parts?: Account[] }} Account
  */
 
-/** @type {{ key: string, hasEnded?: boolean, account?: Account, log?: string[], noLog?: string? }} */
-let story = { key: "" };
+// In milliseconds. Reading a story lists Jobs and Events, and downloads the log.
+const STORY_LASTS = { running: 4000, ended: 30_000 };
+
+/** @type {{ of: string, at: number, state?: string, account?: Account, log?: string[], noLog?: string? }} */
+let story = { of: "", at: 0 };
 /** @type {ScanNode | undefined} */
 let openScan;
 
 /** @param {ScanNode} scan */
 export const keyOf = (scan) => `${scan.namespace}/${scan.name}`;
+/** A Scan may be deleted and made again under its name. @param {ScanNode} scan */
+const identityOf = (scan) => `${keyOf(scan)} ${scan.created}`;
 /** @param {ScanNode} scan */
 const hasEnded = (scan) => !["waiting", "running"].includes(phaseOf(scan));
 
 const refreshStoryNow = repeating(async () => {
   const scan = openScan;
-  if (!scan || keyOf(scan) !== chosen("opened") || (story.key === keyOf(scan) && story.hasEnded)) return;
-  const key = keyOf(scan);
-  story = await ask(`scans/${key}`).then(
-    (told) => ({ ...told, key, hasEnded: hasEnded(scan) && !told.noLog }),
-    (error) => ({ key, noLog: causeOf(error) }),
-  );
+  if (!scan || keyOf(scan) !== chosen("opened")) return;
+  const known = story.of === identityOf(scan) ? story : null;
+  if (known?.state === scan.state && Date.now() - known.at < STORY_LASTS[hasEnded(scan) ? "ended" : "running"]) return;
+  const told = await ask(`scans/${keyOf(scan)}`).catch((error) => ({ noLog: causeOf(error) }));
+  story = { ...known, ...told, of: identityOf(scan), state: scan.state, at: Date.now() };
 });
 
 /** @param {Account} account @returns {View[]} */
@@ -72,11 +76,11 @@ function buttons(scan) {
 
 /** @param {ScanNode | undefined} scan */
 export function openedScan(scan) {
-  const isOther = scan && (!openScan || keyOf(openScan) !== keyOf(scan));
+  const isOther = scan && (!openScan || identityOf(openScan) !== identityOf(scan));
   openScan = scan;
   if (!scan) return [nothing(live.work ? "There is no such Scan." : "Loading…")];
   if (isOther) setTimeout(refreshStoryNow);
-  const { account, log, noLog } = story.key === keyOf(scan) ? story : {};
+  const { account, log, noLog } = story.of === identityOf(scan) ? story : {};
   const [lines, phase] = [account ? explanation(account) : [], phaseOf(scan)];
   const output = log?.length ? h("pre", { id: "log", tabindex: 0 }, log.join("\n")) : null;
   return [

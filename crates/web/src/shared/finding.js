@@ -47,7 +47,7 @@ export function findingDetails(row, finding, actions) {
     row.verdict && h("p.notice", { id: "verdict" }, row.verdict),
     description !== row.title && description && h("p.prose", {}, shortened(description, UNFOLDED.characters)),
     factList([
-      ["Rule", row.rule],
+      ["Rule", row.rule !== row.category && row.rule],
       ["Package", `${row.package} ${row.installed}`.trim()],
       ["Fix", shortened(row.fix, UNFOLDED.characters)],
       ["Where", linked(row.place)],

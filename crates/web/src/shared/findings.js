@@ -86,7 +86,7 @@ export function findingList({ rows, tabs, isPartial, whenEmpty }) {
         h("span.chips", {}, ["severity", ...CHIPS].map(chip), query.has("q") && h("span.printed", {}, `Search: ${chosen("q")}`)),
         isFiltered && h("a", { id: "reset", href: linkTo(currentScreen(), { namespace: null, tab: query.get("tab") }) }, "Clear filters"),
       ),
-      selection.rows.length ? table() : nothing(isFiltered ? "No finding matches these filters." : none),
+      selection.rows.length ? table() : nothing(FILTERS.some((name) => name !== "namespace" && query.has(name)) ? "No finding matches these filters." : none),
     ),
   ];
 }
@@ -107,7 +107,7 @@ function findingTable(rows, { hasDates, hasPackages }) {
     return linkedRow(
       href,
       h("td.marks", {}, badgesOf(row)),
-      h("td.name", {}, h("a", { href }, shortened(row.title) || "(no name)"), aside(row.rule || row.category)),
+      h("td.name", {}, h("a", { href }, shortened(row.title) || "(no name)"), aside(row.rule)),
       hasPackages && h("td.package", {}, shortened(`${row.package} ${row.installed}`.trim()), aside(row.package && row.fix)),
       h("td.where", {}, shortened(where), aside(more)),
       hasDates && ageCell(row.fixed || row.first),

@@ -132,6 +132,8 @@ export function drawer(name, content) {
   const [isOpen, close] = [chosen(name) !== "", () => go(amended({ [name]: null }))];
   const drawn = (/** @type {HTMLDialogElement} */ dialog) => {
     if (isOpen && !dialog.open) dialog.showModal();
+    // A button that has done its job may be gone.
+    if (isOpen && !dialog.contains(document.activeElement)) dialog.querySelector("button")?.focus();
     if (isOpen || !dialog.open) return;
     dialog.close();
     // The row that opened it may be gone.

@@ -8,7 +8,7 @@ import { matcher } from "./text.js";
  * @typedef {"rule" | "package" | "category" | "scan" | "namespace"} Field
  * @typedef {"key" | "source" | "fingerprint" | "severity" | "standing" | "change" | "title" | "installed"} Name
  * @typedef {Record<Field | Name | "place" | "fix" | "verdict", string> & Record<"first" | "last" | "fixed", number>} Cells
- * @typedef {Cells & { targets: string[], finding?: Record<string, any>, text?: string }} Row
+ * @typedef {Cells & { targets: string[], copy?: number, finding?: Record<string, any>, text?: string }} Row
  * @typedef {{ id: string, label: string, noun: string, isOptional?: boolean, has: (row: Row) => boolean }} Tab
  * @typedef {Record<string, number>} Counts
  * @typedef {{ name: string, sample: Row, severities: Counts, count: number, oldest: number }} Group

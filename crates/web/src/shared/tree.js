@@ -7,7 +7,7 @@ import { shortened } from "./text.js";
 /** @import { Child } from "./dom.js" */
 
 /**
- * The report knows only the first four fields.
+ * The report knows only the outline and the namespace.
  * @typedef {{ name: string, scan_type: string, state: string, children: ScanNode[] }} ScanOutline
  * @typedef {{ namespace: string, isIncomplete: boolean, detail: string, created: number, runner: string }} ScanFacts
  * @typedef {ScanOutline & Partial<ScanFacts>} ScanNode

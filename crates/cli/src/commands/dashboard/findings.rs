@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use jiff::Timestamp;
@@ -21,6 +22,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::task::block_in_place;
+use tokio::time::timeout;
 
 use super::mirror::Mirror;
 use crate::commands::{accept, coverage};
@@ -29,6 +31,8 @@ use crate::marker::Marker;
 use crate::present::{Record, Subject};
 use crate::results::{last_failure, not_done};
 use crate::when;
+
+const PATIENCE: Duration = Duration::from_mins(2);
 
 pub struct Sources {
     mirror: Arc<Mirror>,
@@ -95,7 +99,7 @@ impl Sources {
         let (cluster, folder) = (self.mirror.cluster(), TempDir::new_in(&self.folder)?);
         let downloads = Downloads::new(&cluster, folder.path());
         let all: Choose = Arc::new(|head, _| Some(head.fixed.map_or(Change::New, |_| Change::Fixed)));
-        let records = downloads::each(&subjects, |subject| Record::fetch(subject, &downloads, &all)).await;
+        let records = downloads::each(&subjects, |subject| fetch(subject, &downloads, &all)).await;
 
         let mut marker = Marker::new(self.mirror.state().exceptions.clone().unwrap_or_default().all);
         let (mut output, fingerprint) = (b"[".to_vec(), wanted.fingerprint.as_deref());
@@ -121,8 +125,7 @@ impl Sources {
         };
         let name = accept::name_of(&spec);
         accept::apply(&cluster.api(), FindingException::new(&name, spec)).await?;
-        // It is written, so a failure here only delays its showing.
-        self.mirror.read_exceptions().await.ok();
+        self.mirror.read_exceptions().await;
         Ok(name)
     }
 
@@ -131,34 +134,35 @@ impl Sources {
     }
 }
 
+/// A download that hangs would keep the page from ever asking again.
+async fn fetch(subject: &Subject, downloads: &Downloads<'_>, choose: &Choose) -> Record {
+    timeout(PATIENCE, Record::fetch(subject, downloads, choose)).await.unwrap_or_else(|_| {
+        let lost = vec![format!("The findings of {} take too long to fetch.", id(subject))];
+        Record { subject: subject.clone(), file: None, lost }
+    })
+}
+
 fn id(subject: &Subject) -> String {
     format!("{}/{}", subject.namespace(), subject.name())
 }
 
 /// Its version changes whenever its rows may have.
 fn source(subject: &Subject, exceptions: &str) -> Value {
-    let (files, scan, failure) = match subject {
-        Subject::Series(series) => (
-            json!([
-                series.metadata.uid,
-                series.spec.record.as_ref().map(|it| (&it.id, it.bytes, &it.result_at))
-            ]),
-            series.spec.last_run.as_ref().map(|run| &*run.scan),
-            last_failure(series),
-        ),
-        Subject::Runs(runs) => (
-            runs.with_findings()
-                .iter()
-                .map(|it| json!([it.uid_str(), it.metadata.resource_version]))
-                .collect(),
-            Some(runs.last.name()),
-            not_done(&runs.last),
-        ),
+    let (files, failure) = match subject {
+        Subject::Series(series) => {
+            let record = series.spec.record.as_ref().map(|it| (&it.id, it.bytes, &it.result_at));
+            (json!([series.metadata.uid, record]), last_failure(series))
+        }
+        Subject::Runs(runs) => {
+            let versions = runs
+                .with_findings()
+                .into_iter()
+                .map(|it| json!([it.uid_str(), it.metadata.resource_version]));
+            (versions.collect(), not_done(&runs.last))
+        }
     };
-    let gap = || {
-        Some(format!("Scan {}/{} is incomplete. {}", subject.namespace(), scan?, subject.incompleteness()?))
-    };
-    let (targets, doubt) = (subject.targets(), failure.or_else(gap));
+    let (targets, scan, doubt) =
+        (subject.targets(), subject.last_scan(), failure.or_else(|| subject.incompleteness()));
     let version = format!("{:.16}", digest(&[&json!([files, targets]).to_string(), exceptions]));
     json!({"id": id(subject), "version": version, "namespace": subject.namespace(), "targets": targets, "scan": scan, "doubt": doubt})
 }

@@ -8,7 +8,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use futures::TryStreamExt;
 use k8s_openapi::api::batch::v1::Job;
 use kube::api::ListParams;
@@ -49,22 +49,50 @@ pub struct State {
     pub exceptions: Option<KnownExceptions>,
 }
 
+/// By namespace and name. `None` stands for one that cannot be decoded.
+type Known<K> = BTreeMap<(String, String), Option<Arc<K>>>;
+
 pub struct Objects<K> {
-    /// By namespace and name. `None` until they have been listed.
-    all: Option<BTreeMap<(String, String), Arc<K>>>,
+    all: Known<K>,
+    /// Whether they have been listed since the connection was made.
+    is_current: bool,
     /// Why the user does not see them.
     pub refusal: Option<String>,
 }
 
-impl<K> Objects<K> {
-    const UNLISTED: Self = Self { all: None, refusal: None };
+impl<K: Kind> Objects<K> {
+    const UNLISTED: Self = Self { all: BTreeMap::new(), is_current: false, refusal: None };
 
     pub fn list(&self) -> Vec<Arc<K>> {
-        self.all.iter().flat_map(BTreeMap::values).cloned().collect()
+        self.all.values().flatten().cloned().collect()
     }
 
     pub fn get(&self, key: &(String, String)) -> Option<Arc<K>> {
-        self.all.as_ref()?.get(key).cloned()
+        self.all.get(key)?.clone()
+    }
+
+    fn unreadable(&self) -> impl Iterator<Item = String> {
+        let keys = self.all.iter().filter(|(_, object)| object.is_none());
+        keys.map(|((namespace, name), _)| format!("{} {namespace}/{name} cannot be read.", K::kind(&())))
+    }
+
+    /// A list that is under way gathers in `listed`, so that the old one serves until it is whole.
+    fn take(&mut self, event: Event<DeserializeGuard<K>>, listed: &mut Known<K>) {
+        let key = |object: &DeserializeGuard<K>| (object.namespace().unwrap_or_default(), object.name_any());
+        match event {
+            Event::Init => listed.clear(),
+            Event::InitApply(object) => drop(listed.insert(key(&object), decoded(object).map(Arc::new))),
+            Event::InitDone => *self = Self { all: std::mem::take(listed), is_current: true, refusal: None },
+            Event::Apply(object) => drop(self.all.insert(key(&object), decoded(object).map(Arc::new))),
+            Event::Delete(object) => drop(self.all.remove(&key(&object))),
+        }
+    }
+}
+
+impl State {
+    fn currency(&mut self) -> [&mut bool; 4] {
+        let Self { scans, series, coverage, runners, .. } = self;
+        [&mut scans.is_current, &mut series.is_current, &mut coverage.is_current, &mut runners.is_current]
     }
 }
 
@@ -98,15 +126,16 @@ impl Mirror {
         self.state().cluster.clone()
     }
 
-    /// All that have findings which count as open, and a sentence for each Scan that is missing from them.
+    /// All that have findings which count as open, and a sentence for each object that is missing from them.
     pub fn subjects(&self) -> (Vec<Subject>, Vec<String>) {
-        let (scans, series) = {
-            let state = self.state();
-            (state.scans.list(), state.series.list())
+        let (scans, series, mut missing) = {
+            let State { scans, series, .. } = &*self.state();
+            (scans.list(), series.list(), scans.unreadable().chain(series.unreadable()).collect::<Vec<_>>())
         };
         let (mut subjects, unrecorded) = Subject::all(&scans, &series);
         subjects.retain(|subject| !subject.is_retired());
-        (subjects, unrecorded)
+        missing.extend(unrecorded);
+        (subjects, missing)
     }
 
     pub async fn follow(&self) -> Infallible {
@@ -121,6 +150,7 @@ impl Mirror {
         let cluster = self.connection.open().await?;
         probe(self.api(&cluster)).await?;
         self.state().cluster = cluster.clone();
+        self.state().currency().into_iter().for_each(|is_current| *is_current = false);
         let runners = format!("{}={RUNNER}", labels::JOB_TYPE);
         tokio::select! {
             trouble = self.watch(&cluster, "", |state| &mut state.scans) => trouble,
@@ -133,25 +163,25 @@ impl Mirror {
 
     /// A watch notices neither a server that has gone silent nor a token that has expired.
     async fn keep_pulse(&self, cluster: &Cluster) -> Result<Infallible> {
-        let is_listed = |state: &State| state.scans.all.is_some() && state.series.all.is_some();
-        while !is_listed(&self.state()) {
+        while self.state().currency().contains(&&mut false) {
             sleep(GLANCE).await;
         }
         loop {
             probe(self.api(cluster)).await?;
-            self.read_exceptions().await?;
+            self.read_exceptions().await;
             self.state().trouble = None;
             sleep(PULSE).await;
         }
     }
 
     /// They are asked for, and not watched, since a team gets the cluster's from the operator.
-    pub async fn read_exceptions(&self) -> Result<()> {
+    pub async fn read_exceptions(&self) {
         let (cluster, (subjects, _)) = (self.cluster(), self.subjects());
         let witnesses: Vec<_> = subjects.iter().filter_map(Subject::witness).collect();
-        let exceptions = timeout(PATIENCE, cluster.exceptions(&witnesses)).await;
-        self.state().exceptions = Some(exceptions.ok().context("the exceptions take too long to read")?);
-        Ok(())
+        let read = timeout(PATIENCE, cluster.exceptions(&witnesses)).await.unwrap_or_else(|_| {
+            KnownExceptions { all: Vec::new(), warning: Some("the exceptions take too long to read".into()) }
+        });
+        self.state().exceptions = Some(read);
     }
 
     /// A kind that the user may list but not watch is listed again and again.
@@ -164,10 +194,11 @@ impl Mirror {
         loop {
             let api = self.api::<DeserializeGuard<K>>(cluster);
             let (mut events, mut listed) =
-                (pin!(watcher(api, watcher::Config::default().labels(selector))), None);
+                (pin!(watcher(api, watcher::Config::default().labels(selector))), Known::new());
             let error = loop {
                 match events.try_next().await {
-                    Ok(event) => take(event, &mut listed, place(&mut self.state())),
+                    Ok(Some(event)) => place(&mut self.state()).take(event, &mut listed),
+                    Ok(None) => bail!("the watch has ended"),
                     Err(error) => break error,
                 }
             };
@@ -176,7 +207,7 @@ impl Mirror {
             match error {
                 watcher::Error::InitialListFailed(error) if is_refusal(&error) => {
                     let refusal = Some(brief(error).to_string());
-                    *place(&mut self.state()) = Objects { all: Some(BTreeMap::new()), refusal };
+                    *place(&mut self.state()) = Objects { all: Known::new(), is_current: true, refusal };
                     sleep(AFTER_REFUSAL).await;
                 }
                 watcher::Error::WatchStartFailed(error) | watcher::Error::WatchFailed(error)
@@ -198,27 +229,6 @@ impl Mirror {
         cluster: &Cluster,
     ) -> Api<K> {
         self.namespace.as_ref().map_or_else(|| cluster.everywhere(), |it| cluster.in_namespace(it).api())
-    }
-}
-
-/// A list that is under way gathers in `listed`, so that the old one serves until it is whole.
-fn take<K: Kind>(
-    event: Option<Event<DeserializeGuard<K>>>,
-    listed: &mut Option<BTreeMap<(String, String), Arc<K>>>,
-    objects: &mut Objects<K>,
-) {
-    let key = |object: &DeserializeGuard<K>| (object.namespace().unwrap_or_default(), object.name_any());
-    match event {
-        None | Some(Event::Init) => *listed = Some(BTreeMap::new()),
-        Some(Event::InitDone) => *objects = Objects { all: listed.take(), refusal: None },
-        Some(Event::Delete(object)) => drop(objects.all.get_or_insert_default().remove(&key(&object))),
-        Some(Event::InitApply(object) | Event::Apply(object)) => {
-            let (all, key) = (listed.as_mut().or(objects.all.as_mut()), key(&object));
-            if let Some(all) = all {
-                all.remove(&key);
-                all.extend(decoded(object).map(|object| (key, Arc::new(object))));
-            }
-        }
     }
 }
 

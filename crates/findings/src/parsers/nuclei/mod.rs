@@ -158,7 +158,7 @@ fn references<'a>(info: &'a Info, links: &[&'a str]) -> Vec<Reference<'a>> {
         }
         // secureCodeBox links to each id as the template spells it.
         for id in cve_id.iter().flat_map(|ids| ids.split(',')) {
-            let page = Reference::url(format!("https://nvd.nist.gov/vuln/detail/{id}"));
+            let page = Reference::cve_page(id);
             references.extend([Reference::new("CVE", id.to_ascii_uppercase()), page]);
         }
     }

@@ -11,7 +11,13 @@ use super::{HOSTILE, as_diff, export, gap, hostile, sample, samples, suppressed,
 const STATUS: &str = "#page-status, .empty";
 
 fn node(name: &str, scan_type: &str, state: &str, children: Vec<ScanNode>) -> ScanNode {
-    ScanNode { name: name.into(), scan_type: scan_type.into(), state: state.into(), children }
+    ScanNode {
+        namespace: "team-a".into(),
+        name: name.into(),
+        scan_type: scan_type.into(),
+        state: state.into(),
+        children,
+    }
 }
 
 /// Of every ten findings, one is high, two are medium, three are low and four are informational.
@@ -58,7 +64,7 @@ fn a_reader_can_filter_search_and_group_and_the_address_keeps_it() {
     let Some(mut browser) = Browser::start() else { return };
     browser.open(&export(Format::Html, &cascade(), &estate(250)));
     assert_eq!(browser.texts("#severities .count"), json!(["0", "25", "50", "75", "100"]));
-    assert_eq!(browser.texts("#tree .count"), json!(["100", "100", "0", "50"]));
+    assert_eq!(browser.texts("#tree .count"), json!(["100", "100", "–", "50"]));
     assert_eq!(browser.texts("#doubts li"), json!(["1 Scan failed or has not finished."]));
     browser.look_at("report");
 
