@@ -17304,6 +17304,8 @@ spec:
                 - cascading-scans
                 - generic-webhook
                 - notification
+                - defectdojo
+                - elasticsearch
                 type: string
               env:
                 description: The environment of the container, and the settings of a built-in.
@@ -18902,6 +18904,8 @@ spec:
                 - cascading-scans
                 - generic-webhook
                 - notification
+                - defectdojo
+                - elasticsearch
                 type: string
               env:
                 description: The environment of the container, and the settings of a built-in.

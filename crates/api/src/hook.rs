@@ -76,15 +76,19 @@ pub enum BuiltinHook {
     CascadingScans,
     GenericWebhook,
     Notification,
+    Defectdojo,
+    Elasticsearch,
 }
 
 impl BuiltinHook {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 7] = [
         Self::UpdateField,
         Self::FindingPostProcessing,
         Self::CascadingScans,
         Self::GenericWebhook,
         Self::Notification,
+        Self::Defectdojo,
+        Self::Elasticsearch,
     ];
 
     pub fn name(self) -> &'static str {
@@ -94,6 +98,8 @@ impl BuiltinHook {
             Self::CascadingScans => "cascading-scans",
             Self::GenericWebhook => "generic-webhook",
             Self::Notification => "notification",
+            Self::Defectdojo => "defectdojo",
+            Self::Elasticsearch => "elasticsearch",
         }
     }
 
@@ -108,6 +114,8 @@ impl BuiltinHook {
             Self::CascadingScans => HookKind::Cascade,
             Self::GenericWebhook => HookKind::CallOut(CallOutHook::GenericWebhook),
             Self::Notification => HookKind::CallOut(CallOutHook::Notification),
+            Self::Defectdojo => HookKind::CallOut(CallOutHook::Defectdojo),
+            Self::Elasticsearch => HookKind::CallOut(CallOutHook::Elasticsearch),
         }
     }
 
@@ -137,6 +145,8 @@ pub enum TransformHook {
 pub enum CallOutHook {
     GenericWebhook,
     Notification,
+    Defectdojo,
+    Elasticsearch,
 }
 
 #[cfg(test)]

@@ -22,7 +22,7 @@ use scanmill_plan::runner::Berth;
 use scanmill_plan::workload::Workload;
 use scanmill_steps::series::Marking;
 use scanmill_steps::{Allowance, Host, Meter, Settings, stage};
-use scanmill_transfer::Spool;
+use scanmill_transfer::{Body, Spool};
 use tokio::task::block_in_place;
 
 use crate::command::{ScannerCommand, needs_pod};
@@ -261,12 +261,13 @@ impl Driver<'_> {
         let (scan, mut results) = (self.pass.scan(), Vec::new());
         for Builtin { program, hook } in hooks {
             let (kind, findings) = ((*program, Host::Tenant), self.open(File::Findings).ok());
+            let report = self.open(File::Report).and_then(Body::file).ok();
             let marking = Marking { exceptions: self.namespace.exceptions(), ..Marking::default() };
             let letter = block_in_place(|| {
                 let findings =
                     findings.map(|file| marking.apply(file, &unmetered())?.map_err(io::Error::other));
                 let findings = findings.transpose()?;
-                stage::compose(&hook.name, kind, &settings(hook), scan, findings, &unmetered())
+                stage::compose(&hook.name, kind, &settings(hook), scan, findings, report, &unmetered())
             })?;
             results.push(stage::deliver(&hook.name, letter, scan).await);
         }

@@ -148,5 +148,9 @@ pub fn stock_name(pod: &PodSettings) -> Option<&str> {
 
 /// The built-in twin of a stock hook image.
 pub fn stock_hook(pod: &PodSettings) -> Option<BuiltinHook> {
-    BuiltinHook::named(stock_name(pod)?.strip_prefix("hook-")?.trim_end_matches("-hook"))
+    match stock_name(pod)?.strip_prefix("hook-")?.trim_end_matches("-hook") {
+        "persistence-defectdojo" => Some(BuiltinHook::Defectdojo),
+        "persistence-elastic" => Some(BuiltinHook::Elasticsearch),
+        name => BuiltinHook::named(name),
+    }
 }

@@ -27,6 +27,13 @@ pub struct DeliveryError {
     pub sent: usize,
 }
 
+impl DeliveryError {
+    /// For a hook that has just one receiver.
+    pub(crate) fn of(channel: &str, cause: String) -> Self {
+        Self { failures: vec![ChannelFailure { channel: channel.into(), cause }], sent: 0 }
+    }
+}
+
 /// A receiver that did not get its message.
 #[derive(Debug, PartialEq, Eq)]
 pub struct ChannelFailure {

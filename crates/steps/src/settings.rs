@@ -27,6 +27,15 @@ impl Settings {
     pub(crate) fn required(&self, name: &str) -> Result<&str, SetupError> {
         self.optional(name).ok_or_else(|| SetupError::Missing(name.to_owned()))
     }
+
+    pub(crate) fn has_any(&self, names: [&str; 2]) -> bool {
+        names.iter().any(|name| self.optional(name).is_some())
+    }
+
+    pub(crate) fn switch(&self, name: &str) -> Result<Option<bool>, SetupError> {
+        let switch = self.optional(name).map(|value| value.to_ascii_lowercase().parse());
+        switch.transpose().map_err(|_| SetupError::invalid(name, "is neither true nor false"))
+    }
 }
 
 /// Settings made of variables alone.

@@ -12,7 +12,7 @@ use scanmill_plan::cascade::{Cascade, Child, Reason};
 use scanmill_plan::counts;
 use scanmill_plan::lifecycle::{Cascading, HookResult, Parsed, Transformed};
 use scanmill_plan::notice::Notice;
-use scanmill_transfer::Spool;
+use scanmill_transfer::{Body, Spool};
 
 use crate::{Callout, Host, Letter, MAX_FINDINGS_BYTES, Meter, Settings, Transform};
 
@@ -126,16 +126,19 @@ pub fn fall_short(result: &mut HookResult, cause: Option<String>) {
 }
 
 /// The first half of a hook that tells another system, which blocks. `Err` is the hook's end.
+///
+/// `report` is for a hook that [wants it](Callout::wants_report).
 pub fn compose(
     name: &str,
     (hook, host): (CallOutHook, Host),
     settings: &Settings,
     scan: &Scan,
     findings: Option<impl Read>,
+    report: Option<Body>,
     meter: &Meter,
 ) -> io::Result<Result<Letter, HookResult>> {
     let callout = match Callout::new(hook, name, settings, host) {
-        Ok(callout) => callout,
+        Ok(callout) => callout.with_report(report),
         Err(error) => return Ok(Err(HookResult::failed(name, error))),
     };
     match callout.compose(scan, findings, meter) {

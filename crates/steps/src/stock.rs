@@ -1,6 +1,6 @@
 //! Stands built-ins in for secureCodeBox's stock parser and hook images.
 
-use scanmill_api::{BuiltinHook, ParseDefinitionSpec, PodSettings, ScanCompletionHookSpec};
+use scanmill_api::{BuiltinHook, HookType, ParseDefinitionSpec, PodSettings, ScanCompletionHookSpec};
 use scanmill_findings::Parser;
 use scanmill_plan::catalog::{literal_env, stock_hook, stock_name};
 
@@ -20,7 +20,11 @@ pub fn replace_parser(spec: &mut ParseDefinitionSpec) {
 pub fn replace_hook(spec: &mut ScanCompletionHookSpec) -> bool {
     let twin = stock_hook(&spec.pod).filter(|&twin| {
         let mounts = spec.pod.volume_mounts.iter().flatten().map(|mount| mount.mount_path.as_str());
-        spec.builtin.is_none() && supports(twin, &Settings::from_iter(literal_env(&spec.pod)), mounts).is_ok()
+        // As ReadAndWrite, the image replaces the findings with DefectDojo's.
+        let syncs_back = twin == BuiltinHook::Defectdojo && spec.hook_type == HookType::ReadAndWrite;
+        spec.builtin.is_none()
+            && !syncs_back
+            && supports(twin, &Settings::from_iter(literal_env(&spec.pod)), mounts).is_ok()
     });
     if twin.is_some() {
         (spec.builtin, spec.pod.image) = (twin, None);
@@ -78,6 +82,21 @@ mod tests {
         assert!(!shows("notification", json!([])), "its channels are in a mounted file");
         assert!(!shows("notification", json!([channels, secret("SMTP_CONFIG")])));
         assert!(!shows("finding-post-processing", json!([secret("RULES")])));
+    }
+
+    #[test]
+    fn the_persistence_hooks_have_twins_unless_findings_are_synced_back() {
+        let twin = |name: &str, hook_type| {
+            let spec =
+                json!({"type": hook_type, "image": format!("securecodebox/hook-persistence-{name}:5")});
+            let mut spec = serde_json::from_value(spec).unwrap();
+            replace_hook(&mut spec);
+            spec.builtin
+        };
+        assert_eq!(twin("elastic", "ReadOnly"), Some(BuiltinHook::Elasticsearch));
+        assert_eq!(twin("defectdojo", "ReadOnly"), Some(BuiltinHook::Defectdojo));
+        assert_eq!(twin("defectdojo", "ReadAndWrite"), None);
+        assert_eq!(twin("dependencytrack", "ReadOnly"), None);
     }
 
     #[test]

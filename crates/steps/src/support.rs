@@ -5,10 +5,18 @@ use std::path::{Path, PathBuf};
 use scanmill_api::{BuiltinHook, CallOutHook, HookKind};
 
 use crate::callout::notification::config;
+use crate::callout::{defectdojo, elasticsearch};
 use crate::{Settings, SetupError, Transform};
 
 /// Variables with which a stock image can be made to do what no built-in hook does.
-const NODE_VARIABLES: [&str; 3] = ["NODE_OPTIONS", "NODE_TLS_REJECT_UNAUTHORIZED", "NODE_EXTRA_CA_CERTS"];
+const RUNTIME_VARIABLES: [&str; 6] = [
+    "NODE_OPTIONS",
+    "NODE_TLS_REJECT_UNAUTHORIZED",
+    "NODE_EXTRA_CA_CERTS",
+    "JAVA_TOOL_OPTIONS",
+    "JDK_JAVA_OPTIONS",
+    "_JAVA_OPTIONS",
+];
 
 /// The files that belong in [`Settings::files`] if the hook's container has them. None has to exist.
 pub fn config_files(hook: BuiltinHook) -> Vec<PathBuf> {
@@ -24,7 +32,7 @@ pub fn supports<'a>(
     known: &Settings,
     mount_paths: impl IntoIterator<Item = &'a str>,
 ) -> Result<(), SetupError> {
-    if let Some(variable) = NODE_VARIABLES.iter().find(|name| known.env.contains_key(**name)) {
+    if let Some(variable) = RUNTIME_VARIABLES.iter().find(|name| known.env.contains_key(**name)) {
         return Err(SetupError::Unsupported(format!("the variable {variable}")));
     }
     let unless_missing =
@@ -36,16 +44,20 @@ pub fn supports<'a>(
             config::refuse_smtp_options(known)?;
             unless_missing(config::channels(known).map(drop))
         }
+        HookKind::CallOut(CallOutHook::Defectdojo) => defectdojo::supports(known, mount_paths),
+        HookKind::CallOut(CallOutHook::Elasticsearch) => elasticsearch::index::supports(known),
         HookKind::CallOut(CallOutHook::GenericWebhook) | HookKind::Cascade => Ok(()),
     }
 }
 
 /// Whether the answer of [`supports`] depends on this variable.
 pub(crate) fn decides_support(hook: BuiltinHook, variable: &str) -> bool {
-    NODE_VARIABLES.contains(&variable)
+    RUNTIME_VARIABLES.contains(&variable)
         || match hook.kind() {
             HookKind::Transform(_) => true,
             HookKind::CallOut(CallOutHook::Notification) => config::may_be_refused(variable),
+            HookKind::CallOut(CallOutHook::Defectdojo) => variable == defectdojo::LOW_PRIVILEGED,
+            HookKind::CallOut(CallOutHook::Elasticsearch) => elasticsearch::index::may_be_refused(variable),
             HookKind::CallOut(CallOutHook::GenericWebhook) | HookKind::Cascade => false,
         }
 }

@@ -14,7 +14,7 @@ use scanmill_plan::catalog::builtin_parser;
 use scanmill_plan::job::LASTING_FAILURE;
 use scanmill_plan::lifecycle::{HookResult, Parsed, Transformed, is_transformed};
 use scanmill_steps::{Allowance, MAX_FINDINGS_BYTES, stage};
-use scanmill_steps::{Host, Settings, config_files};
+use scanmill_steps::{Callout, Host, Settings, config_files};
 use scanmill_transfer::{Client, SignedUrl};
 use serde_json::json;
 
@@ -109,12 +109,18 @@ impl Hook {
             HookKind::Transform(hook) => hook,
             HookKind::CallOut(hook) => {
                 let findings = stored.map(|(_, findings)| findings);
+                let mut report = None;
+                if findings.is_some() && Callout::wants_report(hook, &scan) {
+                    let stored = storage.download(&self.urls[0], u64::MAX).await?;
+                    report = stored.map(|(_, report)| report.body()).transpose()?;
+                }
                 let letter = stage::compose(
                     &self.name,
                     (hook, Host::Tenant),
                     &settings,
                     &scan,
                     findings,
+                    report,
                     &allowance.start(),
                 )?;
                 return changes(stage::deliver(&self.name, letter, &scan).await).map(drop);

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use scanmill_e2e::{Invocation, NMAP_TYPE, Printed, Receiver, nmap_report, scan};
 use scanmill_testkit::tools::Tool;
-use scanmill_testkit::{binary, eventually, scratch_dir, workspace_path};
+use scanmill_testkit::{MockDefectDojo, binary, eventually, scratch_dir, workspace_path};
 use serde_json::{Value, json};
 
 fn start(folder: &Path, documents: &[&str], flags: &str) -> Result<Invocation> {
@@ -95,6 +95,27 @@ spec:
     let copy = script("cp report $0", "backoffLimit: 0");
     start(folder.path(), &[&copy, &stock, &scan("a", "")], "")?.exits(0).await?;
     assert_eq!(receiver.bodies().await[0]["findings"][0]["attributes"]["port"], 80);
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_twin_of_the_defectdojo_image_sends_the_report() -> Result<()> {
+    let (folder, dojo) = (scratch_dir()?, MockDefectDojo::start().await?);
+    fs::write(folder.path().join("report"), nmap_report(&[80]))?;
+    let hook = format!(
+        "apiVersion: execution.securecodebox.io/v1
+kind: ScanCompletionHook
+metadata: {{name: dojo}}
+spec:
+  type: ReadOnly
+  image: securecodebox/hook-persistence-defectdojo:5
+  env: [{{name: DEFECTDOJO_URL, value: '{}'}}, {{name: DEFECTDOJO_APIKEY, value: {}}}]",
+        dojo.url,
+        MockDefectDojo::API_KEY
+    );
+    let copy = script("cp report $0", "backoffLimit: 0");
+    start(folder.path(), &[&copy, &hook, &scan("a", "")], "")?.exits(0).await?;
+    assert_eq!(dojo.uploads()[0].file, nmap_report(&[80]));
     Ok(())
 }
 

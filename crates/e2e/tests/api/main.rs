@@ -18,6 +18,7 @@ mod failures;
 mod first_scan;
 mod guard_rails;
 mod image_hooks;
+mod integrations;
 mod jobs;
 mod local_run;
 mod lost_writes;

@@ -1,19 +1,23 @@
-//! Posts JSON to one URL, and words each failure without that URL: for Slack and Teams it is the secret.
+//! Makes requests to one receiver, and words each failure without its URL: for Slack and Teams it is the secret.
 
 use std::time::Duration;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
-use reqwest::{Client, RequestBuilder, StatusCode};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
+use reqwest::{Client, Method, RequestBuilder, StatusCode};
 use scanmill_transfer::{http_client_for, root_cause};
 use url::Url;
 
 use super::retry::Setback;
-use crate::SetupError;
+use crate::{Settings, SetupError};
 
 /// Enough for the start of any answer that we look into.
 const ANSWER_LIMIT: usize = 64 * 1024;
+/// For an API, whose answers are decoded whole.
+const API_ANSWER_LIMIT: usize = 4 << 20;
 
 pub(super) struct Endpoint {
     client: Client,
@@ -23,7 +27,7 @@ pub(super) struct Endpoint {
 
 /// What a receiver said, whatever its status.
 pub(super) struct Answer {
-    status: StatusCode,
+    pub status: StatusCode,
     retry_after: Option<Duration>,
     pub body: String,
 }
@@ -55,11 +59,34 @@ impl Endpoint {
         if let Some(key) = idempotency_key {
             request = request.header("idempotency-key", key);
         }
-        let mut response = with_body(request).send().await.map_err(|error| self.setback(error))?;
+        self.send(with_body(request), ANSWER_LIMIT).await
+    }
+
+    /// Makes one attempt at an API whose root is the URL. `path` has the segments below that.
+    pub async fn call(
+        &self,
+        method: Method,
+        path: &[&str],
+        query: &[(&str, &str)],
+        with_body: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Answer, Setback> {
+        let mut url = self.url.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(path);
+        }
+        if !query.is_empty() {
+            url.query_pairs_mut().extend_pairs(query);
+        }
+        let request = self.client.request(method, url).headers(self.credentials.clone());
+        self.send(with_body(request), API_ANSWER_LIMIT).await
+    }
+
+    async fn send(&self, request: RequestBuilder, answer_limit: usize) -> Result<Answer, Setback> {
+        let mut response = request.send().await.map_err(|error| self.setback(error))?;
         let retry_after = response.headers().get(RETRY_AFTER).and_then(|at| wait_for(at, Timestamp::now()));
         // The status is the verdict. A body that breaks off must not cause a second delivery.
         let mut body = Vec::new();
-        while body.len() < ANSWER_LIMIT
+        while body.len() < answer_limit
             && let Ok(Some(chunk)) = response.chunk().await
         {
             body.extend_from_slice(&chunk);
@@ -95,6 +122,27 @@ impl Answer {
             _ => Err(Setback::Lasting(cause)),
         }
     }
+}
+
+/// No header if neither variable is set.
+pub(super) fn basic_authentication(
+    settings: &Settings,
+    [user, password]: [&str; 2],
+) -> Result<HeaderMap, SetupError> {
+    if !settings.has_any([user, password]) {
+        return Ok(HeaderMap::new());
+    }
+    // Some services take a token as the user, with no password.
+    let pair = encoded_pair(settings.required(user)?, settings.optional(password).unwrap_or_default());
+    authorization(user, "Basic", &pair)
+}
+
+pub(super) fn encoded_pair(name: &str, secret: &str) -> String {
+    BASE64_STANDARD.encode(format!("{name}:{secret}"))
+}
+
+pub(super) fn authorization(setting: &str, scheme: &str, secret: &str) -> Result<HeaderMap, SetupError> {
+    Ok(HeaderMap::from_iter([(AUTHORIZATION, secret_header(setting, &format!("{scheme} {secret}"))?)]))
 }
 
 /// A header value that debug output hides.

@@ -1,8 +1,12 @@
-//! The hooks that tell another system about a Scan: `generic-webhook` and `notification`.
+//! The hooks that tell another system about a Scan.
 
+pub(crate) mod defectdojo;
+mod draft;
+pub(crate) mod elasticsearch;
 mod http;
 pub(crate) mod notification;
 mod retry;
+mod shortfall;
 mod webhook;
 
 use std::io::Read;
@@ -12,6 +16,8 @@ use scanmill_api::{CallOutHook, Scan};
 use scanmill_findings::Error;
 use scanmill_transfer::Body;
 
+use self::defectdojo::{DefectDojo, Import};
+use self::elasticsearch::{Documents, Elasticsearch};
 use self::notification::{Gist, Notification};
 pub use self::retry::Patience;
 use self::webhook::Webhook;
@@ -20,7 +26,7 @@ use crate::{DeliveryError, Meter, Settings, SetupError};
 /// Whose network and credentials a call-out uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Host {
-    /// The operator's, for a cluster-scoped hook. A Scan's annotations then choose nothing.
+    /// The operator's, for a cluster-scoped hook. A Scan's annotations then choose nothing outside its namespace.
     Operator,
     /// Those of whoever made the Scan: a Job in its namespace, or `scanmill run`.
     Tenant,
@@ -32,11 +38,14 @@ pub struct Callout {
     name: String,
     host: Host,
     patience: Patience,
+    report: Option<Body>,
 }
 
 enum Receiver {
     Webhook(Box<Webhook>),
     Notification(Notification),
+    DefectDojo(Box<DefectDojo>),
+    Elasticsearch(Box<Elasticsearch>),
 }
 
 /// A call-out that has all that it needs of the findings.
@@ -51,6 +60,8 @@ enum Envelope {
     Webhook(Box<Webhook>, Body),
     /// With each channel's counts, if there were findings.
     Notification(Notification, Option<Vec<Gist>>),
+    DefectDojo(Box<DefectDojo>, Import),
+    Elasticsearch(Box<Elasticsearch>, Documents),
 }
 
 /// What a call-out did.
@@ -79,8 +90,19 @@ impl Callout {
         let receiver = match hook {
             CallOutHook::GenericWebhook => Receiver::Webhook(Box::new(Webhook::new(settings)?)),
             CallOutHook::Notification => Receiver::Notification(Notification::new(settings)?),
+            CallOutHook::Defectdojo => Receiver::DefectDojo(Box::new(DefectDojo::new(settings)?)),
+            CallOutHook::Elasticsearch => Receiver::Elasticsearch(Box::new(Elasticsearch::new(settings)?)),
         };
-        Ok(Self { receiver, name: name.to_owned(), host, patience: Patience::default() })
+        Ok(Self { receiver, name: name.to_owned(), host, patience: Patience::default(), report: None })
+    }
+
+    /// Whether the hook may send the scanner's own report, which is then to be fetched for it.
+    pub fn wants_report(hook: CallOutHook, scan: &Scan) -> bool {
+        hook == CallOutHook::Defectdojo && defectdojo::reads_report_of(scan)
+    }
+
+    pub fn with_report(self, report: Option<Body>) -> Self {
+        Self { report, ..self }
     }
 
     pub fn with_patience(self, patience: Patience) -> Self {
@@ -89,12 +111,19 @@ impl Callout {
 
     /// Reads the findings, which are absent when the Scan failed before it had any. It blocks.
     pub fn compose(self, scan: &Scan, findings: Option<impl Read>, meter: &Meter) -> Result<Letter, Error> {
-        let Self { receiver, name, host, patience } = self;
+        let Self { receiver, name, host, patience, report } = self;
         let envelope = match receiver {
             Receiver::Webhook(webhook) => Envelope::Webhook(webhook, webhook::body(scan, findings, meter)?),
             Receiver::Notification(notification) => {
                 let counts = findings.map(|file| notification.count(file, meter)).transpose()?;
                 Envelope::Notification(notification, counts)
+            }
+            Receiver::DefectDojo(dojo) => {
+                let import = dojo.compose(scan, findings, report, meter)?;
+                Envelope::DefectDojo(dojo, import)
+            }
+            Receiver::Elasticsearch(cluster) => {
+                Envelope::Elasticsearch(cluster, Documents::new(scan, findings, meter)?)
             }
         };
         Ok(Letter { envelope, name, host, patience })
@@ -110,6 +139,8 @@ impl Letter {
         match self.envelope {
             Envelope::Webhook(webhook, body) => webhook.deliver(&call, body).await,
             Envelope::Notification(notification, counts) => notification.deliver(&call, counts).await,
+            Envelope::DefectDojo(dojo, import) => dojo.deliver(&call, import).await,
+            Envelope::Elasticsearch(cluster, documents) => cluster.deliver(&call, documents).await,
         }
     }
 }

@@ -35,6 +35,13 @@ impl Setback {
     pub(super) fn passing(cause: impl Into<String>) -> Self {
         Self::Passing { cause: cause.into(), retry_after: None }
     }
+
+    /// The same setback, with more said about its cause.
+    pub(super) fn reworded(mut self, reword: impl FnOnce(&str) -> String) -> Self {
+        let (Self::Passing { cause, .. } | Self::Lasting(cause)) = &mut self;
+        *cause = reword(cause);
+        self
+    }
 }
 
 const SLOWEST_BYTES_PER_SECOND: u64 = 256 * 1024;
@@ -45,9 +52,9 @@ impl Patience {
     }
 
     /// Repeats `attempt` until it succeeds, fails for good, or has used up its attempts.
-    pub(super) async fn persist<F>(self, attempt: impl Fn() -> F) -> Result<(), String>
+    pub(super) async fn persist<T, F>(self, attempt: impl Fn() -> F) -> Result<T, String>
     where
-        F: Future<Output = Result<(), Setback>>,
+        F: Future<Output = Result<T, Setback>>,
     {
         let timed = || async {
             let outcome = tokio::time::timeout(self.timeout, attempt()).await;
@@ -81,7 +88,7 @@ mod tests {
         let times = RefCell::new(Vec::new());
         let attempt = || {
             times.borrow_mut().push(Instant::now());
-            ready(Err(setback()))
+            ready(Err::<(), _>(setback()))
         };
         let error = Patience::default().persist(attempt).await.unwrap_err();
         (times.take().windows(2).map(|pair| (pair[1] - pair[0]).as_secs_f64()).collect(), error)
@@ -113,7 +120,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_silent_receiver_times_out_later_for_a_large_body() {
-        let error = Patience::default().sending(10 << 20).persist(pending).await.unwrap_err();
+        let error = Patience::default().sending(10 << 20).persist::<(), _>(pending).await.unwrap_err();
         assert_eq!(error, "no answer within 70s (attempt 5 of 5)");
     }
 }

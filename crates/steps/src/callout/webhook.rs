@@ -2,16 +2,14 @@
 
 use std::io::{self, Read, Write};
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use reqwest::header::{AUTHORIZATION, CONTENT_LENGTH, HeaderMap, HeaderName};
+use reqwest::header::{CONTENT_LENGTH, HeaderMap, HeaderName};
 use scanmill_api::Scan;
 use scanmill_findings::{Error, FindingsReader, FindingsWriter};
 use scanmill_transfer::{Body, Spool};
 
-use super::http::{Endpoint, secret_header};
+use super::http::{Endpoint, basic_authentication, secret_header};
 use super::{Call, Delivery};
-use crate::{ChannelFailure, DeliveryError, Meter, Settings, SetupError};
+use crate::{DeliveryError, Meter, Settings, SetupError};
 
 pub(super) struct Webhook {
     endpoint: Endpoint,
@@ -31,13 +29,9 @@ impl Webhook {
                 |request: reqwest::RequestBuilder| request.header(CONTENT_LENGTH, length).body(chunks);
             self.endpoint.post(call.idempotency_key.as_deref(), with_body).await?.verdict()
         };
-        match call.patience.sending(length).persist(attempt).await {
-            Ok(()) => Ok(Delivery { sent: 1, ..Delivery::default() }),
-            Err(cause) => {
-                let failures = vec![ChannelFailure { channel: "webhook".into(), cause }];
-                Err(DeliveryError { failures, sent: 0 })
-            }
-        }
+        let outcome = call.patience.sending(length).persist(attempt).await;
+        outcome.map_err(|cause| DeliveryError::of("webhook", cause))?;
+        Ok(Delivery { sent: 1, ..Delivery::default() })
     }
 }
 
@@ -45,20 +39,13 @@ impl Webhook {
 ///
 /// Half a pair is an error: it means a wrong key in the Secret, and the stock chart marks each key optional.
 fn credentials(settings: &Settings) -> Result<HeaderMap, SetupError> {
-    let is_any_set = |names: [&str; 2]| names.iter().any(|name| settings.optional(name).is_some());
-    let mut headers = HeaderMap::new();
     let [name, value] = ["WEBHOOK_APIKEY_HEADER_NAME", "WEBHOOK_APIKEY_HEADER_VALUE"];
-    if is_any_set([name, value]) {
-        let header = HeaderName::try_from(settings.required(name)?)
-            .map_err(|_| SetupError::invalid(name, "is not the name of an HTTP header"))?;
-        headers.insert(header, secret_header(value, settings.required(value)?)?);
-    } else if is_any_set(["WEBHOOK_USER", "WEBHOOK_PASSWORD"]) {
-        // Some services take a token as the user, with no password.
-        let password = settings.optional("WEBHOOK_PASSWORD").unwrap_or_default();
-        let pair = BASE64_STANDARD.encode(format!("{}:{password}", settings.required("WEBHOOK_USER")?));
-        headers.insert(AUTHORIZATION, secret_header("WEBHOOK_USER", &format!("Basic {pair}"))?);
+    if !settings.has_any([name, value]) {
+        return basic_authentication(settings, ["WEBHOOK_USER", "WEBHOOK_PASSWORD"]);
     }
-    Ok(headers)
+    let header = HeaderName::try_from(settings.required(name)?)
+        .map_err(|_| SetupError::invalid(name, "is not the name of an HTTP header"))?;
+    Ok(HeaderMap::from_iter([(header, secret_header(value, settings.required(value)?)?)]))
 }
 
 /// Writes the whole body first, so that damaged findings are never sent in part.

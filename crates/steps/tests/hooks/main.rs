@@ -1,5 +1,7 @@
 //! The built-in hooks, through their public API and against servers on loopback.
 
+mod defectdojo;
+mod elasticsearch;
 mod email;
 mod notification;
 mod receivers;
@@ -67,6 +69,10 @@ fn findings() -> Value {
         json!({"name": format!("Port {port}"), "category": "Open Port", "severity": severity, "attributes": attributes})
     };
     json!([port(23, "LOW"), port(443, "INFORMATIONAL"), {"name": "Host", "category": "Host", "severity": "LOW"}])
+}
+
+fn gap() -> Value {
+    json!({"name": "Not scanned", "category": "Incomplete Scan", "description": "db is down"})
 }
 
 #[expect(clippy::unnecessary_wraps, reason = "every caller passes it on as an option")]

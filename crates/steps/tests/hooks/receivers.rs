@@ -41,10 +41,9 @@ impl Http {
             let body = to_bytes(body, usize::MAX).await.expect("a whole body");
             let mut log = log.lock().expect("an unpoisoned log");
             let (status, text) = answers[log.len().min(answers.len() - 1)];
-            log.push(Post {
-                headers: head.headers,
-                body: serde_json::from_slice(&body).expect("a JSON body"),
-            });
+            // A bulk request has one on each line.
+            let last_value = serde_json::Deserializer::from_slice(&body).into_iter().last();
+            log.push(Post { headers: head.headers, body: last_value.expect("a body").expect("JSON") });
             let headers = [("location", "/moved"), ("retry-after", "86400")];
             (StatusCode::from_u16(status).expect("a status"), headers, text)
         };

@@ -1,4 +1,6 @@
-use scanmill_api::BuiltinHook::{self, FindingPostProcessing, GenericWebhook, Notification, UpdateField};
+use scanmill_api::BuiltinHook::{
+    self, Defectdojo, Elasticsearch, FindingPostProcessing, GenericWebhook, Notification, UpdateField,
+};
 use scanmill_steps::{Callout, Host, config_files, supports};
 
 use crate::settings;
@@ -13,7 +15,10 @@ fn settings_that_are_not_known_yet_are_no_objection() {
 #[test]
 fn what_only_the_image_can_do_is_refused_by_name() {
     let urgent = r#"[{"matches": {"anyOf": []}, "override": {"severity": "urgent"}}]"#;
-    let cases: [(_, &[_], _); 6] = [
+    let cases: [(_, &[_], _); 9] = [
+        (Defectdojo, &[("JAVA_TOOL_OPTIONS", "-Dhttps.proxyHost=proxy")], "JAVA_TOOL_OPTIONS"),
+        (Elasticsearch, &[("ELASTICSEARCH_INDEX_SUFFIX", "yyyy-MMM")], r#"token "MMM""#),
+        (Elasticsearch, &[("ELASTICSEARCH_INDEX_APPEND_NAMESPACE", "false")], "false as true"),
         (Notification, &[("NOTIFICATION_CHANNELS", "[{type: trello}]")], r#"channel type "trello""#),
         (Notification, &[("NOTIFICATION_CHANNELS", "[{type: slack, template: mine}]")], r#"template "mine""#),
         (
@@ -29,6 +34,12 @@ fn what_only_the_image_can_do_is_refused_by_name() {
         let error = supports(hook, &settings(env), []).unwrap_err().to_string();
         assert!(error.contains(expected), "{error}");
     }
+}
+
+#[test]
+fn a_mounted_java_trust_store_needs_the_image() {
+    let error = supports(Defectdojo, &settings(&[]), ["/etc/ssl/certs/java/cacerts"]).unwrap_err();
+    assert!(error.to_string().contains("a Java trust store"), "{error}");
 }
 
 #[test]

@@ -92,7 +92,7 @@ async fn damaged_findings_are_never_sent() {
     for damaged in ["", "[{}", r#"[],"scan":{}"#] {
         let (kind, meter) = ((GenericWebhook, Host::Tenant), Allowance::unlimited().start());
         let settings = settings(&[("WEBHOOK_URL", &server.url)]);
-        let letter = stage::compose("tell", kind, &settings, &scan(), file(&damaged), &meter).unwrap();
+        let letter = stage::compose("tell", kind, &settings, &scan(), file(&damaged), None, &meter).unwrap();
         let error = stage::deliver("tell", letter, &scan()).await.failure.unwrap();
         assert!(error.starts_with("cannot read the findings"), "{error}");
     }

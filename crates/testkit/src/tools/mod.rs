@@ -40,6 +40,7 @@ pub enum Tool {
     Nft,
     Nmap,
     Nuclei,
+    OpenSearch,
     Prometheus,
     /// etcd 3.6, which serves the streaming lists that kwok needs.
     RecentEtcd,
@@ -90,6 +91,7 @@ impl Tool {
             Self::Nft => ("nft", Debian("nftables")),
             Self::Nmap => ("nmap", Debian("nmap")),
             Self::Nuclei => ("nuclei", Go("github.com/projectdiscovery/nuclei/v3/cmd/nuclei", "v3.11.0")),
+            Self::OpenSearch => ("opensearch", Conda("opensearch=3.5")),
             Self::Prometheus => ("prometheus", Conda("prometheus")),
             Self::RecentEtcd => ("etcd", Go("go.etcd.io/etcd/server/v3", "v3.6.5")),
             Self::Registry => ("docker-registry", Debian("docker-registry")),

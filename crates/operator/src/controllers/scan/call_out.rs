@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use scanmill_api::{CallOutHook, Scan, StringMap};
+use scanmill_plan::job::File;
 use scanmill_plan::lifecycle::{Builtin, HookResult};
 use scanmill_runtime::ObjectKey;
-use scanmill_steps::{Allowance, Host, Letter, Meter, stage};
-use scanmill_transfer::Spool;
+use scanmill_steps::{Allowance, Callout, Host, Letter, Meter, stage};
+use scanmill_transfer::{Body, Spool};
 
 use super::{Reconcile, hook_settings};
 use crate::controllers::metering::{Overrun, metered};
@@ -37,15 +38,32 @@ impl Reconcile<'_> {
             }
         };
         let bytes = message_bytes(self.marked_size(size.unwrap_or_default()));
-        hooks.retain(|it| self.room.receiver(&it.hook.name, bytes));
+        let (mut results, mut report_size) = (Vec::new(), None);
+        if size.is_some() && hooks.iter().any(|it| self.wants_report(it)) {
+            match self.report_size().await? {
+                Ok(size) => report_size = size,
+                Err(cause) => {
+                    let refused = hooks.extract_if(.., |it| self.wants_report(it));
+                    results.extend(refused.map(|it| HookResult::failed(&it.hook.name, &cause)));
+                }
+            }
+        }
+        hooks.retain(|it| {
+            // The report is sent in place of the findings.
+            let report = report_size.filter(|_| self.wants_report(it)).unwrap_or_default();
+            self.room.receiver(&it.hook.name, bytes.max(report))
+        });
         if hooks.is_empty() {
-            return Ok(Vec::new());
+            return Ok(results);
         }
 
         // Everything that can fail and be retried comes before the first message.
-        let mut spool = None;
+        let (mut spool, mut report) = (None, None);
         if let Some(size) = size {
             self.fetch_findings_of(size).await?;
+            if let Some(size) = report_size.filter(|_| hooks.iter().any(|it| self.wants_report(it))) {
+                report = Some(self.download_into_own_room(File::Report, size).await?.body()?);
+            }
             if let Some((marked, permit)) = self.marked_findings().await? {
                 (self.findings, spool) = (Some(marked), Some(permit));
             }
@@ -53,11 +71,11 @@ impl Reconcile<'_> {
         let (scan, mut letters) =
             (Arc::new(self.scans.shared.files.linked(&self.place()?).await?), Vec::new());
         for builtin in hooks {
-            let letter = self.compose(builtin, scan.clone(), bytes).await?;
+            let letter = self.compose(builtin, scan.clone(), report.clone(), bytes).await?;
             letters.push((&builtin.hook.name, letter));
         }
         self.findings = None;
-        drop(spool);
+        drop((spool, report));
         self.room.keep_only_receivers();
 
         let calls = letters.into_iter().map(|(name, letter)| {
@@ -70,7 +88,23 @@ impl Reconcile<'_> {
             }
         });
         let calls = join_all(calls);
-        self.room.wait_for(calls).await
+        results.extend(self.room.wait_for(calls).await?);
+        Ok(results)
+    }
+
+    fn wants_report(&self, builtin: &Builtin<CallOutHook>) -> bool {
+        Callout::wants_report(builtin.program, self.scan())
+    }
+
+    /// `Err` says that it is too large.
+    async fn report_size(&mut self) -> Result<Result<Option<u64>, String>> {
+        let limit = self.scans.limits.in_process_report_bytes;
+        Ok(match self.inspect(File::Report).await? {
+            Some(stored) if stored.size > limit => Err(format!(
+                "the report takes more than {limit} bytes; --max-report-size and --spool-size raise that"
+            )),
+            stored => Ok(stored.map(|stored| stored.size)),
+        })
     }
 
     /// `Err` is the hook's end.
@@ -79,6 +113,7 @@ impl Reconcile<'_> {
         &mut self,
         Builtin { program, hook }: &Builtin<CallOutHook>,
         scan: Arc<Scan>,
+        report: Option<Body>,
         bytes: u64,
     ) -> Result<Result<Letter, HookResult>> {
         let failed = |cause| Err(HookResult::failed(&hook.name, cause));
@@ -94,7 +129,7 @@ impl Reconcile<'_> {
         }
         let (name, call, thread) = (hook.name.clone(), (*program, Host::Operator), self.room.thread().await?);
         let compose = move |findings: Option<&mut Spool>, meter: &Meter| {
-            stage::compose(&name, call, &settings, &scan, findings, meter)
+            stage::compose(&name, call, &settings, &scan, findings, report, meter)
         };
         let allow = |this: &Self, size| Allowance { bytes, ..this.allowance(size, Overrun::Fails) };
         let outcome = if self.findings.is_some() {

@@ -34,6 +34,11 @@ impl Reconcile<'_> {
     pub(super) async fn download(&mut self, file: File, bytes: u64, spool: u64) -> Result<Spool> {
         self.findings = None;
         self.room.spool(spool).await?;
+        self.download_into_own_room(file, bytes).await
+    }
+
+    /// The same for a caller that has room for the file already.
+    pub(super) async fn download_into_own_room(&mut self, file: File, bytes: u64) -> Result<Spool> {
         self.room.transfer().await?;
         Ok(self.scans.shared.files.storage.download(&self.key(file)?, bytes).await?.ok_or(Error::Stale)?.1)
     }

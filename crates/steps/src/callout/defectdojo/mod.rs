@@ -1,0 +1,242 @@
+//! `defectdojo`: imports a Scan's report, or else its findings, into a test in DefectDojo.
+//!
+//! Each attempt looks for an object before it makes one, and imports into a test that exists, so a repeat
+//! adds nothing.
+
+mod api;
+mod destination;
+mod form;
+mod generic;
+mod importer;
+
+use std::io::Read;
+use std::time::Duration;
+
+use scanmill_api::Scan;
+use scanmill_findings::Error;
+use scanmill_plan::series::looked_at;
+use scanmill_transfer::Body;
+use serde_json::json;
+
+use self::api::{Api, Object};
+use self::destination::Destination;
+use self::form::Form;
+use self::generic::{GenericFile, shortfall_file};
+use self::importer::Importer;
+use super::http::{Endpoint, authorization};
+use super::retry::Setback;
+use super::shortfall::{Shortfall, read_findings};
+use super::{Call, Delivery, Patience};
+use crate::{DeliveryError, Meter, Settings, SetupError};
+
+pub(crate) const LOW_PRIVILEGED: &str = "DEFECTDOJO_LOW_PRIVILEGED_MODE";
+/// The one that a new installation has.
+const DEFAULT_PRODUCT_TYPE: u64 = 1;
+/// It answers only when it has stored every finding.
+const TIMEOUTS_PER_IMPORT: u32 = 20;
+
+pub(super) struct DefectDojo {
+    api: Api,
+    is_low_privileged: bool,
+    sends_reports: bool,
+}
+
+pub(super) struct Import {
+    results: Results,
+    shortfall: Option<Shortfall>,
+}
+
+enum Results {
+    File(Importer, Body),
+    /// The Scan failed before it had any.
+    None,
+    ReportLost,
+}
+
+struct Upload<'a> {
+    test: &'a str,
+    importer: Importer,
+    file: Body,
+    minimum_severity: &'a str,
+    closes_old_findings: bool,
+    may_create_test: bool,
+}
+
+pub(super) fn reads_report_of(scan: &Scan) -> bool {
+    Importer::of_report(scan).is_some()
+}
+
+pub(crate) fn supports<'a>(
+    known: &Settings,
+    mount_paths: impl IntoIterator<Item = &'a str>,
+) -> Result<(), SetupError> {
+    if mount_paths.into_iter().any(|path| path.contains("cacerts") || path.contains("/java")) {
+        return Err(SetupError::Unsupported("a Java trust store".into()));
+    }
+    known.switch(LOW_PRIVILEGED).map(drop)
+}
+
+impl DefectDojo {
+    pub fn new(settings: &Settings) -> Result<Self, SetupError> {
+        let (url, key) = ("DEFECTDOJO_URL", "DEFECTDOJO_APIKEY");
+        let credentials = authorization(key, "Token", settings.required(key)?)?;
+        Ok(Self {
+            api: Api(Endpoint::new(url, settings.required(url)?, credentials)?),
+            is_low_privileged: settings.switch(LOW_PRIVILEGED)?.unwrap_or(false),
+            sends_reports: settings.switch("DEFECTDOJO_SEND_REPORTS")?.unwrap_or(true),
+        })
+    }
+
+    pub fn compose(
+        &self,
+        scan: &Scan,
+        findings: Option<impl Read>,
+        report: Option<Body>,
+        meter: &Meter,
+    ) -> Result<Import, Error> {
+        let importer = Importer::of_report(scan).filter(|_| self.sends_reports);
+        let (has_findings, mut generic) = (findings.is_some(), GenericFile::new(meter.bytes())?);
+        let shortfall = read_findings(scan, findings, meter, |finding| {
+            if importer.is_some() || finding.is_gap() { Ok(()) } else { generic.add(&finding) }
+        })?;
+        let results = match (importer, report) {
+            _ if !has_findings => Results::None,
+            (None, _) => Results::File(Importer::GENERIC, generic.finish()?),
+            (Some(importer), Some(report)) => Results::File(importer, report),
+            (Some(_), None) => Results::ReportLost,
+        };
+        Ok(Import { results, shortfall })
+    }
+
+    pub async fn deliver(&self, call: &Call<'_>, import: Import) -> Result<Delivery, DeliveryError> {
+        self.import(call, import).await.map_err(|cause| DeliveryError::of("DefectDojo", cause))
+    }
+
+    async fn import(
+        &self,
+        call: &Call<'_>,
+        Import { results, shortfall }: Import,
+    ) -> Result<Delivery, String> {
+        let to = Destination::of(call.scan, call.host)?;
+        let is_whole = shortfall.is_none();
+        let results = match results {
+            Results::ReportLost => return Err("the report is no longer in storage".into()),
+            Results::None => None,
+            Results::File(importer, file) => Some(Upload {
+                test: &to.test,
+                importer,
+                file,
+                minimum_severity: to.minimum_severity,
+                closes_old_findings: is_whole,
+                may_create_test: true,
+            }),
+        };
+        // A report's importer knows nothing of gaps, so they are told in a test of their own.
+        let warning = Some(Upload {
+            test: &format!("{}: not scanned", to.test),
+            importer: Importer::GENERIC,
+            file: shortfall_file(shortfall.as_ref()),
+            minimum_severity: "Info",
+            closes_old_findings: true,
+            may_create_test: !is_whole,
+        });
+        // The warning is raised before partial results, and lifted after whole ones.
+        let uploads = if is_whole { [&results, &warning] } else { [&warning, &results] };
+
+        let product = call.patience.persist(|| self.product(&to)).await?;
+        let engagement =
+            call.patience.persist(|| self.engagement(&to, product, call.scan)).await?.to_string();
+        for upload in uploads.into_iter().flatten() {
+            let limit = call.patience.sending(upload.file.size()).timeout * TIMEOUTS_PER_IMPORT;
+            let patience = Patience { timeout: limit + call.patience.timeout, ..call.patience };
+            patience.persist(|| self.upload(&to, &engagement, upload, limit)).await?;
+        }
+        Ok(Delivery { sent: 1, ignored_annotations: to.ignored_annotations.clone() })
+    }
+
+    async fn product_type(&self, name: &str) -> Result<u64, Setback> {
+        let (kind, filters) = ("product_types", [("name", name)]);
+        match self.api.find(kind, &filters, named(name)).await? {
+            Some(id) => Ok(id),
+            None if self.is_low_privileged => Err(Setback::Lasting(format!(
+                "there is no product type {name:?}, and with {LOW_PRIVILEGED} none is made"
+            ))),
+            None => self.api.create(kind, &json!({"name": name}), &filters, named(name)).await,
+        }
+    }
+
+    async fn product(&self, to: &Destination<'_>) -> Result<u64, Setback> {
+        let (kind, filters) = ("products", [("name_exact", &*to.product)]);
+        if let Some(id) = self.api.find(kind, &filters, named(&to.product)).await? {
+            return Ok(id);
+        }
+        let product_type = match to.product_type {
+            Some(name) => self.product_type(name).await?,
+            None => DEFAULT_PRODUCT_TYPE,
+        };
+        let product = json!({
+            "name": to.product,
+            "description": to.product_description.unwrap_or(&to.product),
+            "prod_type": product_type,
+            "tags": to.product_tags,
+        });
+        self.api.create(kind, &product, &filters, named(&to.product)).await
+    }
+
+    async fn engagement(&self, to: &Destination<'_>, product: u64, scan: &Scan) -> Result<u64, Setback> {
+        let (kind, product_id) = ("engagements", product.to_string());
+        let mut filters = vec![("product", &*product_id), ("name", &*to.engagement)];
+        filters.extend(to.version.map(|version| ("version", version)));
+        let is_wanted = |it: &Object| {
+            named(&to.engagement)(it) && it.version.as_deref().filter(|it| !it.is_empty()) == to.version
+        };
+        if let Some(id) = self.api.find(kind, &filters, is_wanted).await? {
+            return Ok(id);
+        }
+        let day = looked_at(scan).strftime("%F").to_string();
+        let engagement = json!({
+            "product": product,
+            "name": to.engagement,
+            "version": to.version,
+            "tags": to.engagement_tags,
+            "deduplication_on_engagement": to.deduplicates_on_engagement,
+            "engagement_type": "CI/CD",
+            "status": "In Progress",
+            "target_start": day,
+            "target_end": day,
+        });
+        self.api.create(kind, &engagement, &filters, is_wanted).await
+    }
+
+    async fn upload(
+        &self,
+        to: &Destination<'_>,
+        engagement: &str,
+        upload: &Upload<'_>,
+        limit: Duration,
+    ) -> Result<(), Setback> {
+        let filters =
+            [("engagement", engagement), ("title", upload.test), ("scan_type", upload.importer.name)];
+        let test = self.api.find("tests", &filters, named(upload.test)).await?.map(|id| id.to_string());
+        let (action, parent, closes) = match &test {
+            Some(test) => ("reimport-scan", ("test", &**test), upload.closes_old_findings),
+            // A first import would close the findings of the engagement's other tests.
+            None if upload.may_create_test => ("import-scan", ("engagement", engagement), false),
+            None => return Ok(()),
+        };
+        let fields = [
+            parent,
+            ("scan_type", upload.importer.name),
+            ("test_title", upload.test),
+            ("service", to.service),
+            ("minimum_severity", upload.minimum_severity),
+            ("close_old_findings", if closes { "true" } else { "false" }),
+        ];
+        let form = Form::new(&fields, upload.importer.file_name, upload.file.clone())?;
+        self.api.import(action, form, limit).await
+    }
+}
+
+fn named(name: &str) -> impl Fn(&Object) -> bool {
+    move |object| object.name.as_deref() == Some(name)
+}
