@@ -29,7 +29,7 @@ pub struct Upload {
     pub fields: Fields,
     pub file_name: String,
     pub file: String,
-    /// Whether the real server would close the findings of its service that the file lacks.
+    /// Whether the real server would close the test's findings that the file lacks.
     pub closes: bool,
 }
 
@@ -154,8 +154,8 @@ impl Records {
         upload.test = if parent == "test" {
             found
         } else {
-            let (title, scan_type) = (field("test_title"), field("scan_type"));
-            self.insert("tests", json!({"engagement": found["id"], "title": title, "scan_type": scan_type}))
+            let [title, scan_type, tag] = ["test_title", "scan_type", "tags"].map(field);
+            self.insert("tests", json!({"engagement": found["id"], "title": title, "scan_type": scan_type, "tags": tag.as_slice()}))
         };
         upload.closes = field("close_old_findings").map_or(closes_by_default, |it| it == "true");
         let answer = json!({"test": upload.test["id"]});

@@ -8,7 +8,7 @@ use scanmill_findings::{Error, Finding, FindingsReader};
 use crate::Meter;
 
 pub(super) struct Shortfall {
-    /// `failed` or `incomplete`.
+    /// Such as `failed` or `incomplete`.
     pub outcome: &'static str,
     pub cause: String,
 }

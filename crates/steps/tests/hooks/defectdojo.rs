@@ -94,7 +94,7 @@ async fn annotations_choose_the_place_and_a_new_version_is_a_new_engagement() {
     let settings = ["name", "tags", "deduplication_on_engagement"].map(|field| &engagement[field]);
     assert_eq!(json!(settings), json!(["Daily", ["auto"], true]));
     let last = dojo.uploads().remove(2);
-    assert_eq!(last.test, json!({"id": 1, "engagement": 1, "title": "Ports", "scan_type": "Nmap Scan"}));
+    assert_eq!(json!(["id", "engagement", "title"].map(|field| &last.test[field])), json!([1, 1, "Ports"]));
     assert_eq!(last.fields["minimum_severity"], "Low");
 }
 
@@ -114,12 +114,14 @@ async fn a_lost_answer_and_the_next_run_of_a_schedule_go_into_the_same_test() {
 }
 
 #[tokio::test]
-async fn an_import_that_may_still_be_running_is_not_sent_again() {
+async fn an_import_that_may_still_be_running_is_not_sent_again_and_leaves_a_warning() {
     let dojo = dojo().await;
     dojo.spoil_next_answer(504).unwrap();
     let error = hook(&dojo, Host::Tenant, &[]).deliver(&scan(), file(&findings())).await.unwrap_err();
     assert!(error.to_string().contains("may still be running"), "{error}");
-    assert_eq!(dojo.uploads().len(), 1);
+    let uploads = dojo.uploads();
+    assert_eq!(uploads.len(), 2);
+    assert_eq!(entries(&uploads[1])[0]["title"], "Scan not imported");
 }
 
 #[tokio::test]
@@ -136,17 +138,14 @@ async fn in_the_operator_no_annotation_leads_out_of_the_namespace() {
 }
 
 #[tokio::test]
-async fn namesakes_are_different_services_and_follow_ups_have_tests_of_their_own() {
+async fn namesakes_in_other_namespaces_and_follow_ups_have_tests_of_their_own() {
     let dojo = dojo().await;
     for namespace in ["team-a", "team-b"] {
         let mut namesake = scan();
         namesake.metadata.namespace = Some(namespace.into());
         send(&dojo, Host::Tenant, &namesake).await;
     }
-    assert_eq!(
-        dojo.uploads().iter().map(|it| &it.fields["service"]).collect::<Vec<_>>(),
-        ["team-a", "team-b"]
-    );
+    assert_eq!(each(&dojo, "tests", "tags"), [json!(["namespace:team-a"]), json!(["namespace:team-b"])]);
 
     for (root, target) in
         [("nightly-1800000000/1", "a"), ("nightly-1800000000/1", "b"), ("nightly-1800003600/2", "a")]
@@ -157,7 +156,7 @@ async fn namesakes_are_different_services_and_follow_ups_have_tests_of_their_own
         follow_up.spec.parameters = vec![target.into()];
         send(&dojo, Host::Tenant, &follow_up).await;
     }
-    assert_eq!(dojo.uploads()[2..].iter().map(|it| it.test["id"].clone()).collect::<Vec<_>>(), [2, 3, 2]);
+    assert_eq!(dojo.uploads()[2..].iter().map(|it| it.test["id"].clone()).collect::<Vec<_>>(), [3, 4, 3]);
     assert_eq!(dojo.objects("engagements").len(), 1);
 }
 

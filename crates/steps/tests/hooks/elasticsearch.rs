@@ -1,7 +1,8 @@
 use scanmill_api::CallOutHook::Elasticsearch;
 use scanmill_api::Scan;
-use scanmill_steps::{Callout, Host};
-use scanmill_testkit::{OpenSearch, random_name};
+use scanmill_findings::Parser;
+use scanmill_steps::{Allowance, Callout, Host, stage};
+use scanmill_testkit::{OpenSearch, random_name, workspace_path};
 use serde_json::{Value, json};
 
 use crate::receivers::Http;
@@ -64,6 +65,27 @@ async fn a_repeat_adds_no_document_and_each_namespace_has_its_own() {
         "name": "Host", "category": "Host", "severity": "LOW",
     });
     assert_eq!(indices.search("bank", "category:Host").await, [expected]);
+}
+
+#[tokio::test]
+async fn the_findings_of_every_parser_fit_in_one_index_in_either_order() {
+    let fixtures = std::fs::read_dir(workspace_path("crates/findings/tests/fixtures")).unwrap();
+    let reports: Vec<_> = fixtures.map(|entry| entry.unwrap().path()).collect();
+    let mut all = ["2027-01-01T00:00:00Z", ""].map(|date| json!({"attributes": {"date": date}})).to_vec();
+    for parser in Parser::all() {
+        let names = [parser.name(), parser.name().rsplit_once('-').unwrap_or_default().0];
+        let report = reports.iter().find(|path| names.iter().any(|name| path.file_stem().unwrap() == *name));
+        let report = std::fs::File::open(report.unwrap()).unwrap();
+        let context = stage::context(&scan(), [].into());
+        let (_, parsed) = stage::parse(parser, &context, report, &Allowance::unlimited().start()).unwrap();
+        all.extend(serde_json::from_reader::<_, Vec<Value>>(parsed.unwrap()).unwrap());
+    }
+    let indices = Indices::new().await;
+    for namespace in ["forwards", "backwards"] {
+        indices.hook().deliver(&scan_in(namespace), file(&json!(all))).await.unwrap();
+        assert_eq!(indices.search(namespace, "type:finding").await.len(), all.len());
+        all.reverse();
+    }
 }
 
 #[tokio::test]

@@ -20,6 +20,8 @@ pub(super) struct Object {
     #[serde(alias = "title")]
     pub name: Option<String>,
     pub version: Option<String>,
+    #[serde(default)]
+    pub tags: Vec<String>,
 }
 
 #[derive(Deserialize)]

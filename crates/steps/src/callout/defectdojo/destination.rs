@@ -22,8 +22,8 @@ pub(super) struct Destination<'a> {
     pub deduplicates_on_engagement: bool,
     pub test: String,
     pub minimum_severity: &'static str,
-    /// An import matches and closes only the findings of its own service.
-    pub service: &'a str,
+    /// Tells the test from another namespace's of the same title.
+    pub test_tag: String,
     pub ignored_annotations: Vec<&'static str>,
 }
 
@@ -76,7 +76,7 @@ impl<'a> Destination<'a> {
                 .is_some_and(|value| value.eq_ignore_ascii_case("true")),
             test,
             minimum_severity,
-            service: scan.namespace_name(),
+            test_tag: format!("namespace:{}", scan.namespace_name()),
             ignored_annotations,
         })
     }

@@ -62,6 +62,20 @@ struct Upload<'a> {
     may_create_test: bool,
 }
 
+impl<'a> Upload<'a> {
+    /// A report's importer knows nothing of gaps, so they are told in a test of their own. `None` lifts it.
+    fn warning(test: &'a str, shortfall: Option<&Shortfall>) -> Self {
+        Self {
+            test,
+            importer: Importer::GENERIC,
+            file: shortfall_file(shortfall),
+            minimum_severity: "Info",
+            closes_old_findings: true,
+            may_create_test: shortfall.is_some(),
+        }
+    }
+}
+
 pub(super) fn reads_report_of(scan: &Scan) -> bool {
     Importer::of_report(scan).is_some()
 }
@@ -131,25 +145,25 @@ impl DefectDojo {
                 may_create_test: true,
             }),
         };
-        // A report's importer knows nothing of gaps, so they are told in a test of their own.
-        let warning = Some(Upload {
-            test: &format!("{}: not scanned", to.test),
-            importer: Importer::GENERIC,
-            file: shortfall_file(shortfall.as_ref()),
-            minimum_severity: "Info",
-            closes_old_findings: true,
-            may_create_test: !is_whole,
-        });
-        // The warning is raised before partial results, and lifted after whole ones.
-        let uploads = if is_whole { [&results, &warning] } else { [&warning, &results] };
-
         let product = call.patience.persist(|| self.product(&to)).await?;
-        let engagement =
-            call.patience.persist(|| self.engagement(&to, product, call.scan)).await?.to_string();
-        for upload in uploads.into_iter().flatten() {
-            let limit = call.patience.sending(upload.file.size()).timeout * TIMEOUTS_PER_IMPORT;
-            let patience = Patience { timeout: limit + call.patience.timeout, ..call.patience };
-            patience.persist(|| self.upload(&to, &engagement, upload, limit)).await?;
+        let engagement = call.patience.persist(|| self.engagement(&to, product, call.scan)).await?;
+        let send = |upload| self.upload(&to, engagement, upload, call.patience);
+        let not_scanned = format!("{}: not scanned", to.test);
+
+        // The warning is raised before partial results, and lifted after whole ones.
+        if !is_whole {
+            send(Upload::warning(&not_scanned, shortfall.as_ref())).await?;
+        }
+        if let Some(results) = results
+            && let Err(cause) = send(results).await
+        {
+            // A failed import may leave an empty test behind. Its cause matters more than the warning's.
+            let shortfall = Shortfall { outcome: "not imported", cause };
+            send(Upload::warning(&not_scanned, Some(&shortfall))).await.ok();
+            return Err(shortfall.cause);
+        }
+        if is_whole {
+            send(Upload::warning(&not_scanned, None)).await?;
         }
         Ok(Delivery { sent: 1, ignored_annotations: to.ignored_annotations.clone() })
     }
@@ -211,27 +225,42 @@ impl DefectDojo {
     async fn upload(
         &self,
         to: &Destination<'_>,
+        engagement: u64,
+        upload: Upload<'_>,
+        patience: Patience,
+    ) -> Result<(), String> {
+        let limit = patience.sending(upload.file.size()).timeout * TIMEOUTS_PER_IMPORT;
+        let (engagement, patience) =
+            (engagement.to_string(), Patience { timeout: limit + patience.timeout, ..patience });
+        patience.persist(|| self.attempt_upload(to, &engagement, &upload, limit)).await
+    }
+
+    async fn attempt_upload(
+        &self,
+        to: &Destination<'_>,
         engagement: &str,
         upload: &Upload<'_>,
         limit: Duration,
     ) -> Result<(), Setback> {
         let filters =
             [("engagement", engagement), ("title", upload.test), ("scan_type", upload.importer.name)];
-        let test = self.api.find("tests", &filters, named(upload.test)).await?.map(|id| id.to_string());
+        let is_wanted = |it: &Object| named(upload.test)(it) && it.tags.contains(&to.test_tag);
+        let test = self.api.find("tests", &filters, is_wanted).await?.map(|id| id.to_string());
         let (action, parent, closes) = match &test {
             Some(test) => ("reimport-scan", ("test", &**test), upload.closes_old_findings),
             // A first import would close the findings of the engagement's other tests.
             None if upload.may_create_test => ("import-scan", ("engagement", engagement), false),
             None => return Ok(()),
         };
-        let fields = [
+        let mut fields = vec![
             parent,
             ("scan_type", upload.importer.name),
             ("test_title", upload.test),
-            ("service", to.service),
             ("minimum_severity", upload.minimum_severity),
             ("close_old_findings", if closes { "true" } else { "false" }),
         ];
+        // Tags in a later import would replace those that people have added.
+        fields.extend(test.is_none().then_some(("tags", &*to.test_tag)));
         let form = Form::new(&fields, upload.importer.file_name, upload.file.clone())?;
         self.api.import(action, form, limit).await
     }

@@ -1,6 +1,7 @@
 //! `elasticsearch`: one document for each finding and one for the Scan, in Elasticsearch or OpenSearch.
 
 mod bulk;
+mod fields;
 pub(crate) mod index;
 
 use std::io::{self, Read};
@@ -16,6 +17,7 @@ use tokio::io::AsyncBufReadExt;
 use tokio_util::io::StreamReader;
 
 use self::bulk::{Batch, Refusals};
+use self::fields::avoid_type_conflicts;
 use self::index::IndexPattern;
 use super::draft::Draft;
 use super::http::{Endpoint, authorization, basic_authentication, encoded_pair};
@@ -92,6 +94,7 @@ impl Documents {
         let mut draft = Draft::new(meter.bytes());
         let shortfall = read_findings(scan, findings, meter, |mut finding| {
             finding.retain(|field, _| of_scan.get(field).is_none());
+            avoid_type_conflicts(&mut finding);
             draft.add(&serde_json::to_string(&finding).map_err(io::Error::from)?)?;
             draft.add("\n")
         })?;
