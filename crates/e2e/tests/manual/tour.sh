@@ -103,16 +103,40 @@ rolled_out() {
   kubectl rollout status deployment -n scanmill-system --timeout=4m
 }
 
+# The tutorial switches its context's namespace, so it gets a kubeconfig of its own.
+tutorial() {
+  KUBECONFIG=$PWD/tutorial.kubeconfig follow docs/tutorial.md "$1"
+}
+
 follow README.md 'scanmill run'
 follow docs/cli.md 'scanmill run'
 grep -q '<html' report.html
-cp examples/nmap-localhost.yaml scans.yaml
-scanmill run scans.yaml -o json >accepted.json
-follow docs/findings.md --baseline
+follow docs/ci.md 'cp examples'
+follow docs/ci.md --findings-file
+follow docs/ci.md --baseline
+first_yaml docs/ci.md >exceptions.yaml
+follow docs/ci.md 'scans.yaml --exceptions'
+rm report.html
+follow docs/ci.md '-o sarif'
+grep -q '"runs"' findings.sarif
+grep -q '<html' report.html
 
 provide_volume scanmill-system
 follow README.md 'cargo xtask install'
 kubectl get clusterparsedefinition/nmap-xml
+
+cp "$KUBECONFIG" tutorial.kubeconfig
+tutorial 'kubectl create namespace'
+tutorial 'scanmill scan'
+tutorial 'kubectl delete scan'
+tutorial 'kind: ScheduledScan'
+tutorial 'scanmill trigger'
+tutorial '# what is open now'
+tutorial 'The gate failed' >gate.log
+grep -x 'The gate failed with exit code 3' gate.log
+tutorial 'scanmill accept'
+tutorial 'The gate passed'
+
 follow docs/install.md 'cargo xtask images'
 follow docs/install.md 'kubectl create namespace scans'
 follow docs/scanners.md 'kubectl apply'
@@ -132,12 +156,14 @@ grep -q 'Open Port' findings.sarif
 follow docs/findings.md --field
 follow docs/cli.md 'scanmill rerun'
 grep -q '<nmaprun' nmap.xml
+follow docs/ci.md scanmill.dev/series
 follow docs/open-findings.md 'kubectl get series'
 kubectl wait scans --all --for=condition=Finished --timeout=3m
 follow docs/open-findings.md --new-since
 follow docs/exceptions.md 'kubectl get findingexceptions'
 first_yaml docs/exceptions.md | kubectl apply -f -
-follow docs/exceptions.md --exceptions
+follow docs/ci.md --dry-run
+scanmill findings accepted.json --exceptions exceptions.yaml
 follow docs/guard-rails.md 'scanmill validate'
 
 kubectl create namespace team-a
@@ -177,6 +203,7 @@ kubectl wait scans --all --all-namespaces --for=condition=Finished --timeout=3m
 kubectl wait scan/web --for=condition=Restored --timeout=0s
 scanmill findings web scheduledscan/nmap-nightly
 [[ -z $(kubectl get jobs --selector=team=web --output=name) ]]
+tutorial 'kubectl delete namespace'
 
 # Left out: building and testing, servers that never end, and steps that need secureCodeBox.
 for page in README.md docs/*.md; do
