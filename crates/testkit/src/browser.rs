@@ -14,10 +14,11 @@ use tempfile::TempDir;
 
 use crate::{PATIENCE, eventually, skip};
 
-const FLAGS: [&str; 8] = [
+const FLAGS: [&str; 9] = [
     "--headless",
     "--remote-debugging-pipe",
     "--disable-gpu",
+    "--hide-scrollbars",
     "--disable-quic",
     "--no-first-run",
     "--disable-background-networking",
@@ -83,7 +84,7 @@ impl Browser {
 
     pub fn use_screen(&mut self, screen: Screen) {
         let (width, height) = match screen {
-            Screen::Desk => (1280, 860),
+            Screen::Desk => (1280, 890),
             Screen::Phone => (390, 844),
         };
         let metrics = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});

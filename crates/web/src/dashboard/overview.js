@@ -7,7 +7,7 @@ import { severityTiles } from "../shared/findings.js";
 import { card, nothing, severityBar } from "../shared/parts.js";
 import { countIn, grouped, remembering } from "../shared/rows.js";
 import { DAY, age, counted, date, firstOf, number, shortened } from "../shared/text.js";
-import { isInNamespace, live } from "./live.js";
+import { isInNamespace, isLoading, live } from "./live.js";
 
 /** @import { Counts, Group, Row } from "../shared/rows.js" */
 /** @import { Coverage } from "./live.js" */
@@ -39,7 +39,7 @@ export function overview(whenEmpty) {
   const { count, severities, days, oldest, namespaces } = survey(live.rows, chosen("namespace"), Math.floor(Date.now() / DAY));
   const targets = live.state?.sources.filter(isInNamespace).length ?? 0;
   return [
-    h("p.lead", { id: "total" }, `${counted(count, "open finding")} in ${number(targets)} series`),
+    h("p.lead", { id: "total" }, `${counted(count, "open finding")} in ${number(targets)} series${isLoading() ? ", and more to load" : ""}`),
     severityTiles(severities, (severity) => linkTo("findings", { severity })),
     h(
       "div.cards",

@@ -4,7 +4,7 @@ import { amended, chosen, filtered } from "../shared/address.js";
 import { h } from "../shared/dom.js";
 import { card, drawer, nothing, pagedTable, searchBox, tile } from "../shared/parts.js";
 import { remembering } from "../shared/rows.js";
-import { age, capitalised, counted, matcher, number, shortened } from "../shared/text.js";
+import { age, ago, capitalised, counted, matcher, number, shortened } from "../shared/text.js";
 import { flattened, phaseOf, scanRow } from "../shared/tree.js";
 import { isInNamespace, live } from "./live.js";
 import { keyOf, openedScan } from "./scan.js";
@@ -66,7 +66,7 @@ function queues(waiting) {
     .slice(0, 20)
     .map(([reason, scans]) => {
       const since = scans.reduce((first, scan) => Math.min(first, scan.created ?? first), Date.now());
-      return entry(shortened(reason), `The oldest: ${age(since)}`, counted(scans.length, "Scan"));
+      return entry(shortened(reason), `The first came ${ago(since)}`, counted(scans.length, "Scan"));
     });
   return lines.length ? h("ul.items.scrolling", { id: "queues", tabindex: 0 }, lines) : nothing("No Scan is waiting.");
 }

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { badge, factList } from "./parts.js";
-import { age, date, shortened } from "./text.js";
+import { ago, date, shortened } from "./text.js";
 
 /** @import { Child, View } from "./dom.js" */
 /** @import { Row } from "./rows.js" */
@@ -35,7 +35,7 @@ function describe(value) {
 }
 
 /** @param {number} time */
-const when = (time) => time > 0 && `${date(time)} (${age(time) === "now" ? "just now" : `${age(time)} ago`})`;
+const when = (time) => time > 0 && `${date(time)} (${ago(time)})`;
 
 /** @param {Row} row @param {Row["finding"]} finding Its fields, once they are known. @param {Child} [actions] */
 export function findingDetails(row, finding, actions) {
@@ -46,6 +46,7 @@ export function findingDetails(row, finding, actions) {
     h("h2", { id: "subject" }, shortened(row.title, UNFOLDED.characters) || "(no name)"),
     row.verdict && h("p.notice", { id: "verdict" }, row.verdict),
     description !== row.title && description && h("p.prose", {}, shortened(description, UNFOLDED.characters)),
+    actions,
     factList([
       ["Rule", row.rule !== row.category && row.rule],
       ["Package", `${row.package} ${row.installed}`.trim()],
@@ -61,7 +62,6 @@ export function findingDetails(row, finding, actions) {
       ["ID", h("code", {}, row.fingerprint)],
       ["References", foldedList(references.map((reference) => String(reference?.value ?? "")).filter(Boolean))],
     ]),
-    actions,
     finding && h("details.fields", {}, h("summary", {}, "All fields"), describe(finding)),
   ];
 }

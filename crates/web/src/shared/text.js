@@ -31,6 +31,9 @@ export function age(time) {
   return unit ? `${Math.floor(span / unit[1])}${unit[0]}` : "now";
 }
 
+/** @param {number} time */
+export const ago = (time) => (age(time) === "now" ? "just now" : `${age(time)} ago`);
+
 /** The first, and how many more there are. @param {string[]} names */
 export const firstOf = (names) => (names.length > 1 ? `${names[0]} and ${names.length - 1} more` : (names[0] ?? ""));
 

@@ -33,7 +33,8 @@ pub struct Estate {
     pub shop: Tenant,
     pub billing: Tenant,
     release: Release,
-    _servers: (Operator, Store),
+    pub store: Store,
+    _operator: Operator,
 }
 
 impl Estate {
@@ -47,7 +48,7 @@ impl Estate {
         let identity = plane.as_service_account(&release.namespace, "scanmill").await?;
         let operator = with_grants(Operator::on(&identity)?.envs(store.env())).start().await?;
         let (shop, billing) = tokio::try_join!(team(&plane, "shop"), team(&plane, "billing"))?;
-        Ok(Self { plane, shop, billing, release, _servers: (operator, store) })
+        Ok(Self { plane, shop, billing, release, store, _operator: operator })
     }
 
     /// That leaves 15 findings open in `shop`, 9 in `billing` and 4 in `platform`.
@@ -62,7 +63,7 @@ impl Estate {
             (shop, "checkout", &[(27, &[2, 3, 6, 7]), (16, &[3, 4, 6]), (5, &[0, 3, 4, 5, 6])]),
             (billing, "invoices", &[(35, &[3, 7]), (19, &[1, 2, 3, 5, 7]), (7, &[1, 3, 5, 6, 7])]),
             (billing, "ledger", &[(25, &[0, 4, 6]), (12, &[4, 6]), (1, &[2, 3, 4, 6])]),
-            (platform, "gateway", &[(29, &[1, 5]), (14, &[3, 5, 6]), (3, &[3, 5])]),
+            (platform, "gateway", &[(28, &[1, 5]), (14, &[3, 5, 6]), (3, &[3, 5])]),
             (platform, "registry", &[(20, &[4, 7]), (6, &[4, 6])]),
         ];
         let series = histories.map(async |(team, name, runs)| {
@@ -82,7 +83,8 @@ impl Estate {
         shop.cluster
             .kubectl(&["annotate", "service/mail", &format!("{}=true", labels::DISCOVERY_IGNORE)])
             .await?;
-        shop.apply(&[&policy("DiscoveryPolicy", "services", "type: Service", "{{target.host}}", "")]).await?;
+        shop.apply(&[&policy("DiscoveryPolicy", "services", "type: ServicePort", "{{target.host}}", "")])
+            .await?;
         for (host, ports) in [("web.", &[80, 443][..]), ("search.", &[9200])] {
             let find = async || {
                 let is_its = |it: &Scan| it.spec.parameters.first().is_some_and(|it| it.starts_with(host));

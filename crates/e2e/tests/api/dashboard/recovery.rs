@@ -11,9 +11,13 @@ async fn the_page_says_what_has_gone_away_and_goes_on_when_it_is_back() -> Resul
     let Some(mut browser) = Browser::start() else { return Ok(()) };
     let estate = Estate::start().await?;
     let user = estate.member("view").await?;
-    let dashboard = open(&mut browser, &user).await?;
     look(&estate.shop, "web", &(3, &[0])).await?;
-    browser.shows("#total", &["1 open finding"]).await?;
+    estate.store.signal(Signal::SIGSTOP)?;
+    let dashboard = open(&mut browser, &user).await?;
+    browser.shows("#progress", &["0 of 1 series"]).await?;
+    browser.look_at("loading");
+    estate.store.signal(Signal::SIGCONT)?;
+    browser.shows("#progress, #total", &["1 open finding"]).await?;
 
     estate.plane.api_server().kill()?;
     browser.shows("#trouble, #total", &["may be out of date", "1 open finding"]).await?;

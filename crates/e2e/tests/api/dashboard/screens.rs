@@ -25,6 +25,14 @@ async fn an_administrator_and_a_team_see_what_they_may_and_act_on_it_by_keyboard
     let runners = PlayedRunners::new(&estate.billing)?;
     runners.during(scans(browser, &estate.billing)).await?;
     browser.assert_quiet();
+
+    let report =
+        cli(&estate.billing.cluster, "findings --severity high --new-since 2020-01-01 -o html", 4).await?;
+    browser.open(&report.stdout);
+    browser
+        .shows("#doubts li, #filters", &["billing/", "billing/", "--severity high --new-since 2020-01-01"])
+        .await?;
+    assert!(browser.texts("#doubts").to_string().contains("billing/slow"));
     members(browser, &estate).await
 }
 
@@ -32,8 +40,8 @@ async fn overview(browser: &mut Browser) -> Result<()> {
     browser.shows("#namespaces li", &["shop15", "billing9", "platform4"]).await?;
     browser.shows("#coverage", &["2 of 3"]).await?;
     assert_eq!(browser.texts("#severities .count"), json!(["2", "5", "8", "8", "5"]));
-    assert_eq!(browser.texts("#trend a"), json!(["31 new", "8 fixed"]));
-    assert_eq!(browser.texts("#oldest .age"), json!(["41d", "41d", "35d", "35d", "29d"]));
+    assert_eq!(browser.texts("#trend a"), json!(["32 new", "9 fixed"]));
+    assert_eq!(browser.texts("#oldest .age"), json!(["41d", "41d", "35d", "35d", "28d"]));
     assert!(!browser.evaluate("location.href").to_string().contains("key"));
     browser.look_at("overview");
     Ok(())
@@ -70,7 +78,7 @@ async fn findings(browser: &mut Browser, estate: &Estate) -> Result<()> {
 
     browser.enter("#reset");
     look(&estate.billing, "ledger", &(0, &[4, 6])).await?;
-    browser.shows(".tabs a", &["Open25", "Excepted1", "Fixed10"]).await
+    browser.shows(".tabs a", &["Open25", "Excepted1", "Fixed11"]).await
 }
 
 /// One runner takes a Scan that fails, one that starts a follow-up, and one that holds up a fourth.
