@@ -157,6 +157,10 @@ impl Records {
             let [title, scan_type, tag] = ["test_title", "scan_type", "tags"].map(field);
             self.insert("tests", json!({"engagement": found["id"], "title": title, "scan_type": scan_type, "tags": tag.as_slice()}))
         };
+        let mut tests = self.objects.get_mut("tests").into_iter().flatten();
+        if let Some(test) = tests.find(|it| it["id"] == upload.test["id"]) {
+            test["build_id"] = json!(field("build_id"));
+        }
         upload.closes = field("close_old_findings").map_or(closes_by_default, |it| it == "true");
         let answer = json!({"test": upload.test["id"]});
         self.uploads.push(upload);

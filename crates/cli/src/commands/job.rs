@@ -110,7 +110,7 @@ impl Hook {
             HookKind::CallOut(hook) => {
                 let findings = stored.map(|(_, findings)| findings);
                 let mut report = None;
-                if findings.is_some() && Callout::wants_report(hook, &scan) {
+                if findings.is_some() && Callout::wants_report(hook, &scan, &settings) {
                     let stored = storage.download(&self.urls[0], u64::MAX).await?;
                     report = stored.map(|(_, report)| report.body()).transpose()?;
                 }

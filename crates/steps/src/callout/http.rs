@@ -14,6 +14,7 @@ use url::Url;
 use super::retry::Setback;
 use crate::{Settings, SetupError};
 
+pub(super) const BROKE_OFF: &str = "the request broke off";
 /// Enough for the start of any answer that we look into.
 const ANSWER_LIMIT: usize = 64 * 1024;
 /// For an API, whose answers are decoded whole.
@@ -99,7 +100,7 @@ impl Endpoint {
     }
 
     fn setback(&self, error: reqwest::Error) -> Setback {
-        let stage = if error.is_connect() { "cannot connect" } else { "the request broke off" };
+        let stage = if error.is_connect() { "cannot connect" } else { BROKE_OFF };
         // A certificate error quotes the host.
         let cause = root_cause(&error.without_url());
         let host = format!("\"{}\"", self.url.host_str().unwrap_or_default());

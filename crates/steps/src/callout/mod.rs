@@ -97,8 +97,8 @@ impl Callout {
     }
 
     /// Whether the hook may send the scanner's own report, which is then to be fetched for it.
-    pub fn wants_report(hook: CallOutHook, scan: &Scan) -> bool {
-        hook == CallOutHook::Defectdojo && defectdojo::reads_report_of(scan)
+    pub fn wants_report(hook: CallOutHook, scan: &Scan, known: &Settings) -> bool {
+        hook == CallOutHook::Defectdojo && defectdojo::reads_report_of(scan, known)
     }
 
     pub fn with_report(self, report: Option<Body>) -> Self {

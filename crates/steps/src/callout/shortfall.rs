@@ -4,6 +4,7 @@ use std::io::Read;
 
 use scanmill_api::{Scan, ScanState};
 use scanmill_findings::{Error, Finding, FindingsReader};
+use serde_json::Value;
 
 use crate::Meter;
 
@@ -24,7 +25,11 @@ pub(super) fn read_findings(
     let mut gap = scan.incompleteness().map(str::to_owned);
     for finding in findings.into_iter().flat_map(FindingsReader::new) {
         meter.step()?;
-        let finding = finding?.without_secrets().into_owned();
+        let mut finding = finding?.without_secrets().into_owned();
+        // Some parsers add a signed link to the report, which is not masked.
+        if let Some(Value::Object(attributes)) = finding.get_mut("attributes") {
+            attributes.shift_remove("downloadLink");
+        }
         // A Job may read its Scan before the status tells of the gap.
         if gap.is_none() && finding.is_gap() {
             gap = Some(finding.description().unwrap_or(finding.name()).to_owned());

@@ -114,6 +114,26 @@ async fn a_lost_answer_and_the_next_run_of_a_schedule_go_into_the_same_test() {
 }
 
 #[tokio::test]
+async fn a_run_that_comes_late_changes_nothing() {
+    let dojo = dojo().await;
+    for day in [2, 1, 3] {
+        let status = json!({"finishedAt": format!("2030-01-0{day}T00:00:00Z")});
+        send(&dojo, Host::Tenant, &scan_with(&json!({}), &status)).await;
+    }
+    let imported: Vec<_> = dojo.uploads().iter().map(|it| it.fields["build_id"].clone()).collect();
+    assert_eq!(imported, ["2030-01-02T00:00:00Z", "2030-01-03T00:00:00Z"]);
+}
+
+#[tokio::test]
+async fn no_importer_gets_a_report_that_it_would_misread_or_that_holds_secrets() {
+    for (result_type, importers) in [("nuclei-json", 2), ("gitleaks-json", 2), ("sslyze-json", 1)] {
+        let (dojo, scan) = (dojo().await, scan_with(&json!({}), &json!({"rawResultType": result_type})));
+        hook(&dojo, Host::Tenant, &[]).deliver(&scan, file(&json!([gap()]))).await.unwrap();
+        assert_eq!(each(&dojo, "tests", "scan_type"), vec!["Generic Findings Import"; importers]);
+    }
+}
+
+#[tokio::test]
 async fn an_import_that_may_still_be_running_is_not_sent_again_and_leaves_a_warning() {
     let dojo = dojo().await;
     dojo.spoil_next_answer(504).unwrap();
@@ -145,7 +165,10 @@ async fn namesakes_in_other_namespaces_and_follow_ups_have_tests_of_their_own() 
         namesake.metadata.namespace = Some(namespace.into());
         send(&dojo, Host::Tenant, &namesake).await;
     }
-    assert_eq!(each(&dojo, "tests", "tags"), [json!(["namespace:team-a"]), json!(["namespace:team-b"])]);
+    assert_eq!(
+        each(&dojo, "tests", "tags"),
+        [json!(["scanmill:team-a:nmap"]), json!(["scanmill:team-b:nmap"])]
+    );
 
     for (root, target) in
         [("nightly-1800000000/1", "a"), ("nightly-1800000000/1", "b"), ("nightly-1800003600/2", "a")]

@@ -118,8 +118,7 @@ async fn a_failed_or_incomplete_scan_says_so() {
 #[tokio::test]
 async fn a_finding_is_stored_without_its_secret_and_cannot_pose_as_another_scans() {
     let indices = Indices::new().await;
-    let attributes =
-        json!({"offender": "s3cret", "line": "key=s3cret", "file": "a", "line_number": 1, "commit": "c"});
+    let attributes = json!({"offender": "s3cret", "line": "key=s3cret", "file": "a", "line_number": 1, "commit": "c", "downloadLink": "https://s.test/?s3cret"});
     let leak =
         json!({"name": "key", "category": "Potential Secret", "attributes": attributes, "scan_id": "other"});
     indices.hook().deliver(&scan_in("shop"), file(&json!([leak]))).await.unwrap();

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use scanmill_api::{CallOutHook, Scan, StringMap};
+use scanmill_plan::catalog::literal_env;
 use scanmill_plan::job::File;
 use scanmill_plan::lifecycle::{Builtin, HookResult};
 use scanmill_runtime::ObjectKey;
@@ -93,7 +94,8 @@ impl Reconcile<'_> {
     }
 
     fn wants_report(&self, builtin: &Builtin<CallOutHook>) -> bool {
-        Callout::wants_report(builtin.program, self.scan())
+        let known = builtin.hook.spec.iter().flat_map(|spec| literal_env(&spec.pod)).collect();
+        Callout::wants_report(builtin.program, self.scan(), &known)
     }
 
     /// `Err` says that it is too large.

@@ -2,24 +2,28 @@
 
 use std::time::Duration;
 
-use reqwest::{Method, RequestBuilder, StatusCode};
+use reqwest::{Method, RequestBuilder};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::form::Form;
-use crate::callout::http::{Answer, Endpoint};
+use crate::callout::http::{Answer, BROKE_OFF, Endpoint};
 use crate::callout::retry::Setback;
+
+/// The second is Cloudflare's.
+const PROXY_TIMEOUTS: [u16; 2] = [504, 524];
 
 pub(super) struct Api(pub Endpoint);
 
 /// A product type, a product, an engagement or a test.
 #[derive(Deserialize)]
 pub(super) struct Object {
-    id: u64,
+    pub id: u64,
     #[serde(alias = "title")]
     pub name: Option<String>,
     pub version: Option<String>,
+    pub build_id: Option<String>,
     #[serde(default)]
     pub tags: Vec<String>,
 }
@@ -36,18 +40,18 @@ struct Imported {
 }
 
 impl Api {
-    /// The ID of the oldest match, on which Scans that raced to make one agree. Some filters ignore letter
-    /// case, so `is_wanted` has the last word.
+    /// The oldest match, on which Scans that raced to make one agree. Some filters ignore letter case, so
+    /// `is_wanted` has the last word.
     pub async fn find(
         &self,
         kind: &str,
         filters: &[(&str, &str)],
         is_wanted: impl Fn(&Object) -> bool,
-    ) -> Result<Option<u64>, Setback> {
+    ) -> Result<Option<Object>, Setback> {
         let query = [filters, &[("limit", "200")]].concat();
         let answer = self.call(Method::GET, kind, &query, |request| request).await;
         let page: Page = decode(answer, &format!("list the {kind}"))?;
-        Ok(page.results.into_iter().filter(is_wanted).map(|object| object.id).min())
+        Ok(page.results.into_iter().filter(is_wanted).min_by_key(|object| object.id))
     }
 
     /// Makes an object that [`Self::find`] did not find, unless another Scan has done so since.
@@ -60,16 +64,17 @@ impl Api {
     ) -> Result<u64, Setback> {
         let answer = self.call(Method::POST, kind, &[], |request| request.json(object)).await;
         let created = decode::<Object>(answer, &format!("add to the {kind}"));
-        self.find(kind, filters, is_wanted).await?.map_or(created.map(|object| object.id), Ok)
+        self.find(kind, filters, is_wanted).await?.map_or(created, Ok).map(|object| object.id)
     }
 
     /// An import goes on when its caller gives up, and a second one beside it would double its findings. So
-    /// a time-out is final.
+    /// a time-out or a broken connection is final.
     pub async fn import(&self, action: &str, form: Form, limit: Duration) -> Result<(), Setback> {
         let call = self.call(Method::POST, action, &[], |request| form.attach(request));
         let cause = match tokio::time::timeout(limit, call).await {
             Err(_) => format!("no answer within {limit:?}"),
-            Ok(Ok(answer)) if answer.status == StatusCode::GATEWAY_TIMEOUT => "a proxy timed out".into(),
+            Ok(Ok(answer)) if PROXY_TIMEOUTS.contains(&answer.status.as_u16()) => "a proxy timed out".into(),
+            Ok(Err(Setback::Passing { cause, .. })) if cause.starts_with(BROKE_OFF) => cause,
             Ok(answer) => return decode::<Imported>(answer, "import the file").map(drop),
         };
         Err(Setback::Lasting(format!("{cause}; the import may still be running, so it is not sent again")))

@@ -1,8 +1,9 @@
 //! Where in DefectDojo a Scan's results go, by its name and its annotations.
 
+use jiff::Timestamp;
 use scanmill_api::{Scan, labels};
 use scanmill_findings::Severity;
-use scanmill_plan::series::{Membership, work_digest};
+use scanmill_plan::series::{Membership, looked_at, work_digest};
 
 use super::generic::severity_name;
 use crate::Host;
@@ -22,8 +23,10 @@ pub(super) struct Destination<'a> {
     pub deduplicates_on_engagement: bool,
     pub test: String,
     pub minimum_severity: &'static str,
-    /// Tells the test from another namespace's of the same title.
+    /// Tells the test from one of the same title for another namespace or ScanType.
     pub test_tag: String,
+    /// It is kept as the test's build ID, so that a run which comes late is known for that.
+    pub looked_at: Timestamp,
     pub ignored_annotations: Vec<&'static str>,
 }
 
@@ -60,7 +63,8 @@ impl<'a> Destination<'a> {
         if test.chars().count() > MAX_TITLE_CHARS {
             return Err(format!("the test's title has more than {MAX_TITLE_CHARS} characters"));
         }
-        let minimum = own("minimum_severity").unwrap_or("Info");
+        // The stock hook's manual has the first, and its image reads the second.
+        let minimum = own("minimum_severity").or(own("minimum-severity")).unwrap_or("Info");
         let minimum_severity = (Severity::ALL.map(severity_name).into_iter())
             .find(|name| name.eq_ignore_ascii_case(minimum))
             .ok_or("the annotation minimum_severity is none of Info, Low, Medium, High and Critical")?;
@@ -76,7 +80,8 @@ impl<'a> Destination<'a> {
                 .is_some_and(|value| value.eq_ignore_ascii_case("true")),
             test,
             minimum_severity,
-            test_tag: format!("namespace:{}", scan.namespace_name()),
+            test_tag: format!("scanmill:{}:{scan_type}", scan.namespace_name()),
+            looked_at: looked_at(scan),
             ignored_annotations,
         })
     }

@@ -12,9 +12,9 @@ mod importer;
 use std::io::Read;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use scanmill_api::Scan;
 use scanmill_findings::Error;
-use scanmill_plan::series::looked_at;
 use scanmill_transfer::Body;
 use serde_json::json;
 
@@ -30,6 +30,7 @@ use super::{Call, Delivery, Patience};
 use crate::{DeliveryError, Meter, Settings, SetupError};
 
 pub(crate) const LOW_PRIVILEGED: &str = "DEFECTDOJO_LOW_PRIVILEGED_MODE";
+const SEND_REPORTS: &str = "DEFECTDOJO_SEND_REPORTS";
 /// The one that a new installation has.
 const DEFAULT_PRODUCT_TYPE: u64 = 1;
 /// It answers only when it has stored every finding.
@@ -48,7 +49,7 @@ pub(super) struct Import {
 
 enum Results {
     File(Importer, Body),
-    /// The Scan failed before it had any.
+    /// The Scan failed before it had any, or its importer would.
     None,
     ReportLost,
 }
@@ -76,8 +77,8 @@ impl<'a> Upload<'a> {
     }
 }
 
-pub(super) fn reads_report_of(scan: &Scan) -> bool {
-    Importer::of_report(scan).is_some()
+pub(super) fn reads_report_of(scan: &Scan, known: &Settings) -> bool {
+    Importer::of_report(scan).is_some() && !matches!(known.switch(SEND_REPORTS), Ok(Some(false)))
 }
 
 pub(crate) fn supports<'a>(
@@ -97,7 +98,7 @@ impl DefectDojo {
         Ok(Self {
             api: Api(Endpoint::new(url, settings.required(url)?, credentials)?),
             is_low_privileged: settings.switch(LOW_PRIVILEGED)?.unwrap_or(false),
-            sends_reports: settings.switch("DEFECTDOJO_SEND_REPORTS")?.unwrap_or(true),
+            sends_reports: settings.switch(SEND_REPORTS)?.unwrap_or(true),
         })
     }
 
@@ -115,6 +116,7 @@ impl DefectDojo {
         })?;
         let results = match (importer, report) {
             _ if !has_findings => Results::None,
+            (Some(importer), _) if importer.needs_whole_scan && shortfall.is_some() => Results::None,
             (None, _) => Results::File(Importer::GENERIC, generic.finish()?),
             (Some(importer), Some(report)) => Results::File(importer, report),
             (Some(_), None) => Results::ReportLost,
@@ -146,7 +148,7 @@ impl DefectDojo {
             }),
         };
         let product = call.patience.persist(|| self.product(&to)).await?;
-        let engagement = call.patience.persist(|| self.engagement(&to, product, call.scan)).await?;
+        let engagement = call.patience.persist(|| self.engagement(&to, product)).await?;
         let send = |upload| self.upload(&to, engagement, upload, call.patience);
         let not_scanned = format!("{}: not scanned", to.test);
 
@@ -171,7 +173,7 @@ impl DefectDojo {
     async fn product_type(&self, name: &str) -> Result<u64, Setback> {
         let (kind, filters) = ("product_types", [("name", name)]);
         match self.api.find(kind, &filters, named(name)).await? {
-            Some(id) => Ok(id),
+            Some(found) => Ok(found.id),
             None if self.is_low_privileged => Err(Setback::Lasting(format!(
                 "there is no product type {name:?}, and with {LOW_PRIVILEGED} none is made"
             ))),
@@ -181,8 +183,8 @@ impl DefectDojo {
 
     async fn product(&self, to: &Destination<'_>) -> Result<u64, Setback> {
         let (kind, filters) = ("products", [("name_exact", &*to.product)]);
-        if let Some(id) = self.api.find(kind, &filters, named(&to.product)).await? {
-            return Ok(id);
+        if let Some(found) = self.api.find(kind, &filters, named(&to.product)).await? {
+            return Ok(found.id);
         }
         let product_type = match to.product_type {
             Some(name) => self.product_type(name).await?,
@@ -197,17 +199,17 @@ impl DefectDojo {
         self.api.create(kind, &product, &filters, named(&to.product)).await
     }
 
-    async fn engagement(&self, to: &Destination<'_>, product: u64, scan: &Scan) -> Result<u64, Setback> {
+    async fn engagement(&self, to: &Destination<'_>, product: u64) -> Result<u64, Setback> {
         let (kind, product_id) = ("engagements", product.to_string());
         let mut filters = vec![("product", &*product_id), ("name", &*to.engagement)];
         filters.extend(to.version.map(|version| ("version", version)));
         let is_wanted = |it: &Object| {
             named(&to.engagement)(it) && it.version.as_deref().filter(|it| !it.is_empty()) == to.version
         };
-        if let Some(id) = self.api.find(kind, &filters, is_wanted).await? {
-            return Ok(id);
+        if let Some(found) = self.api.find(kind, &filters, is_wanted).await? {
+            return Ok(found.id);
         }
-        let day = looked_at(scan).strftime("%F").to_string();
+        let day = to.looked_at.strftime("%F").to_string();
         let engagement = json!({
             "product": product,
             "name": to.engagement,
@@ -245,7 +247,13 @@ impl DefectDojo {
         let filters =
             [("engagement", engagement), ("title", upload.test), ("scan_type", upload.importer.name)];
         let is_wanted = |it: &Object| named(upload.test)(it) && it.tags.contains(&to.test_tag);
-        let test = self.api.find("tests", &filters, is_wanted).await?.map(|id| id.to_string());
+        let test = self.api.find("tests", &filters, is_wanted).await?;
+        let imported_run = test.as_ref().and_then(|test| test.build_id.as_ref()?.parse::<Timestamp>().ok());
+        // It would close what a later run has found, and open what that has not.
+        if imported_run > Some(to.looked_at) {
+            return Ok(());
+        }
+        let (test, looked_at) = (test.map(|test| test.id.to_string()), to.looked_at.to_string());
         let (action, parent, closes) = match &test {
             Some(test) => ("reimport-scan", ("test", &**test), upload.closes_old_findings),
             // A first import would close the findings of the engagement's other tests.
@@ -256,6 +264,7 @@ impl DefectDojo {
             parent,
             ("scan_type", upload.importer.name),
             ("test_title", upload.test),
+            ("build_id", &looked_at),
             ("minimum_severity", upload.minimum_severity),
             ("close_old_findings", if closes { "true" } else { "false" }),
         ];
