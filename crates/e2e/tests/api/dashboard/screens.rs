@@ -39,9 +39,9 @@ async fn an_administrator_and_a_team_see_what_they_may_and_act_on_it_by_keyboard
 async fn overview(browser: &mut Browser) -> Result<()> {
     browser.shows("#namespaces li", &["shop15", "billing9", "platform4"]).await?;
     browser.shows("#coverage", &["2 of 3"]).await?;
-    assert_eq!(browser.texts("#severities .count"), json!(["2", "5", "8", "8", "5"]));
-    assert_eq!(browser.texts("#trend a"), json!(["32 new", "9 fixed"]));
-    assert_eq!(browser.texts("#oldest .age"), json!(["41d", "41d", "35d", "35d", "28d"]));
+    browser.shows("#severities .count", &["2", "5", "8", "8", "5"]).await?;
+    browser.shows("#trend a", &["32 new", "9 fixed"]).await?;
+    browser.shows("#oldest .age", &["41d", "41d", "35d", "35d", "28d"]).await?;
     assert!(!browser.evaluate("location.href").to_string().contains("key"));
     browser.look_at("overview");
     Ok(())
