@@ -8,12 +8,12 @@ use std::fmt::Display;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use crate::cell::{Cell, Cells};
 use crate::error::Result;
 use crate::gap::{self, Gap};
 use crate::identity::{Fingerprints, hash, spelt};
 use crate::input::check_size;
 use crate::members::Members;
-use crate::record::{Cell, Record};
 use crate::summary::Tally;
 use crate::{Context, Error, Severity};
 
@@ -217,7 +217,7 @@ struct Written<'a> {
     attributes: &'a Members,
 }
 
-impl Record for Written<'_> {
+impl Cells for Written<'_> {
     fn field(&self, name: &str) -> Cell<'_> {
         self.fields.get(name)
     }

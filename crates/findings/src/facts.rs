@@ -5,11 +5,11 @@ use std::fmt::Write;
 
 use crate::Finding;
 use crate::address::{host_and_port, port_of, url_host};
+use crate::cell::Cells;
 use crate::gap::Gap;
 use crate::location::{sarif_file, semgrep_place, uri_path};
 use crate::message::{self, is_advisory};
 use crate::origin::Origin;
-use crate::record::Record;
 use crate::secrets::{REVOKE, without_login};
 use crate::trivy_place::TrivyPlace;
 
@@ -49,7 +49,7 @@ impl Finding {
 
 impl<'a> Facts<'a> {
     fn of(finding: &'a Finding) -> Self {
-        let (field, attribute) = (|name| finding.field(name), |name| Record::attribute(finding, name));
+        let (field, attribute) = (|name| finding.field(name), |name| Cells::attribute(finding, name));
         let mut facts = Self {
             title: finding.name().into(),
             rule: attribute("rule_id").text(),
@@ -116,7 +116,7 @@ impl<'a> Facts<'a> {
 
     /// For the scanners whose findings are on a host.
     fn read_rule(&mut self, origin: Option<Origin>, finding: &'a Finding) {
-        let attribute = |name| Record::attribute(finding, name);
+        let attribute = |name| Cells::attribute(finding, name);
         match origin {
             Some(Origin::NmapPort) => {
                 if let Some(state) = attribute("state").text().filter(|state| state != "open") {
@@ -164,7 +164,7 @@ impl<'a> Facts<'a> {
     }
 
     fn read_trivy(&mut self, finding: &'a Finding) {
-        let attribute = |name| Record::attribute(finding, name);
+        let attribute = |name| Cells::attribute(finding, name);
         let place = TrivyPlace::of(finding);
         self.rule = attribute("vulnerabilityId").or(attribute("id")).or(attribute("license")).text();
         self.package = attribute("packageName").text();

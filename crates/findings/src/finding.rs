@@ -8,7 +8,7 @@ use std::ops::{Deref, DerefMut};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::record::{Cell, Record};
+use crate::cell::{Cell, Cells};
 use crate::{Severity, gap};
 
 /// A finding: a JSON object, with accessors for the fields the format defines.
@@ -80,7 +80,7 @@ impl Finding {
 }
 
 /// Our parsers set `suppressed`. In a finding without it, the scanner's own marks decide.
-pub(crate) fn is_suppressed(finding: &impl Record) -> bool {
+pub(crate) fn is_suppressed(finding: &impl Cells) -> bool {
     let attribute = |name| finding.attribute(name);
     if attribute("suppressed").exists() {
         return attribute("suppressed").is_true();
@@ -121,7 +121,7 @@ impl From<Finding> for Value {
     }
 }
 
-impl Record for Finding {
+impl Cells for Finding {
     fn field(&self, name: &str) -> Cell<'_> {
         self.get(name).map_or(Cell::Absent, Cell::Read)
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::record::Record;
+use crate::cell::Cells;
 
 pub(crate) const CATEGORY: &str = "Incomplete Scan";
 /// Holds the [`Gap`]. It marks the finding even after a hook has changed its category.
@@ -42,7 +42,7 @@ impl Gap {
     }
 
     /// The gap that an `Incomplete Scan` finding tells of.
-    pub fn of(finding: &impl Record) -> Self {
+    pub fn of(finding: &impl Cells) -> Self {
         Self::deserialize(&*finding.attribute(ATTRIBUTE).value()).unwrap_or_default()
     }
 }

@@ -4,6 +4,7 @@
 //! input at a time. [`Parser::convert`] is the whole job in one call.
 
 mod address;
+mod cell;
 mod context;
 pub mod diff;
 mod draft;
@@ -24,7 +25,6 @@ mod message;
 mod origin;
 mod parsers;
 mod recipient;
-mod record;
 mod secrets;
 pub mod series;
 mod severity;

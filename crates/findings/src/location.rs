@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use percent_encoding::percent_decode_str;
 
-use crate::record::{Record, part};
+use crate::cell::{Cells, part};
 
 /// Splits `FILE:FIRST-LAST`.
 pub(crate) fn semgrep_place(location: &str) -> (&str, Option<(u64, u64)>) {
@@ -31,7 +31,7 @@ pub(crate) fn uri_path(uri: &str) -> Option<Cow<'_, str>> {
 }
 
 /// A SARIF result's location without its line.
-pub(crate) fn sarif_file(finding: &impl Record) -> Option<Cow<'_, str>> {
+pub(crate) fn sarif_file(finding: &impl Cells) -> Option<Cow<'_, str>> {
     let has_line = finding.attribute("start_line").exists();
     part(finding.field("location").text()?, |location| {
         Some(location.rsplit_once(':').filter(|_| has_line).map_or(location, |(file, _)| file))

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::record::Cell;
+use crate::cell::Cell;
 
 #[derive(Default)]
 pub(crate) struct Members {

@@ -2,8 +2,8 @@
 //!
 //! A finding does not say. Its attributes tell, alike for our parsers and for secureCodeBox's images.
 
+use crate::cell::Cells;
 use crate::gap;
-use crate::record::Record;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Origin {
@@ -58,7 +58,7 @@ const MARKS: [(&str, Origin); 13] = [
 
 impl Origin {
     /// `None` for the finding of a parser that is not known here.
-    pub fn of(finding: &impl Record) -> Option<Self> {
+    pub fn of(finding: &impl Cells) -> Option<Self> {
         let has = |name| finding.attribute(name).exists();
         let (origin, proof) = match finding.field("category").text().as_deref().unwrap_or_default() {
             gap::CATEGORY => return Some(Self::Gap),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::{Index, IndexMut};
 
-use crate::record::Record;
+use crate::cell::Cells;
 use crate::{Finding, Severity, gap};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -29,7 +29,7 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
-    pub fn gap(finding: &impl Record) -> String {
+    pub fn gap(finding: &impl Cells) -> String {
         let [name, cause] =
             ["name", "description"].map(|field| finding.field(field).text().unwrap_or_default());
         format!("{name}: {cause}")

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::record::{Record, part};
+use crate::cell::{Cells, part};
 
 pub(crate) const SCHEME: &str = "scb://trivy/";
 pub(crate) const ARTIFACT: &str = "scb://trivy/?ArtifactName=";
@@ -26,7 +26,7 @@ pub(crate) struct Object<'a> {
 }
 
 impl<'a> TrivyPlace<'a> {
-    pub fn of(finding: &'a impl Record) -> Self {
+    pub fn of(finding: &'a impl Cells) -> Self {
         let target = part(finding.attribute("foundIn").text().unwrap_or_default(), |found_in| {
             let Some(quoted) = found_in.strip_prefix("Target: '") else { return Some(found_in) };
             let ends = ["' / Class: '", "' / Type: '"].into_iter().find_map(|next| quoted.split_once(next));

@@ -1,6 +1,7 @@
 //! A subject's record on this machine. For Scans that are in no series, it is made here.
 
 use std::fs::{self, File};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -52,7 +53,7 @@ impl Record {
     }
 
     /// Joins a run, as the operator does for a series.
-    fn joined_with(&self, scan: &Scan, findings: &Fetched) -> Result<std::path::PathBuf> {
+    fn joined_with(&self, scan: &Scan, findings: &Fetched) -> Result<PathBuf> {
         let run = Run {
             uid: scan.uid_str().into(),
             time: looked_at(scan),

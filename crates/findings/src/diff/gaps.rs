@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::cell::Cells;
 use crate::gap::Gap;
-use crate::record::Record;
 use crate::{Facts, Finding};
 
 /// All the gaps of one run.
@@ -48,7 +48,7 @@ impl Gaps {
             return self.is_unbounded;
         }
         let Facts { host, port, file, resource, .. } = finding.facts();
-        let addresses = Record::attribute(finding, "ip_addresses").texts();
+        let addresses = Cells::attribute(finding, "ip_addresses").texts();
         let is_missed = |ports: &HashSet<_>| port.is_none() || ports.contains(&port) || ports.contains(&None);
         let mut names = host.as_deref().into_iter().chain(addresses.iter().map(String::as_str));
         // A name that was mistyped may have stood for any host that the run did not come across.

@@ -101,8 +101,8 @@ impl Options {
 /// A Scan and those it started. The report counts its findings by their `scan`.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct ScanNode {
-    pub namespace: String,
     pub name: String,
+    pub namespace: String,
     pub scan_type: String,
     pub state: String,
     pub children: Vec<ScanNode>,

@@ -17,8 +17,8 @@ use serde::Serialize;
 
 pub(crate) use self::tool_fingerprint::tool_fingerprint;
 use crate::Finding;
+use crate::cell::Cells;
 use crate::origin::Origin;
-use crate::record::Record;
 
 /// Bytes, since a u128's alignment would make each entry of a baseline larger.
 pub(crate) type Key = [u8; 16];
@@ -100,7 +100,7 @@ pub(crate) struct Fingerprints {
 impl Fingerprints {
     /// The finding's key. Scanners do report one thing twice: repeats are numbered, so that a store
     /// which is keyed by fingerprint loses neither.
-    pub fn of(&mut self, finding: &impl Record) -> Key {
+    pub fn of(&mut self, finding: &impl Cells) -> Key {
         self.keys.first = None;
         rules::apply(Origin::of(finding).unwrap_or(Origin::Tool), finding, &mut self.keys);
         let key = self.keys.first.unwrap_or_default();

@@ -7,15 +7,15 @@ use std::collections::BTreeMap;
 
 use super::{Keys, tool_fingerprint};
 use crate::address::{host_and_port, image_repository, split_scheme};
+use crate::cell::{Cell, Cells};
 use crate::gap::Gap;
 use crate::location::{sarif_file, semgrep_place};
 use crate::message::{self, is_advisory};
 use crate::origin::Origin;
-use crate::record::{Cell, Record};
 use crate::secrets::{self, MASK, code_digest, secret_digest, without_login};
 use crate::trivy_place::{ARTIFACT, SCHEME, TrivyPlace};
 
-pub(super) fn apply(origin: Origin, finding: &impl Record, keys: &mut Keys) {
+pub(super) fn apply(origin: Origin, finding: &impl Cells, keys: &mut Keys) {
     let (field, attribute) = (|name| finding.field(name), |name| finding.attribute(name));
     match origin {
         Origin::NmapHost | Origin::NmapPort | Origin::NmapScript | Origin::NmapSmb => {
@@ -112,7 +112,7 @@ fn sorted(mut names: Vec<String>) -> Option<String> {
     (!names.is_empty()).then(|| names.join("\n"))
 }
 
-fn tool(finding: &impl Record, keys: &mut Keys) {
+fn tool(finding: &impl Cells, keys: &mut Keys) {
     let named = ["tool", "rule_id", "resource", "hostname", "port", "file", "package", "installed_version"];
     let (image, secret) = (finding.attribute("image").text(), detail(finding.attribute("secret_digest")));
     // A few digits may well be those of another secret too.
@@ -123,7 +123,7 @@ fn tool(finding: &impl Record, keys: &mut Keys) {
 
 /// A name that was the target outlasts the address that it has today. The parser sets `host_id` where the
 /// name is not enough: for a reverse name, and for each address of a name.
-fn nmap(origin: Origin, finding: &impl Record, keys: &mut Keys) {
+fn nmap(origin: Origin, finding: &impl Cells, keys: &mut Keys) {
     let attribute = |name| finding.attribute(name);
     let location = finding.field("location").text().unwrap_or_default();
     // secureCodeBox writes an IPv6 address without brackets.
@@ -146,7 +146,7 @@ fn nmap(origin: Origin, finding: &impl Record, keys: &mut Keys) {
     }
 }
 
-fn trivy(finding: &impl Record, keys: &mut Keys) {
+fn trivy(finding: &impl Cells, keys: &mut Keys) {
     let place = TrivyPlace::of(finding);
     let has_package = finding.attribute("installedVersion").exists();
     let is_image = (has_package && place.is_system()) || place.artifact() == Some(&place.target);
@@ -164,7 +164,7 @@ fn trivy(finding: &impl Record, keys: &mut Keys) {
     trivy_item(finding, [&[ARTIFACT, image_repository(&artifact)].concat(), target], keys);
 }
 
-fn trivy_item(finding: &impl Record, place: impl serde::Serialize, keys: &mut Keys) {
+fn trivy_item(finding: &impl Cells, place: impl serde::Serialize, keys: &mut Keys) {
     const FAMILY: &str = "trivy-json";
     let attribute = |name| finding.attribute(name);
     let (id, package) = (attribute("vulnerabilityId").or(attribute("id")), attribute("packageName"));
@@ -185,7 +185,7 @@ fn trivy_item(finding: &impl Record, place: impl serde::Serialize, keys: &mut Ke
 
 /// A secret is the same in whichever commit it turns up. Where the report hides it, its commit and
 /// its shape stand in.
-fn gitleaks(finding: &impl Record, keys: &mut Keys) {
+fn gitleaks(finding: &impl Cells, keys: &mut Keys) {
     const FAMILY: &str = "gitleaks-json";
     let attribute = |name| finding.attribute(name);
     let leak = (finding.field("name"), attribute("file"));
@@ -199,7 +199,7 @@ fn gitleaks(finding: &impl Record, keys: &mut Keys) {
     keys.refine(FAMILY, (leak, commit.rsplit('/').next()), &[detail(attribute("secret_shape"))]);
 }
 
-fn sarif(finding: &impl Record, keys: &mut Keys) {
+fn sarif(finding: &impl Cells, keys: &mut Keys) {
     let attribute = |name| finding.attribute(name);
     let message = message::without_secrets(&finding.field("description").text().unwrap_or_default());
     let subject = match attribute("rule_id").text() {
@@ -220,7 +220,7 @@ fn sarif(finding: &impl Record, keys: &mut Keys) {
     );
 }
 
-fn nuclei(finding: &impl Record, keys: &mut Keys) {
+fn nuclei(finding: &impl Cells, keys: &mut Keys) {
     let attribute = |name| finding.attribute(name);
     let matched_at = url(attribute("matched_at"));
     let target = url(finding.field("location")).or(matched_at.clone());
@@ -235,7 +235,7 @@ fn nuclei(finding: &impl Record, keys: &mut Keys) {
     keys.refine("nuclei-json", (attribute("template_id"), host, page, attribute("matcher_name")), &details);
 }
 
-fn wpscan(finding: &impl Record, keys: &mut Keys) {
+fn wpscan(finding: &impl Cells, keys: &mut Keys) {
     const FAMILY: &str = "wpscan-json";
     let (name, location) = (finding.field("name").text().unwrap_or_default(), url(finding.field("location")));
     if finding.attribute("component").exists() {

@@ -140,7 +140,9 @@ pub(super) fn parse_instant(text: &str) -> Result<String> {
     time.map(instant).map_err(|_| Error::invalid(format_args!("`{text}` is not a time")))
 }
 
+pub(super) const SCORES: std::ops::RangeInclusive<f64> = 0.0..=10.0;
+
 /// A CVSS score, which may be quoted.
 pub(super) fn score(value: &serde_json::Value) -> Option<f64> {
-    value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(|score| (0.0..=10.0).contains(score))
+    value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(|score| SCORES.contains(score))
 }

@@ -80,7 +80,7 @@ fn references(link: &str) -> Vec<Reference<'_>> {
 
 /// Nikto quotes numbers in some versions.
 fn number(value: &Value, field: &str) -> Result<u64> {
-    let number = crate::record::Cell::Read(value).number();
+    let number = crate::cell::Cell::Read(value).number();
     number.ok_or_else(|| Error::invalid(format_args!("field `{field}` is not a number")))
 }
 

@@ -45,7 +45,7 @@ fn emit(page: &Page, out: &mut Output) -> Result {
             _ => summary(found).into(),
         };
         attributes.insert(name.clone(), value);
-        if strings(&found["string"]).len() > 1 {
+        if texts(&found["string"]).len() > 1 {
             lists.insert(name.clone(), found["string"].clone());
         }
         versions.extend(found.get("version").map(|version| (name.clone(), version.clone())));
@@ -53,7 +53,7 @@ fn emit(page: &Page, out: &mut Output) -> Result {
     attributes.insert("requestConfig".into(), request_config["headers"]["User-Agent"].clone());
     attributes.insert(
         "ip_addresses".into(),
-        plugins.get("IP").map(|ip| strings(&ip["string"])).unwrap_or_default().into(),
+        plugins.get("IP").map(|ip| texts(&ip["string"])).unwrap_or_default().into(),
     );
     attributes.insert("country".into(), country.into());
     attributes.insert("versions".into(), versions.into());
@@ -72,11 +72,11 @@ fn emit(page: &Page, out: &mut Output) -> Result {
 
 /// A plugin's first string and first module, as in `realm/Basic`.
 fn summary(found: &Value) -> String {
-    let first = |field| found.get(field).map(|list| strings(list).first().copied().unwrap_or_default());
+    let first = |field| found.get(field).map(|list| texts(list).first().copied().unwrap_or_default());
     let string = first("string").unwrap_or_default();
     first("module").map_or_else(|| string.into(), |module| format!("{string}/{module}"))
 }
 
-fn strings(list: &Value) -> Vec<&str> {
+fn texts(list: &Value) -> Vec<&str> {
     list.as_array().into_iter().flatten().filter_map(Value::as_str).collect()
 }

@@ -10,8 +10,8 @@ use super::{
     secret_digest, strings, template, text, whole, zap_instance,
 };
 use crate::Finding;
+use crate::cell::Cells;
 use crate::origin::Origin;
-use crate::record::Record;
 
 const AGE_ARMOR: &str = "-----BEGIN AGE ENCRYPTED FILE-----";
 
@@ -19,7 +19,7 @@ impl Finding {
     /// The finding with its credentials masked, whichever release or parser image wrote it.
     pub fn without_secrets(&self) -> Cow<'_, Self> {
         let mut edit = Edit { original: self, result: Cow::Borrowed(self) };
-        let shown = |name| Record::attribute(self, name).text().filter(|secret| secret != MASK);
+        let shown = |name| Cells::attribute(self, name).text().filter(|secret| secret != MASK);
         match Origin::of(self) {
             Some(Origin::Gitleaks) => {
                 edit.keep_digest("secret_digest", shown("offender").map(|secret| secret_digest(&secret)));
@@ -54,7 +54,7 @@ impl Finding {
 }
 
 fn nuclei(edit: &mut Edit) {
-    let attribute = |name| Record::attribute(edit.original, name);
+    let attribute = |name| Cells::attribute(edit.original, name);
     let (tags, extracted) = (attribute("tags").texts(), attribute("extracted_results").texts());
     let is_callback = attribute("interaction").is_true();
     edit.fields(&["location"], text);
@@ -121,7 +121,7 @@ impl Edit<'_> {
 
     /// Once a secret is masked, its digest is what tells the finding from others.
     fn keep_digest(&mut self, name: &str, digest: Option<String>) {
-        if let Some(digest) = digest.filter(|_| Record::attribute(self.original, name).is_null()) {
+        if let Some(digest) = digest.filter(|_| Cells::attribute(self.original, name).is_null()) {
             self.set_attribute(name, digest.into());
         }
     }

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use futures::TryStreamExt;
+use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::batch::v1::Job;
 use kube::api::ListParams;
 use kube::core::DeserializeGuard;
@@ -224,7 +225,7 @@ impl Mirror {
         }
     }
 
-    fn api<K: Resource<DynamicType = (), Scope = k8s_openapi::NamespaceResourceScope>>(
+    fn api<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(
         &self,
         cluster: &Cluster,
     ) -> Api<K> {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::fmt::{self, Display};
 
 use crate::Error;
 use crate::address::url_host;
@@ -82,9 +83,13 @@ impl<'a> Host<'a> {
         self.element.all("ports").flat_map(|ports| ports.all("port")).map(Port::read)
     }
 
+    pub fn location(&self, port: &Port) -> impl Display {
+        fmt::from_fn(|f| write!(f, "{}://{}:{}", port.protocol, self.authority, port.number))
+    }
+
     pub fn describe<'d, 'o>(&self, port: &Port, finding: Draft<'d, 'o>) -> Draft<'d, 'o> {
         finding
-            .field("location", format_args!("{}://{}:{}", port.protocol, self.authority, port.number))
+            .field("location", format_args!("{}", self.location(port)))
             .field("osi_layer", "NETWORK")
             .attribute("port", port.number)
             .attribute("state", &port.state)

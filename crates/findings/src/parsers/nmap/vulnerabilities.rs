@@ -117,7 +117,7 @@ pub(super) fn report_verdicts(script: Element, host: &Host, port: Option<&Port>,
 }
 
 fn place<'d, 'o>(finding: Draft<'d, 'o>, host: &Host, port: Option<&Port>) -> Draft<'d, 'o> {
-    let location = port.map(|port| format!("{}://{}:{}", port.protocol, host.authority, port.number));
+    let location = port.map(|port| host.location(port).to_string());
     finding
         .field("location", location.as_deref().unwrap_or(&host.label))
         .field("osi_layer", "APPLICATION")
@@ -129,7 +129,7 @@ fn place<'d, 'o>(finding: Draft<'d, 'o>, host: &Host, port: Option<&Port>) -> Dr
 
 /// A vector may follow the number.
 fn parse_score(text: &str) -> Option<f64> {
-    text.split(' ').next()?.parse().ok().filter(|score| (0.0..=10.0).contains(score))
+    text.split(' ').next()?.parse().ok().filter(|score| crate::parsers::fields::SCORES.contains(score))
 }
 
 fn keyed<'a>(table: Element<'a>, key: &str) -> Option<Element<'a>> {

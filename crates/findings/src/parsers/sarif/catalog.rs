@@ -45,10 +45,10 @@ pub(super) struct Rules {
     index_of: HashMap<String, usize>,
 }
 
-pub(super) type Messages = BTreeMap<String, Message>;
+pub(super) type Messages = BTreeMap<String, Template>;
 
 #[derive(Deserialize)]
-pub(super) struct Message {
+pub(super) struct Template {
     pub text: Option<String>,
 }
 
@@ -72,8 +72,8 @@ pub(super) struct Rule {
 struct Descriptor {
     id: String,
     name: Option<String>,
-    short_description: Option<Message>,
-    help: Option<Message>,
+    short_description: Option<Template>,
+    help: Option<Template>,
     help_uri: Option<String>,
     default_configuration: Option<Configuration>,
     #[serde(default)]

@@ -66,7 +66,7 @@ pub(super) fn parse(report: &mut dyn Read, _: &Context, out: &mut Output) -> Res
         }
         let Some(server) = json.record_unless_empty::<Server>()? else { return Ok(()) };
         is_empty = false;
-        unfinished.take().map_or(Ok(()), |server| server.miss(NO_ALGORITHMS, out))?;
+        miss_unexplained(unfinished.take().as_ref(), out)?;
         if !server.is_unfinished() || server.banner.raw.as_ref().is_some_and(|banner| !banner.is_empty()) {
             emit(&server, out)?;
         }
@@ -76,6 +76,10 @@ pub(super) fn parse(report: &mut dyn Read, _: &Context, out: &mut Output) -> Res
     if is_empty {
         return unreached::any_target("ssh-audit's report lists no server.", out);
     }
+    miss_unexplained(unfinished.as_ref(), out)
+}
+
+fn miss_unexplained(unfinished: Option<&Server>, out: &mut Output) -> Result {
     unfinished.map_or(Ok(()), |server| server.miss(NO_ALGORITHMS, out))
 }
 
@@ -84,7 +88,7 @@ fn emit_exception(message: &str, unfinished: Option<&Server>, out: &mut Output) 
     let refused = cause.strip_prefix("cannot connect to ").and_then(|rest| rest.split_once(" port "));
     match (refused, unfinished) {
         (Some((host, rest)), _) => {
-            unfinished.map_or(Ok(()), |server| server.miss(NO_ALGORITHMS, out))?;
+            miss_unexplained(unfinished, out)?;
             unreached::server(host, rest.split(':').next().and_then(|port| port.parse().ok()), cause, out)
         }
         (None, Some(server)) => server.miss(cause, out),

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-pub(crate) trait Record {
+pub(crate) trait Cells {
     fn field(&self, name: &str) -> Cell<'_>;
     fn attribute(&self, name: &str) -> Cell<'_>;
 }
