@@ -8,7 +8,7 @@ use clap::Args;
 use kube::api::{Patch, PatchParams};
 use scanmill_api::{Scan, labels};
 use serde_json::json;
-use tokio::time::{Instant, sleep};
+use tokio::time::{sleep, timeout};
 
 use crate::cluster::{Cluster, Connection, Name, brief};
 use crate::output;
@@ -36,14 +36,24 @@ impl Cancel {
     }
 }
 
-/// Goes on until all have ended, since one may start a follow-up at its last moment.
 pub(super) async fn cancel(
     cluster: &Cluster,
     name: &str,
     with_cascade: bool,
     tell: impl Fn(&str) -> Result<()>,
 ) -> Result<()> {
-    let (mut asked, start) = (HashSet::new(), Instant::now());
+    let ended = timeout(PATIENCE, ask_until_ended(cluster, name, with_cascade, tell)).await;
+    ended.ok().context("no operator has ended it yet; it will once one runs")?
+}
+
+/// Goes on until all have ended, since one may start a follow-up at its last moment.
+async fn ask_until_ended(
+    cluster: &Cluster,
+    name: &str,
+    with_cascade: bool,
+    tell: impl Fn(&str) -> Result<()>,
+) -> Result<()> {
+    let mut asked = HashSet::new();
     loop {
         let own = vec![cluster.get::<Scan>(name).await?];
         let mut scans = if with_cascade { cluster.with_cascades(own).await? } else { own };
@@ -58,7 +68,6 @@ pub(super) async fn cancel(
                 tell(scan.name())?;
             }
         }
-        ensure!(start.elapsed() < PATIENCE, "no operator has ended it yet; it will once one runs");
         sleep(POLL).await;
     }
 }
